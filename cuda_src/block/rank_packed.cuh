@@ -1,0 +1,83 @@
+// The BASIC and MEMOIZE ranks, behind BlockRadixRank in block/radix_rank.cuh.
+#pragma once
+
+#include <block/digits.cuh>
+#include <block/scan.cuh>
+
+namespace wb::detail {
+
+// Every thread has a 16-bit counter for every digit. Laid out by digit and then by thread, their
+// exclusive sum is where each thread's keys of each digit begin. Several digits' counters are
+// packed in a word, so that one addition serves them all.
+template <typename Shape, int ITEMS, int RADIX_BITS, bool MEMOIZE, ScanAlgorithm SCAN_ALGORITHM,
+          BankSize BANK_SIZE>
+struct PackedRank {
+  static_assert(Shape::THREADS * ITEMS <= 65535, "16-bit counters rank at most 65,535 keys");
+  static constexpr Arrangement ARRANGEMENT = Arrangement::BLOCKED;
+
+  using Owned = OwnedDigits<Shape, RADIX_BITS>;
+  using Packed = std::conditional_t<BANK_SIZE == BankSize::EIGHT_BYTES, uint64_t, uint32_t>;
+  using Scan = BlockScan<Packed, Shape, SCAN_ALGORITHM>;
+
+  static constexpr int PACKING = sizeof(Packed) / sizeof(uint16_t);
+  static constexpr int ROWS = ceil_div(Owned::DIGITS, PACKING);
+  static constexpr int RUN =
+      ROWS | 1;  // An odd stride keeps the raking threads on different banks.
+
+  struct Storage {
+    union {
+      uint16_t counters[RUN][Shape::THREADS][PACKING];
+      Packed rows[RUN][Shape::THREADS];
+      Packed runs[Shape::THREADS][RUN];
+    };
+    typename Scan::TempStorage scan;
+  };
+
+  static __device__ __forceinline__ uint16_t& counter(Storage& storage, uint32_t digit,
+                                                      int thread) {
+    return storage.counters[digit % ROWS][thread][digit / ROWS];
+  }
+
+  static __device__ __forceinline__ void rank(Storage& storage, const uint32_t (&digits)[ITEMS],
+                                              int (&ranks)[ITEMS],
+                                              int (&starts)[Owned::PER_THREAD]) {
+    const int thread = Shape::thread();
+#pragma unroll
+    for (int row = 0; row < RUN; ++row) storage.rows[row][thread] = 0;
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) ranks[i] = counter(storage, digits[i], thread)++;
+    __syncthreads();
+    scan_counters(storage);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) ranks[i] += counter(storage, digits[i], thread);
+    Owned::for_each([&](int i, int digit) { starts[i] = counter(storage, digit, 0); });
+  }
+
+  static __device__ __forceinline__ void scan_counters(Storage& storage) {
+    Packed* const run = storage.runs[Shape::thread()];
+    Packed registers[RUN];
+    Packed* const words = MEMOIZE ? registers : run;
+
+    Packed sum[1] = {0};
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) {
+      if constexpr (MEMOIZE) words[i] = run[i];
+      sum[0] += words[i];
+    }
+    const Packed totals = Scan(storage.scan).exclusive_scan(sum, 0, Sum{});
+
+    // The digits in each part of the word start after all those in the lower parts.
+    Packed prefix = sum[0];
+#pragma unroll
+    for (int part = 1; part < PACKING; ++part) prefix += totals << (16 * part);
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) {
+      const Packed word = words[i];
+      run[i] = prefix;
+      prefix += word;
+    }
+  }
+};
+
+}  // namespace wb::detail

@@ -1,0 +1,112 @@
+// The match ranks and the atomic rank, behind BlockRadixRank in block/radix_rank.cuh.
+#pragma once
+
+#include <block/warp_counters.cuh>
+
+namespace wb::detail {
+
+template <typename Shape, int ITEMS, int RADIX_BITS, RankAlgorithm ALGORITHM,
+          ScanAlgorithm SCAN_ALGORITHM>
+struct WarpCountersRank {
+  static constexpr Arrangement ARRANGEMENT = Arrangement::WARP_STRIPED;
+  static constexpr int TILE = Shape::THREADS * ITEMS;
+  static constexpr int DIGITS = 1 << RADIX_BITS;
+
+  using Counters = WarpCounters<Shape, RADIX_BITS, SCAN_ALGORITHM>;
+  using PerDigit = typename Counters::PerDigit;
+  using Digits = uint32_t[ITEMS];
+  using Ranks = int[ITEMS];
+
+  struct Basics {
+    typename Counters::TempStorage counters;
+  };
+  struct WithMasks : Basics {
+    uint32_t masks[Shape::WARPS][DIGITS];
+  };
+  struct WithLanes : Basics {
+    uint8_t lane_at_rank[TILE];
+  };
+  using Storage =
+      std::conditional_t<ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR, WithMasks,
+                         std::conditional_t<ALGORITHM == RankAlgorithm::ATOMIC, WithLanes, Basics>>;
+
+  static __device__ __forceinline__ void rank(Storage& storage, const Digits& digits, Ranks& ranks,
+                                              PerDigit& starts) {
+    Counters counters(storage.counters);
+    if constexpr (ALGORITHM == RankAlgorithm::MATCH) {
+      // One sweep both counts and ranks within the warp; the warp's start is added later.
+      counters.clear();
+      claim_by_ballots(counters, digits, ranks);
+      scan(counters, starts);
+#pragma unroll
+      for (int i = 0; i < ITEMS; ++i) ranks[i] += counters[digits[i]];
+    } else {
+      counters.clear();
+#pragma unroll
+      for (const uint32_t digit : digits) counters.count(digit);
+      scan(counters, starts);
+      if constexpr (ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ANY) {
+        claim_by_ballots(counters, digits, ranks);
+      } else if constexpr (ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR) {
+        claim_by_atomic_or(counters, storage.masks[Shape::warp()], digits, ranks);
+      } else {
+        claim_by_atomics(counters, storage.lane_at_rank, digits, ranks);
+      }
+    }
+  }
+
+  static __device__ __forceinline__ void scan(Counters& counters, PerDigit& starts) {
+    counters.total(starts);
+    counters.scan(starts);
+    __syncthreads();
+  }
+
+  static __device__ __forceinline__ void claim_by_ballots(Counters& counters, const Digits& digits,
+                                                          Ranks& ranks) {
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      ranks[i] = counters.claim_in_order(digits[i], match_by_ballots<RADIX_BITS>(digits[i]));
+    }
+  }
+
+  static __device__ __forceinline__ void claim_by_atomic_or(Counters& counters, uint32_t* masks,
+                                                            const Digits& digits, Ranks& ranks) {
+    for (int digit = Shape::lane(); digit < DIGITS; digit += WARP_THREADS) masks[digit] = 0;
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      ranks[i] = counters.claim_in_order(digits[i], match_by_atomic_or(digits[i], masks));
+    }
+  }
+
+  // Lanes with equal digits get consecutive places, so their order is right if each one that has
+  // a peer just before it finds an earlier lane there. A warp that finds otherwise sorts its
+  // places out by ballots.
+  static __device__ __forceinline__ void claim_by_atomics(Counters& counters, uint8_t* lane_at_rank,
+                                                          const Digits& digits, Ranks& ranks) {
+    bool misordered = false;
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      const int first = counters[digits[i]];
+      __syncwarp();
+      ranks[i] = counters.claim_unordered(digits[i]);
+      lane_at_rank[ranks[i]] = Shape::lane();
+      __syncwarp();
+      misordered |= ranks[i] > first && lane_at_rank[ranks[i] - 1] > Shape::lane();
+    }
+    if (!__any_sync(ALL_LANES, misordered)) return;
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      const uint32_t peers = match_by_ballots<RADIX_BITS>(digits[i]);
+      int first = ranks[i];
+#pragma unroll 1
+      for (int lane = 0; lane < WARP_THREADS; ++lane) {
+        const int other = shuffle(ranks[i], lane);
+        if (peers >> lane & 1) first = min(first, other);
+      }
+      ranks[i] = first + __popc(peers & ptx::lanes_before());
+    }
+  }
+};
+
+}  // namespace wb::detail

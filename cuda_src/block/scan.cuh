@@ -1,0 +1,95 @@
+// Prefix scans across a block.
+#pragma once
+
+#include <block/algorithms.cuh>
+#include <block/scan_strategies.cuh>
+#include <thread/operators.cuh>
+#include <thread/scan.cuh>
+
+namespace wb {
+
+// Scans a tile in a blocked arrangement, in place, with any associative operator, which need not
+// commute. Every scan returns the tile's aggregate to all threads, without `initial` or a prefix.
+// All threads call together, with a __syncthreads() before the storage is used again.
+//
+// The *_with_prefix scans continue from earlier tiles. The block's first warp calls
+// `prefix_callback(aggregate)`, and what lane 0 gets back comes before every item.
+template <typename T, typename Shape, ScanAlgorithm ALGORITHM = ScanAlgorithm::RAKING>
+class BlockScan {
+  using Strategy =
+      std::conditional_t<ALGORITHM == ScanAlgorithm::WARP_SCANS, detail::WarpScansScan<T, Shape>,
+                         detail::RakingScan<T, Shape, ALGORITHM == ScanAlgorithm::RAKING_MEMOIZE>>;
+
+  struct Storage {
+    typename Strategy::Storage strategy;
+    T prefix;
+  };
+  Storage& storage;
+
+  struct Folds {
+    T before;  // the earlier threads' items; unspecified in thread 0
+    T aggregate;
+  };
+
+  template <int ITEMS, typename Op>
+  __device__ __forceinline__ Folds fold(const T (&items)[ITEMS], Op op) {
+    T aggregate = thread_reduce(items, op);
+    const T before = Strategy::scan(storage.strategy, aggregate, op, aggregate);
+    return {before, aggregate};
+  }
+
+  template <typename Op>
+  static __device__ __forceinline__ T thread_prefix(T tile_prefix, const Folds& folds, Op op) {
+    return Shape::thread() == 0 ? tile_prefix : op(tile_prefix, folds.before);
+  }
+
+  template <typename Callback>
+  __device__ __forceinline__ T ask(Callback& prefix_callback, T aggregate) {
+    if (Shape::warp() == 0) {
+      const T prefix = prefix_callback(aggregate);
+      if (Shape::thread() == 0) storage.prefix = prefix;
+    }
+    __syncthreads();
+    return storage.prefix;
+  }
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  __device__ __forceinline__ explicit BlockScan(TempStorage& temp) : storage(temp.alias()) {}
+
+  template <int ITEMS, typename Op>
+  __device__ __forceinline__ T inclusive_scan(T (&items)[ITEMS], Op op) {
+    const Folds folds = fold(items, op);
+    if (Shape::thread() > 0) items[0] = op(folds.before, items[0]);
+    thread_inclusive_scan(items, op);
+    return folds.aggregate;
+  }
+
+  template <int ITEMS, typename Op>
+  __device__ __forceinline__ T exclusive_scan(T (&items)[ITEMS], T initial, Op op) {
+    const Folds folds = fold(items, op);
+    thread_exclusive_scan(items, thread_prefix(initial, folds, op), op);
+    return folds.aggregate;
+  }
+
+  template <int ITEMS, typename Op, typename Callback>
+  __device__ __forceinline__ T inclusive_scan_with_prefix(T (&items)[ITEMS], Op op,
+                                                          Callback& prefix_callback) {
+    const Folds folds = fold(items, op);
+    items[0] = op(thread_prefix(ask(prefix_callback, folds.aggregate), folds, op), items[0]);
+    thread_inclusive_scan(items, op);
+    return folds.aggregate;
+  }
+
+  template <int ITEMS, typename Op, typename Callback>
+  __device__ __forceinline__ T exclusive_scan_with_prefix(T (&items)[ITEMS], Op op,
+                                                          Callback& prefix_callback) {
+    const Folds folds = fold(items, op);
+    thread_exclusive_scan(items, thread_prefix(ask(prefix_callback, folds.aggregate), folds, op),
+                          op);
+    return folds.aggregate;
+  }
+};
+
+}  // namespace wb

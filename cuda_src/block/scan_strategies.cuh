@@ -1,0 +1,94 @@
+// The two ways to scan one item per thread. BlockScan, in block/scan.cuh, builds on them.
+//
+// Each one's scan(item, op, aggregate) returns the fold of the earlier threads' items, which is
+// unspecified in thread 0, and gives every thread the block's aggregate.
+#pragma once
+
+#include <block/shape.cuh>
+#include <warp/scan.cuh>
+
+namespace wb::detail {
+
+// Little work and more latency: each lane of the first warp folds a run of the items.
+template <typename T, typename Shape, bool MEMOIZE>
+struct RakingScan {
+  static constexpr int RUN = ceil_div(Shape::THREADS, WARP_THREADS);
+  static constexpr int RAKERS = ceil_div(Shape::THREADS, RUN);
+
+  struct Storage {
+    T runs[RAKERS][RUN | 1];  // An odd stride keeps the rakers on different banks.
+    T aggregate;
+  };
+
+  template <typename Op>
+  static __device__ __forceinline__ T scan(Storage& storage, T item, Op op, T& aggregate) {
+    const unsigned thread = Shape::thread();
+    T& own = storage.runs[thread / RUN][thread % RUN];
+    own = item;
+    __syncthreads();
+    if (thread < RAKERS) rake(storage, thread, op);
+    __syncthreads();
+    aggregate = storage.aggregate;
+    return own;
+  }
+
+  template <typename Op>
+  static __device__ __forceinline__ void rake(Storage& storage, int raker, Op op) {
+    T* const run = storage.runs[raker];
+    const int length = Shape::THREADS % RUN == 0 ? RUN : min(RUN, Shape::THREADS - raker * RUN);
+    Uninitialized<T[RUN]> registers;
+    T* const items = MEMOIZE ? registers.alias() : run;
+
+    T total = run[0];
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) {
+      if (i >= length) break;
+      if constexpr (MEMOIZE) items[i] = run[i];
+      if (i > 0) total = op(total, items[i]);
+    }
+
+    const WarpScan<T, RAKERS> warp_scan;
+    const T inclusive = warp_scan.inclusive_scan(total, op);
+    if (raker == RAKERS - 1) storage.aggregate = inclusive;
+    T prefix = warp_scan.previous(inclusive);
+
+#pragma unroll
+    for (int i = 0; i < RUN; ++i) {
+      if (i >= length) break;
+      const T next = raker == 0 && i == 0 ? items[i] : op(prefix, items[i]);
+      run[i] = prefix;
+      prefix = next;
+    }
+  }
+};
+
+// More work and one barrier: every warp scans, and every thread folds the warps' totals.
+template <typename T, typename Shape>
+struct WarpScansScan {
+  static_assert(Shape::WHOLE_WARPS, "WARP_SCANS needs whole warps");
+
+  struct Storage {
+    alignas(16) alignas(T) T warp_totals[Shape::WARPS];
+  };
+
+  template <typename Op>
+  static __device__ __forceinline__ T scan(Storage& storage, T item, Op op, T& aggregate) {
+    const WarpScan<T> warp_scan;
+    const T inclusive = warp_scan.inclusive_scan(item, op);
+    const T before_in_warp = warp_scan.previous(inclusive);
+    if (Shape::lane() == WARP_THREADS - 1) storage.warp_totals[Shape::warp()] = inclusive;
+    __syncthreads();
+
+    aggregate = storage.warp_totals[0];
+    T before_warp = aggregate;
+#pragma unroll
+    for (int warp = 1; warp < Shape::WARPS; ++warp) {
+      if (warp == Shape::warp()) before_warp = aggregate;
+      aggregate = op(aggregate, storage.warp_totals[warp]);
+    }
+    if (Shape::warp() == 0) return before_in_warp;
+    return Shape::lane() == 0 ? before_warp : op(before_warp, before_in_warp);
+  }
+};
+
+}  // namespace wb::detail

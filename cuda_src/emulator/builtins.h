@@ -1,0 +1,141 @@
+// CUDA's keywords and built-in functions for a host compiler, on top of the scheduler.
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include <type_traits>
+
+#include "scheduler.h"
+
+#define __host__
+#define __device__
+#define __global__
+#define __constant__
+#define __grid_constant__
+#define __shared__ thread_local  // See segment_of() in scheduler.cpp.
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __align__(bytes) alignas(bytes)
+
+constexpr int warpSize = 32;
+
+template <typename T>
+struct alignas(2 * sizeof(T)) wb_vector2 {
+  T x, y;
+};
+template <typename T>
+struct alignas(4 * sizeof(T)) wb_vector4 {
+  T x, y, z, w;
+};
+using int2 = wb_vector2<int>;
+using int4 = wb_vector4<int>;
+using uint2 = wb_vector2<unsigned>;
+using uint4 = wb_vector4<unsigned>;
+using float2 = wb_vector2<float>;
+using float4 = wb_vector4<float>;
+using double2 = wb_vector2<double>;
+
+template <typename A, typename B>
+inline std::common_type_t<A, B> min(A a, B b) {
+  return b < a ? b : a;
+}
+template <typename A, typename B>
+inline std::common_type_t<A, B> max(A a, B b) {
+  return a < b ? b : a;
+}
+
+inline int __popc(unsigned word) { return __builtin_popcount(word); }
+inline int __popcll(unsigned long long word) { return __builtin_popcountll(word); }
+inline int __ffs(int word) { return __builtin_ffs(word); }
+inline int __ffsll(long long word) { return __builtin_ffsll(word); }
+inline int __clz(int word) { return word ? __builtin_clz(word) : 32; }
+inline int __clzll(long long word) { return word ? __builtin_clzll(word) : 64; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
+
+template <typename T>
+inline T __ldg(const T* address) {
+  return *address;
+}
+
+inline void __threadfence() {}
+inline void __threadfence_block() {}
+inline void __nanosleep(unsigned) { wb::emulator::pause(); }
+inline void __trap() { wb::emulator::fault("the kernel trapped"); }
+
+inline void __syncthreads() { wb::emulator::barrier(false); }
+inline int __syncthreads_count(int vote) { return wb::emulator::barrier(vote); }
+inline int __syncthreads_or(int vote) { return wb::emulator::barrier(vote) != 0; }
+inline int __syncthreads_and(int vote) { return wb::emulator::barrier(!vote) == 0; }
+inline void __syncwarp(unsigned mask = ~0u) { wb::emulator::gather(mask, 0); }
+
+namespace wb::emulator {
+
+// The lanes of `mask` that gave `wanted`.
+inline unsigned lanes_giving(unsigned mask, uint64_t word, uint64_t wanted) {
+  const uint64_t* words = gather(mask, word);
+  unsigned lanes = 0;
+  for (int i = 0; i < 32; ++i) lanes |= unsigned(words[i] == wanted) << i;
+  return lanes & mask;
+}
+
+// The item of lane `source` in the caller's group of `width`, or its own where there is none.
+template <typename T>
+inline T shuffle(unsigned mask, T item, int source, int width) {
+  const int from = source < 0 || source >= width ? lane : lane - lane % width + source;
+  uint64_t word = 0;
+  memcpy(&word, &item, sizeof(T));
+  memcpy(&item, gather(mask, word) + from, sizeof(T));
+  return item;
+}
+
+// Fibers are never preempted, so this is atomic.
+template <typename T>
+inline T replace(T* address, T value) {
+  const T old = *address;
+  *address = value;
+  return old;
+}
+
+}  // namespace wb::emulator
+
+inline unsigned __ballot_sync(unsigned mask, int vote) {
+  return wb::emulator::lanes_giving(mask, vote != 0, 1);
+}
+inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
+inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
+inline unsigned __match_any_sync(unsigned mask, uint64_t word) {
+  return wb::emulator::lanes_giving(mask, word, word);
+}
+
+#define WB_SHUFFLE(name, source)                                 \
+  template <typename T>                                          \
+  inline T name(unsigned mask, T item, int n, int width = 32) {  \
+    [[maybe_unused]] const int own = wb::emulator::lane % width; \
+    return wb::emulator::shuffle(mask, item, source, width);     \
+  }
+WB_SHUFFLE(__shfl_sync, n&(width - 1))
+WB_SHUFFLE(__shfl_up_sync, own - n)
+WB_SHUFFLE(__shfl_down_sync, own + n)
+WB_SHUFFLE(__shfl_xor_sync, own ^ n)
+#undef WB_SHUFFLE
+
+#define WB_ATOMIC(name, result)                            \
+  template <typename T>                                    \
+  inline T name(T* address, std::common_type_t<T> value) { \
+    return wb::emulator::replace<T>(address, result);      \
+  }
+WB_ATOMIC(atomicAdd, *address + value)
+WB_ATOMIC(atomicSub, *address - value)
+WB_ATOMIC(atomicAnd, *address& value)
+WB_ATOMIC(atomicOr, *address | value)
+WB_ATOMIC(atomicXor, *address ^ value)
+WB_ATOMIC(atomicMin, min(*address, value))
+WB_ATOMIC(atomicMax, max(*address, value))
+WB_ATOMIC(atomicExch, value)
+#undef WB_ATOMIC
+
+template <typename T>
+inline T atomicCAS(T* address, std::common_type_t<T> expected, std::common_type_t<T> value) {
+  return wb::emulator::replace(address, *address == expected ? value : *address);
+}

@@ -1,0 +1,46 @@
+// What the scheduler offers to a kernel that was compiled for the host.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct dim3 {
+  unsigned x, y, z;
+};
+
+// Those of the thread that is running; the scheduler sets them at each switch.
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace wb::emulator {
+
+extern int lane;
+extern void* dynamic_shared;
+
+// workbench/runtime/emulator.py has the same structure.
+struct Launch {
+  dim3 grid, block;
+  size_t dynamic_shared_bytes;
+  const char* arguments;  // packed with their natural alignment, as for the driver
+  size_t argument_bytes;
+  uint64_t seed;        // decides the order of blocks and of warps
+  bool scramble_lanes;  // and that of a warp's lanes, which otherwise run from 0 to 31
+};
+
+// Runs `thread_body` as every thread of the grid. `shared_variable` is any one of the kernel's
+// __shared__ variables. Returns null, or why the launch failed.
+const char* run_grid(const Launch& launch, void (*thread_body)(const char* arguments),
+                     const void* shared_variable);
+
+// Waits for the whole block, and returns how many of its threads voted.
+int barrier(bool vote);
+
+// Waits for the lanes in `mask`, and returns the words that they gave, by lane.
+const uint64_t* gather(uint32_t mask, uint64_t word);
+
+// Lets every other thread and block run.
+void pause();
+
+// Ends the launch.
+[[noreturn]] void fault(const char* reason);
+
+}  // namespace wb::emulator

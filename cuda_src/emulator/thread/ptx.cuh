@@ -1,0 +1,39 @@
+// The host twin of thread/ptx.cuh, which it hides by coming first on the include path.
+#pragma once
+
+#include <thread/modifiers.cuh>
+
+namespace wb::ptx {
+
+// The host has no cache operators, but a misaligned word faults here as it does on the GPU.
+struct AlignedAccess {
+  template <typename Word>
+  static __forceinline__ Word load(const Word* address) {
+    check_alignment(address);
+    return *address;
+  }
+
+  template <typename Word>
+  static __forceinline__ void store(Word* address, Word word) {
+    check_alignment(address);
+    *address = word;
+  }
+
+  template <typename Word>
+  static __forceinline__ void check_alignment(const Word* address) {
+    if (reinterpret_cast<uintptr_t>(address) % sizeof(Word)) emulator::fault("misaligned address");
+  }
+};
+
+template <LoadModifier>
+using CacheLoad = AlignedAccess;
+template <StoreModifier>
+using CacheStore = AlignedAccess;
+using Relaxed = AlignedAccess;
+
+inline int lane_id() { return emulator::lane; }
+inline uint32_t lanes_before() { return (1u << emulator::lane) - 1; }
+inline void prefetch(const void*) {}
+inline void* dynamic_shared_bytes() { return emulator::dynamic_shared; }
+
+}  // namespace wb::ptx

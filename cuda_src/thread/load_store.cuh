@@ -1,0 +1,42 @@
+// One thread's load or store of any trivially copyable type, with a cache modifier.
+//
+// The item moves in the widest words that its alignment allows. An iterator that yields a
+// reference has the modifier applied to the item's address. One that yields a value or a proxy
+// has no address to apply it to, and is simply dereferenced.
+#pragma once
+
+#include <thread/storage.cuh>
+
+namespace wb {
+
+template <LoadModifier MODIFIER = LoadModifier::DEFAULT, typename Iterator>
+__device__ __forceinline__ auto thread_load(Iterator input) {
+  if constexpr (MODIFIER == LoadModifier::DEFAULT ||
+                !std::is_lvalue_reference_v<decltype(*input)>) {
+    return *input;
+  } else {
+    using T = std::decay_t<decltype(*input)>;
+    const auto* source = reinterpret_cast<const typename Words<T>::Word*>(&*input);
+    Words<T> item;
+#pragma unroll
+    for (int i = 0; i < item.COUNT; ++i) item.words[i] = ptx::CacheLoad<MODIFIER>::load(source + i);
+    return bit_cast<T>(item);
+  }
+}
+
+template <StoreModifier MODIFIER = StoreModifier::DEFAULT, typename Iterator, typename Value>
+__device__ __forceinline__ void thread_store(Iterator output, const Value& value) {
+  if constexpr (MODIFIER == StoreModifier::DEFAULT ||
+                !std::is_lvalue_reference_v<decltype(*output)>) {
+    *output = value;
+  } else {
+    using T = std::decay_t<decltype(*output)>;
+    auto* target = reinterpret_cast<typename Words<T>::Word*>(&*output);
+    const auto item = bit_cast<Words<T>, T>(value);
+#pragma unroll
+    for (int i = 0; i < item.COUNT; ++i)
+      ptx::CacheStore<MODIFIER>::store(target + i, item.words[i]);
+  }
+}
+
+}  // namespace wb

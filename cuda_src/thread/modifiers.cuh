@@ -1,0 +1,27 @@
+// The cache operator that a load or a store of global memory carries.
+#pragma once
+
+#include <stdint.h>
+
+namespace wb {
+
+enum class LoadModifier {
+  DEFAULT,   // the compiler's choice
+  CA,        // cache at all levels
+  CG,        // cache in L2, not in L1
+  CS,        // streaming: likely read once, so evict first
+  CV,        // fetch again rather than trust a cached line
+  LDG,       // through the read-only cache; the kernel must not write the data
+  VOLATILE,  // never merged or dropped; the one modifier that also suits shared memory
+};
+
+enum class StoreModifier {
+  DEFAULT,   // the compiler's choice
+  WB,        // write back
+  CG,        // cache in L2, not in L1
+  CS,        // streaming: evict first
+  WT,        // write through
+  VOLATILE,  // never merged or dropped; the one modifier that also suits shared memory
+};
+
+}  // namespace wb

@@ -1,0 +1,30 @@
+// Reduction and scans of one thread's own items, in order.
+#pragma once
+
+namespace wb {
+
+template <typename T, int ITEMS, typename Op>
+__device__ __forceinline__ T thread_reduce(const T (&items)[ITEMS], Op op) {
+  T total = items[0];
+#pragma unroll
+  for (int i = 1; i < ITEMS; ++i) total = op(total, items[i]);
+  return total;
+}
+
+template <typename T, int ITEMS, typename Op>
+__device__ __forceinline__ void thread_inclusive_scan(T (&items)[ITEMS], Op op) {
+#pragma unroll
+  for (int i = 1; i < ITEMS; ++i) items[i] = op(items[i - 1], items[i]);
+}
+
+template <typename T, int ITEMS, typename Op>
+__device__ __forceinline__ void thread_exclusive_scan(T (&items)[ITEMS], T prefix, Op op) {
+#pragma unroll
+  for (int i = 0; i < ITEMS; ++i) {
+    const T next = op(prefix, items[i]);
+    items[i] = prefix;
+    prefix = next;
+  }
+}
+
+}  // namespace wb

@@ -1,0 +1,71 @@
+// Raw storage: a type's bytes without its constructor, and the words that those bytes move in.
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
+
+#include <thread/ptx.cuh>
+#include <type_traits>
+
+namespace wb {
+
+// Room for a T that is never constructed, so it can be __shared__ or a member of a union.
+template <typename T>
+struct Uninitialized {
+  alignas(T) unsigned char bytes[sizeof(T)];
+
+  __device__ __forceinline__ T& alias() { return *reinterpret_cast<T*>(bytes); }
+};
+
+template <typename To, typename From>
+__device__ __forceinline__ To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From) && std::is_trivially_copyable_v<From>);
+  Uninitialized<To> to;
+  memcpy(to.bytes, &from, sizeof(To));
+  return to.alias();
+}
+
+// The widest machine word, of 1 to 16 bytes, whose size divides BYTES.
+template <size_t BYTES>
+using WordOf = std::conditional_t<
+    BYTES % 16 == 0, uint4,
+    std::conditional_t<BYTES % 8 == 0, uint64_t,
+                       std::conditional_t<BYTES % 4 == 0, uint32_t,
+                                          std::conditional_t<BYTES % 2 == 0, uint16_t, uint8_t>>>>;
+
+// A T as the widest words that its alignment allows.
+template <typename T>
+struct Words {
+  using Word = WordOf<alignof(T)>;
+  static constexpr int COUNT = sizeof(T) / sizeof(Word);
+  Word words[COUNT];
+};
+
+// COUNT items, aligned so that they move in words as wide as their total size allows.
+template <typename T, int COUNT>
+struct alignas(alignof(WordOf<sizeof(T) * COUNT>)) alignas(T) Vector {
+  T items[COUNT];
+};
+
+template <typename T>
+__device__ __forceinline__ bool is_aligned_for(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) % alignof(T) == 0;
+}
+
+template <typename T>
+__host__ __device__ constexpr T ceil_div(T dividend, std::common_type_t<T> divisor) {
+  return (dividend + divisor - 1) / divisor;
+}
+
+// The block's dynamic shared memory as a Storage. Unlike a __shared__ variable it may pass 48 KB.
+template <typename Storage>
+__device__ __forceinline__ Storage& dynamic_shared() {
+  static_assert(alignof(Storage) <= 16);
+  return *static_cast<Storage*>(ptx::dynamic_shared_bytes());
+}
+
+// Tells the workbench's runtime how much dynamic shared memory to launch `kernel` with.
+#define WB_DYNAMIC_SHARED(kernel, ...) \
+  extern "C" __device__ const uint32_t kernel##_shared_bytes = sizeof(__VA_ARGS__)
+
+}  // namespace wb

@@ -1,0 +1,33 @@
+// Finds the lanes of a warp that hold the same digit.
+#pragma once
+
+#include <warp/shuffle.cuh>
+
+namespace wb {
+
+// A mask of the lanes whose digit equals the caller's. The whole warp must call.
+// One ballot a bit is faster than match.any, whose time grows with the distinct digits.
+template <int BITS>
+__device__ __forceinline__ uint32_t match_by_ballots(uint32_t digit) {
+  uint32_t peers = ALL_LANES;
+#pragma unroll
+  for (int bit = 0; bit < BITS; ++bit) {
+    const bool set = digit & (1u << bit);
+    const uint32_t voters = __ballot_sync(ALL_LANES, set);
+    peers &= set ? voters : ~voters;
+  }
+  return peers;
+}
+
+// The same through `masks`, the warp's own word per digit in shared memory: zero before and after.
+__device__ __forceinline__ uint32_t match_by_atomic_or(uint32_t digit, uint32_t* masks) {
+  atomicOr(&masks[digit], 1u << ptx::lane_id());
+  __syncwarp();
+  const uint32_t peers = masks[digit];
+  __syncwarp();
+  if ((peers & ptx::lanes_before()) == 0) masks[digit] = 0;
+  __syncwarp();
+  return peers;
+}
+
+}  // namespace wb
