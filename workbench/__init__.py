@@ -1,0 +1,77 @@
+"""CUDA primitives to explore and tune, and a sort and a scan built from them."""
+
+from importlib import import_module
+from typing import Any
+
+from workbench.algorithms import (
+    BankSize,
+    CarryAlgorithm,
+    LoadAlgorithm,
+    LoadModifier,
+    RankAlgorithm,
+    ScanAlgorithm,
+    SortStrategy,
+    StoreAlgorithm,
+    StoreModifier,
+)
+from workbench.paths import include_dir
+from workbench.policies import (
+    BlockLoadPolicy,
+    BlockRankPolicy,
+    BlockScanPolicy,
+    BlockStorePolicy,
+    DownsweepPolicy,
+    PolicyError,
+    ScanPolicy,
+    SortPolicy,
+    ThreadLoadPolicy,
+    ThreadStorePolicy,
+)
+from workbench.runtime import release_memory
+
+# Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
+_LAZY = {
+    "Kernel": "workbench.primitives",
+    "explore": "workbench.explorer",
+    "occupancy": "workbench.hardware",
+    "policy_from_row": "workbench.measure",
+    "read_csv": "workbench.measure",
+    "sweep": "workbench.measure",
+    "to_csv": "workbench.measure",
+    "tune": "workbench.measure",
+}
+
+__all__ = [
+    "BankSize",
+    "BlockLoadPolicy",
+    "BlockRankPolicy",
+    "BlockScanPolicy",
+    "BlockStorePolicy",
+    "CarryAlgorithm",
+    "DownsweepPolicy",
+    "LoadAlgorithm",
+    "LoadModifier",
+    "PolicyError",
+    "RankAlgorithm",
+    "ScanAlgorithm",
+    "ScanPolicy",
+    "SortPolicy",
+    "SortStrategy",
+    "StoreAlgorithm",
+    "StoreModifier",
+    "ThreadLoadPolicy",
+    "ThreadStorePolicy",
+    "include_dir",
+    "release_memory",
+]
+__all__ += list(_LAZY)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,16 @@
+"""Where the folders that ship with the package are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel has them inside the package, and a checkout beside it.
+_ROOT = _PACKAGE if (_PACKAGE / "cuda_src").is_dir() else _PACKAGE.parent
+
+CUDA_SRC = _ROOT / "cuda_src"
+DATA = _ROOT / "data"
+NOTEBOOKS = _ROOT / "notebooks"
+
+
+def include_dir() -> str:
+    """The folder of the CUDA headers, for the `include_dirs` of your own `SourceModule`."""
+    return str(CUDA_SRC)

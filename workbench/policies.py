@@ -1,0 +1,222 @@
+"""Frozen policies that validate themselves.
+
+A policy's fields drive the C++ struct that its kernels are compiled with, the axes of a sweep,
+the explorer's controls and the table's columns.
+"""
+
+import dataclasses
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.algorithms import (
+    BankSize,
+    CarryAlgorithm,
+    Choice,
+    LoadAlgorithm,
+    LoadModifier,
+    RankAlgorithm,
+    ScanAlgorithm,
+    SortStrategy,
+    StoreAlgorithm,
+    StoreModifier,
+)
+
+WARP_THREADS = 32
+FIELD_RANGES = {
+    "block_threads": range(1, 1025),
+    "items_per_thread": range(1, 129),
+    "radix_bits": range(1, 12),
+}
+_PACKED_RANKS = {RankAlgorithm.BASIC, RankAlgorithm.MEMOIZE}
+_EARLY_COUNT_RANKS = (
+    RankAlgorithm.MATCH_EARLY_COUNTS_ANY,
+    RankAlgorithm.MATCH_EARLY_COUNTS_ATOMIC_OR,
+    RankAlgorithm.ATOMIC,
+)
+_NEED_WHOLE_WARPS = {
+    LoadAlgorithm.WARP_TRANSPOSE,
+    LoadAlgorithm.WARP_TRANSPOSE_TIMESLICED,
+    LoadAlgorithm.WARP_STRIPED,
+    StoreAlgorithm.WARP_TRANSPOSE,
+    StoreAlgorithm.WARP_TRANSPOSE_TIMESLICED,
+    ScanAlgorithm.WARP_SCANS,
+    *(set(RankAlgorithm) - _PACKED_RANKS),
+}
+_NEED_EVEN_ITEMS = {LoadAlgorithm.VECTORIZE, StoreAlgorithm.VECTORIZE}
+
+
+class PolicyError(ValueError):
+    """A policy that cannot work; the message says why."""
+
+
+def cpp_constant(name: str, value: bool | int | Choice) -> str:
+    if isinstance(value, Choice):
+        return f"constexpr auto {name} = wb::{value!r};".replace(".", "::")
+    if isinstance(value, bool):
+        return f"constexpr bool {name} = {str(value).lower()};"
+    return f"constexpr int {name} = {operator.index(value)};"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """How a kernel divides its work. Enum fields also take their members' names."""
+
+    block_threads: int = 256
+    items_per_thread: int = 16
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _parse_field(field, getattr(self, field.name)))
+        if problem := next(self._problems(), None):
+            raise PolicyError(problem)
+
+    @property
+    def tile_items(self) -> int:
+        return self.block_threads * self.items_per_thread
+
+    def to_cpp(self, *, name: str = "Policy") -> str:
+        """The struct that the library's agents take as their policy."""
+        members = (
+            f"  static {cpp_constant(field.upper(), value)}\n"
+            for field, value in vars(self).items()
+        )
+        return f"struct {name} {{\n{''.join(members)}}};"
+
+    def _problems(self) -> Iterator[str]:
+        for field, value in vars(self).items():
+            if value in _NEED_WHOLE_WARPS and self.block_threads % WARP_THREADS:
+                yield (
+                    f"{field} {value} needs whole warps, "
+                    f"but block_threads is {self.block_threads}, not a multiple of {WARP_THREADS}"
+                )
+            if value in _NEED_EVEN_ITEMS and self.items_per_thread % 2:
+                yield (
+                    f"{field} {value} needs an even items_per_thread to form vectors, "
+                    f"not {self.items_per_thread}"
+                )
+            if value in _PACKED_RANKS and self.tile_items > 65_535:
+                yield (
+                    f"{field} {value} has 16-bit counters, "
+                    f"so a tile holds at most 65,535 keys, not {self.tile_items:,}"
+                )
+
+
+def _parse_field(field: dataclasses.Field[Any], value: Any) -> bool | int | Choice:
+    if isinstance(field.default, Choice):
+        try:
+            return field.default.parse(value)
+        except ValueError as error:
+            raise PolicyError(f"{field.name}: {error}") from None
+    if isinstance(field.default, bool):
+        if value not in (False, True):
+            raise PolicyError(f"{field.name} must be True or False, not {value!r}")
+        return bool(value)
+    allowed = FIELD_RANGES[field.name]
+    if isinstance(value, bool) or value not in allowed:
+        raise PolicyError(
+            f"{field.name} must be a whole number from {allowed[0]} to {allowed[-1]}, not {value!r}"
+        )
+    return int(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadLoadPolicy(Policy):
+    load_modifier: LoadModifier = LoadModifier.DEFAULT
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadStorePolicy(Policy):
+    store_modifier: StoreModifier = StoreModifier.DEFAULT
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockLoadPolicy(Policy):
+    load_algorithm: LoadAlgorithm = LoadAlgorithm.WARP_TRANSPOSE
+    load_modifier: LoadModifier = LoadModifier.DEFAULT
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockStorePolicy(Policy):
+    store_algorithm: StoreAlgorithm = StoreAlgorithm.WARP_TRANSPOSE
+    store_modifier: StoreModifier = StoreModifier.DEFAULT
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockScanPolicy(Policy):
+    scan_algorithm: ScanAlgorithm = ScanAlgorithm.WARP_SCANS
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockRankPolicy(Policy):
+    rank_algorithm: RankAlgorithm = RankAlgorithm.MEMOIZE
+    scan_algorithm: ScanAlgorithm = ScanAlgorithm.WARP_SCANS
+    radix_bits: int = 5
+    bank_size: BankSize = BankSize.FOUR_BYTES
+    descending: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DownsweepPolicy(Policy):
+    """A radix sort whose every pass is an upsweep, a scan and a downsweep."""
+
+    load_algorithm: LoadAlgorithm = LoadAlgorithm.WARP_TRANSPOSE
+    load_modifier: LoadModifier = LoadModifier.DEFAULT
+    rank_algorithm: RankAlgorithm = RankAlgorithm.MEMOIZE
+    scan_algorithm: ScanAlgorithm = ScanAlgorithm.WARP_SCANS
+    radix_bits: int = 5
+
+    def _problems(self) -> Iterator[str]:
+        yield from super()._problems()
+        striped = self.load_algorithm in (LoadAlgorithm.STRIPED, LoadAlgorithm.WARP_STRIPED)
+        if striped and self.rank_algorithm in _PACKED_RANKS:
+            yield (
+                f"rank_algorithm {self.rank_algorithm} ranks keys in a blocked arrangement, "
+                f"so load_algorithm {self.load_algorithm} would make the sort unstable"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SortPolicy(Policy):
+    """One of the strategies that `sort` chooses between.
+
+    The tile and the rank are those of the passes over memory. BLOCK makes no such pass: its tile
+    must hold a whole row, and it merges rather than ranks.
+    """
+
+    block_threads: int = 512
+    items_per_thread: int = 24
+    strategy: SortStrategy = SortStrategy.ONESWEEP
+    rank_algorithm: RankAlgorithm = RankAlgorithm.ATOMIC
+    scan_algorithm: ScanAlgorithm = ScanAlgorithm.WARP_SCANS
+
+    def _problems(self) -> Iterator[str]:
+        yield from super()._problems()
+        if self.rank_algorithm not in _EARLY_COUNT_RANKS:
+            yield (
+                f"rank_algorithm {self.rank_algorithm} counts a tile's digits too late for a "
+                f"onesweep: choose {', '.join(map(str, _EARLY_COUNT_RANKS))}, or a DownsweepPolicy"
+            )
+        if self.tile_items > 65_536:
+            yield f"a tile holds at most 65,536 keys, not {self.tile_items:,}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanPolicy(Policy):
+    """A device-wide scan."""
+
+    load_algorithm: LoadAlgorithm = LoadAlgorithm.WARP_TRANSPOSE
+    load_modifier: LoadModifier = LoadModifier.DEFAULT
+    store_algorithm: StoreAlgorithm = StoreAlgorithm.WARP_TRANSPOSE
+    store_modifier: StoreModifier = StoreModifier.DEFAULT
+    scan_algorithm: ScanAlgorithm = ScanAlgorithm.WARP_SCANS
+    carry_algorithm: CarryAlgorithm = CarryAlgorithm.LOOK_BACK
+
+    def _problems(self) -> Iterator[str]:
+        yield from super()._problems()
+        for algorithm in (self.load_algorithm, self.store_algorithm):
+            if algorithm.name.endswith("STRIPED"):
+                yield f"a scan needs its items in a blocked arrangement, which {algorithm!r} is not"
+        if self.carry_algorithm is CarryAlgorithm.LOOK_BACK and self.block_threads < WARP_THREADS:
+            yield f"LOOK_BACK needs a whole warp, but block_threads is {self.block_threads}"

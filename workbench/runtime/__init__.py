@@ -1,0 +1,81 @@
+"""Compiles, allocates and launches: the GPU and the emulator behind one small interface."""
+
+import os
+import threading
+from typing import TYPE_CHECKING
+
+from workbench.runtime.backend import Backend, Kernel, Queue, Resources
+from workbench.runtime.errors import BackendUnavailableError, CompileError, DeviceError
+from workbench.runtime.program import CppType, Program
+
+if TYPE_CHECKING:
+    from workbench.runtime.cuda import Cuda
+
+__all__ = [
+    "Backend",
+    "BackendUnavailableError",
+    "CompileError",
+    "CppType",
+    "DeviceError",
+    "Kernel",
+    "Program",
+    "Queue",
+    "Resources",
+    "backend_name",
+    "open_backend",
+    "open_cuda",
+    "release_memory",
+]
+
+BACKEND_NAMES = ("cuda", "emulator", "numpy")
+
+_gpus: dict[int, "Cuda"] = {}
+_opening = threading.Lock()
+
+
+def backend_name(requested: str | None) -> str | None:
+    """The back end asked for by name or by WORKBENCH_BACKEND, or None if the choice is ours."""
+    origin = "backend" if requested is not None else "WORKBENCH_BACKEND"
+    name = requested if requested is not None else os.environ.get(origin) or None
+    if name is None:
+        return None
+    if (known := str(name).strip().lower()) not in BACKEND_NAMES:
+        raise ValueError(f"{origin} is {name!r}: choose {', '.join(BACKEND_NAMES)}")
+    return known
+
+
+def open_cuda(device: int = 0) -> "Cuda":
+    """The back end for one GPU. Raises BackendUnavailableError, with the cause."""
+    if device in _gpus:
+        return _gpus[device]
+    with _opening:
+        try:
+            import pycuda.driver
+
+            from workbench.runtime.cuda import Cuda
+        except ImportError as error:
+            raise BackendUnavailableError(
+                f"PyCUDA cannot be used ({error}): it needs an NVIDIA driver, the CUDA toolkit "
+                "and the workbench's `gpu` extra"
+            ) from None
+        try:
+            return _gpus.get(device) or _gpus.setdefault(device, Cuda(device))
+        except (pycuda.driver.Error, DeviceError) as error:
+            raise BackendUnavailableError(f"GPU {device} cannot be used: {error}") from None
+
+
+def open_backend(name: str, device: int = 0) -> Backend:
+    """The back end that runs kernels under this name: "cuda" or "emulator"."""
+    if name == "cuda":
+        return open_cuda(device)
+    if name == "emulator":
+        from workbench.runtime.emulator import default_emulator
+
+        return default_emulator()
+    raise ValueError(f"backend {name!r} runs no kernels: choose cuda or emulator")
+
+
+def release_memory() -> None:
+    """Gives back the scratch and pinned memory kept for reuse. Waits for the GPUs in use."""
+    for gpu in list(_gpus.values()):
+        gpu.release_memory()

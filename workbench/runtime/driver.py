@@ -1,0 +1,19 @@
+"""The driver calls that PyCUDA lacks, from NVIDIA's cuda-bindings."""
+
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from workbench.runtime.errors import DeviceError
+
+__all__ = ["checked", "cu"]
+
+
+def checked(result: tuple[Any, ...]) -> Any:
+    """The value that a driver call returned after its status, if any."""
+    status = result[0]
+    if status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+        raise MemoryError("the GPU is out of memory")
+    if status:
+        raise DeviceError(f"{status.name}: {cu.cuGetErrorString(status)[1].decode()}")
+    return result[1] if len(result) == 2 else result[1:]

@@ -1,0 +1,91 @@
+"""A unit of CUDA source, and the few lines that instantiate one of the library's kernel headers."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.algorithms import Choice
+from workbench.paths import CUDA_SRC
+from workbench.policies import Policy, cpp_constant
+
+_INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
+
+
+class CppType(str):
+    """The name of a C++ type that no NumPy dtype stands for. Never made from a user's text."""
+
+
+Definition = Policy | np.dtype[Any] | CppType | Choice | bool | int
+
+
+def cpp_type(dtype: np.dtype[Any]) -> CppType:
+    if dtype.kind in "iu":
+        return CppType(f"{dtype.name}_t")
+    if dtype.kind == "V" and dtype.itemsize == 16:
+        return CppType("uint4")
+    if dtype.name in ("float32", "float64"):
+        return CppType("float" if dtype.itemsize == 4 else "double")
+    raise TypeError(f"dtype {dtype} has no counterpart in a kernel")
+
+
+def _define(name: str, value: Definition) -> str:
+    if isinstance(value, Policy):
+        return value.to_cpp(name=name)
+    if isinstance(value, np.dtype):
+        value = cpp_type(value)
+    if isinstance(value, CppType):
+        return f"using {name} = {value};"
+    return cpp_constant(name, value)
+
+
+@dataclass(frozen=True)
+class Program:
+    """Source whose `extern "C"` kernels a back end can load. It may include our headers."""
+
+    source: str
+    include_dirs: tuple[Path, ...] = ()
+
+    @classmethod
+    def from_source(cls, source: str, /, **definitions: Definition) -> "Program":
+        """`source`, after a struct for each policy, an alias for each type and the constants."""
+        preamble = [
+            "#include <block/algorithms.cuh>",
+            *map(_define, definitions, definitions.values()),
+        ]
+        return cls("\n".join([*preamble, source, ""]))
+
+    @classmethod
+    def from_header(cls, header: str, /, **definitions: Definition) -> "Program":
+        """The kernels of `header`, a path under `cuda_src/`, for these definitions."""
+        return cls.from_source(f"#include <{header}>", **definitions)
+
+    @property
+    def include_path(self) -> tuple[Path, ...]:
+        return (*self.include_dirs, CUDA_SRC)
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        """The source, and every header on the include path that it reaches."""
+        texts = [self.source]
+        pending: list[tuple[str, tuple[Path, ...]]] = [(self.source, ())]
+        seen = set()
+        while pending:
+            text, beside = pending.pop()
+            for name in _INCLUDE.findall(text):
+                candidates = (folder / name for folder in (*beside, *self.include_path))
+                path = next((path.resolve() for path in candidates if path.is_file()), None)
+                if path and path not in seen:
+                    seen.add(path)
+                    texts.append(path.read_text(errors="replace"))
+                    pending.append((texts[-1], (path.parent,)))
+        return tuple(texts)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash that changes with the source or any header that it reaches."""
+        return hashlib.sha256("\0".join(self.texts).encode()).hexdigest()[:16]

@@ -1,0 +1,49 @@
+"""Finds and runs the compilers."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from workbench.runtime.errors import BackendUnavailableError, CompileError
+
+
+@cache
+def nvcc() -> str:
+    """The toolkit's nvcc where it is on the PATH, or else the one from NVIDIA's wheels."""
+    if found := shutil.which("nvcc"):
+        return found
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    if found := find_nvidia_binary_utility("nvcc"):
+        return str(found)
+    raise BackendUnavailableError(
+        "nvcc was not found: install the CUDA toolkit, or on Linux the workbench's `nvcc` extra"
+    )
+
+
+@cache
+def host_compiler() -> str:
+    name = os.environ.get("CXX", "c++")
+    if found := shutil.which(name):
+        return found
+    raise BackendUnavailableError(
+        f"the C++ compiler {name!r} was not found: install g++, or name another in CXX"
+    )
+
+
+@cache
+def version(compiler: str) -> str:
+    """All that the compiler prints for `--version`."""
+    return run(compiler, "--version")
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> str:
+    """What a compiler printed; raises CompileError with the same if it failed."""
+    done = subprocess.run(
+        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    )
+    if done.returncode:
+        raise CompileError(done.stdout.strip() or f"{command[0]} ended with {done.returncode}")
+    return done.stdout
