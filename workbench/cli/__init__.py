@@ -1,0 +1,65 @@
+"""The `workbench` command.
+
+Each subcommand is a module here, with a docstring, `add_arguments(parser)` and `run(args) -> int`.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from workbench.runtime import BackendUnavailableError, CompileError, DeviceError
+
+_COMMANDS = {
+    "lab": "open the notebooks in JupyterLab",
+    "doctor": "say what this machine has, and which back end will run",
+    "sweep": "verify and time a primitive over a range of policies",
+    "tune": "search for the fastest sort policy",
+    "show": "print a saved table",
+    "compare": "compare two saved tables",
+    "bench": "time the sort and the scan beside CUB",
+}
+# What bad input or a missing tool raises. Anything else is our fault, and keeps its traceback.
+_EXPECTED_ERRORS = (
+    ValueError,
+    TypeError,
+    OSError,
+    MemoryError,
+    BackendUnavailableError,
+    CompileError,
+    DeviceError,
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    parser = _Parser(
+        prog="workbench", description="Explore and tune CUDA primitives, and time their sort."
+    )
+    parser.add_argument("--version", action="version", version=version("workbench"))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name == words[0]:  # Only this one is imported: some take a second to load pandas.
+            module = import_module(f"{__name__}.{name}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+
+    args = parser.parse_args(words)
+    try:
+        return int(module.run(args))
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        sys.stdout = None
+        return 141
+    except _EXPECTED_ERRORS as error:
+        print(f"workbench {words[0]}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
