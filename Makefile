@@ -1,0 +1,42 @@
+# `make lab` and `make test` each set up what they need in .venv.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+found = $(shell command -v $(1))
+# NVIDIA's wheels supply nvcc on Linux. PyCUDA builds only against a real toolkit and driver.
+ifeq ($(call found,nvcc),)
+  CUDA_EXTRA := $(if $(filter Linux,$(shell uname -s)),nvcc)
+else
+  CUDA_EXTRA := $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu)
+endif
+CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
+
+.PHONY: lab test lint
+.NOTPARALLEL:
+
+lab: .venv/installed $(CUDA)
+	$(BIN)/workbench lab $(ARGS)
+
+test: .venv/installed-test $(CUDA)
+	$(BIN)/pytest --numprocesses=logical $(ARGS)
+
+lint: .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	  { echo "Python 3.11 or later is needed: name one, as in make lab PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+INSTALL := $(BIN)/pip install --disable-pip-version-check --editable
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@
