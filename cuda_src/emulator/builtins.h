@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-#include "scheduler.h"
+#include "observer.h"
 
 #define __host__
 #define __device__
@@ -63,17 +63,24 @@ inline void __threadfence_block() {}
 inline void __nanosleep(unsigned) { wb::emulator::pause(); }
 inline void __trap() { wb::emulator::fault("the kernel trapped"); }
 
-inline void __syncthreads() { wb::emulator::barrier(false); }
-inline int __syncthreads_count(int vote) { return wb::emulator::barrier(vote); }
-inline int __syncthreads_or(int vote) { return wb::emulator::barrier(vote) != 0; }
-inline int __syncthreads_and(int vote) { return wb::emulator::barrier(!vote) == 0; }
-inline void __syncwarp(unsigned mask = ~0u) { wb::emulator::gather(mask, 0); }
+inline int __syncthreads_count(int vote) {
+  wb::emulator::observe_barrier();
+  return wb::emulator::barrier(vote);
+}
+inline void __syncthreads() { __syncthreads_count(false); }
+inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
+inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
 
 namespace wb::emulator {
 
+inline const uint64_t* meet(unsigned mask, uint64_t word) {
+  observe_gather(mask);
+  return gather(mask, word);
+}
+
 // The lanes of `mask` that gave `wanted`.
 inline unsigned lanes_giving(unsigned mask, uint64_t word, uint64_t wanted) {
-  const uint64_t* words = gather(mask, word);
+  const uint64_t* words = meet(mask, word);
   unsigned lanes = 0;
   for (int i = 0; i < 32; ++i) lanes |= unsigned(words[i] == wanted) << i;
   return lanes & mask;
@@ -85,20 +92,23 @@ inline T shuffle(unsigned mask, T item, int source, int width) {
   const int from = source < 0 || source >= width ? lane : lane - lane % width + source;
   uint64_t word = 0;
   memcpy(&word, &item, sizeof(T));
-  memcpy(&item, gather(mask, word) + from, sizeof(T));
+  memcpy(&item, meet(mask, word) + from, sizeof(T));
   return item;
 }
 
 // Fibers are never preempted, so this is atomic.
-template <typename T>
-inline T replace(T* address, T value) {
+template <typename T, typename Change>
+inline T update(T* address, Change change) {
+  begin_atomic(address, sizeof(T));
   const T old = *address;
-  *address = value;
+  *address = change(old);
+  end_atomic();
   return old;
 }
 
 }  // namespace wb::emulator
 
+inline void __syncwarp(unsigned mask = ~0u) { wb::emulator::meet(mask, 0); }
 inline unsigned __ballot_sync(unsigned mask, int vote) {
   return wb::emulator::lanes_giving(mask, vote != 0, 1);
 }
@@ -120,22 +130,22 @@ WB_SHUFFLE(__shfl_down_sync, own + n)
 WB_SHUFFLE(__shfl_xor_sync, own ^ n)
 #undef WB_SHUFFLE
 
-#define WB_ATOMIC(name, result)                            \
-  template <typename T>                                    \
-  inline T name(T* address, std::common_type_t<T> value) { \
-    return wb::emulator::replace<T>(address, result);      \
+#define WB_ATOMIC(name, result)                                          \
+  template <typename T>                                                  \
+  inline T name(T* address, std::common_type_t<T> value) {               \
+    return wb::emulator::update(address, [=](T old) { return result; }); \
   }
-WB_ATOMIC(atomicAdd, *address + value)
-WB_ATOMIC(atomicSub, *address - value)
-WB_ATOMIC(atomicAnd, *address& value)
-WB_ATOMIC(atomicOr, *address | value)
-WB_ATOMIC(atomicXor, *address ^ value)
-WB_ATOMIC(atomicMin, min(*address, value))
-WB_ATOMIC(atomicMax, max(*address, value))
+WB_ATOMIC(atomicAdd, old + value)
+WB_ATOMIC(atomicSub, old - value)
+WB_ATOMIC(atomicAnd, old& value)
+WB_ATOMIC(atomicOr, old | value)
+WB_ATOMIC(atomicXor, old ^ value)
+WB_ATOMIC(atomicMin, min(old, value))
+WB_ATOMIC(atomicMax, max(old, value))
 WB_ATOMIC(atomicExch, value)
 #undef WB_ATOMIC
 
 template <typename T>
 inline T atomicCAS(T* address, std::common_type_t<T> expected, std::common_type_t<T> value) {
-  return wb::emulator::replace(address, *address == expected ? value : *address);
+  return wb::emulator::update(address, [=](T old) { return old == expected ? value : old; });
 }

@@ -23,7 +23,7 @@ dim3 threadIdx, blockIdx, blockDim, gridDim;
 namespace wb::emulator {
 
 int lane;
-void* dynamic_shared;
+Span static_shared, dynamic_shared;
 
 namespace {
 
@@ -51,11 +51,6 @@ struct Block {
   std::vector<Warp> warps;
   std::vector<unsigned char> static_shared, dynamic_shared;
   int alive, waiting, votes, last_votes;
-};
-
-struct Span {
-  unsigned char* begin;
-  size_t size;
 };
 
 Block blocks[BLOCKS_IN_FLIGHT];
@@ -128,7 +123,7 @@ void add_fiber() {
   if (!_setjmp(scheduler)) setcontext(&context);
 }
 
-void start_block(size_t index, size_t static_shared_bytes) {
+void start_block(size_t index) {
   const size_t threads = volume(blockDim);
   while (block->fibers.size() < threads) add_fiber();
   block->index = unflatten(index, gridDim);
@@ -138,7 +133,7 @@ void start_block(size_t index, size_t static_shared_bytes) {
     Warp& own = block->warps[thread / 32];
     own.ready = own.alive |= 1u << thread % 32;
   }
-  block->static_shared.assign(static_shared_bytes, POISON);
+  block->static_shared.assign(static_shared.size, POISON);
   block->dynamic_shared.assign(launch->dynamic_shared_bytes, POISON);
   block->alive = threads;
   block->waiting = block->votes = 0;
@@ -154,9 +149,9 @@ void run_warp(size_t index) {
 }
 
 // Runs the block until all its threads have ended, paused or reached the next barrier.
-void take_turn(Span static_shared) {
+void take_turn() {
   blockIdx = block->index;
-  dynamic_shared = block->dynamic_shared.data();
+  dynamic_shared = {block->dynamic_shared.data(), block->dynamic_shared.size()};
   std::copy_n(block->static_shared.data(), static_shared.size, static_shared.begin);
 
   std::vector<size_t> order(block->warps.size());
@@ -236,7 +231,7 @@ const char* run_grid(const Launch& requested, void (*body)(const char*),
   failure = nullptr;
   idle_turns = 0;
   dice.seed(launch->seed);
-  const Span static_shared = segment_of(shared_variable);
+  static_shared = segment_of(shared_variable);
 
   std::vector<size_t> pending(volume(gridDim));
   std::iota(pending.begin(), pending.end(), 0);
@@ -247,12 +242,12 @@ const char* run_grid(const Launch& requested, void (*body)(const char*),
     block = &blocks[dice() % slots];
     if (!block->alive) {
       if (pending.empty()) continue;
-      start_block(pending.back(), static_shared.size);
+      start_block(pending.back());
       pending.pop_back();
     }
     // Uneven bursts let one block overtake several others.
     for (int turns = 1 + dice() % 6; turns && block->alive && !failure; --turns) {
-      take_turn(static_shared);
+      take_turn();
     }
     unfinished -= !block->alive;
   }

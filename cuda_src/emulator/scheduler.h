@@ -13,8 +13,13 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace wb::emulator {
 
+struct Span {
+  unsigned char* begin;
+  size_t size;
+};
+
 extern int lane;
-extern void* dynamic_shared;
+extern Span static_shared, dynamic_shared;  // of the block that is running
 
 // workbench/runtime/emulator.py has the same structure.
 struct Launch {

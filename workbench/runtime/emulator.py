@@ -37,7 +37,7 @@ _KERNEL_NAME = re.compile(
 )
 _GUARD_BYTES = 256
 _POISON = 0xA5
-_one_launch_at_a_time = threading.Lock()
+one_launch_at_a_time = threading.RLock()
 
 
 class _Launch(ctypes.Structure):
@@ -54,8 +54,9 @@ class _Launch(ctypes.Structure):
     )
 
 
-def _build(source: str, *options: str | Path) -> Path:
-    program = Program(source, (_EMULATOR_SRC,))
+def build_library(source: str, *options: str | Path, include_dirs: tuple[Path, ...] = ()) -> Path:
+    """The cached shared library that the host's compiler makes of `source`."""
+    program = Program(source, (_EMULATOR_SRC, *include_dirs))
     compiler = toolchain.host_compiler()
     with cache_entry(program.digest, _FLAGS, options, toolchain.version(compiler)) as folder:
         library = folder / "program.so"
@@ -69,14 +70,15 @@ def _build(source: str, *options: str | Path) -> Path:
 
 
 @cache
-def _scheduler() -> Path:
-    return _build("#include <scheduler.cpp>\n", "-O2")
+def scheduler_library() -> Path:
+    return build_library("#include <scheduler.cpp>\n", "-O2")
 
 
-def _build_program(program: Program) -> Path:
+def with_entries(program: Program) -> str:
+    """The program's source, then an entry point for each of its kernels."""
     names = dict.fromkeys(name for text in program.texts for name in _KERNEL_NAME.findall(text))
     entries = "".join(f"WB_EMULATOR_ENTRY({name})\n" for name in names)
-    return _build(f"#include <entry.h>\n{program.source}\n{entries}", "-Og", _scheduler())
+    return f"#include <entry.h>\n{program.source}\n{entries}"
 
 
 class Emulator(Backend):
@@ -94,10 +96,14 @@ class Emulator(Backend):
         self.scramble_lanes = scramble_lanes
 
     def compile(self, program: Program) -> None:
-        _build_program(program)
+        self.library(program)
+
+    def library(self, program: Program) -> Path:
+        options = ("-Og", scheduler_library())
+        return build_library(with_entries(program), *options, include_dirs=program.include_dirs)
 
     def kernel(self, program: Program, name: str, signature: str) -> Kernel:
-        library = ctypes.CDLL(str(_build_program(program)))
+        library = ctypes.CDLL(str(self.library(program)))
         if not hasattr(library, f"{name}_entry"):
             raise CompileError(f'the program has no extern "C" __global__ function named {name!r}')
         entry = library[f"{name}_entry"]
@@ -110,7 +116,7 @@ class Emulator(Backend):
         return Kernel(program, name, signature, shared, None, entry)
 
     def queue(self, stream: int = 0) -> Queue:
-        return _EmulatorQueue(self)
+        return EmulatorQueue(self)
 
 
 @cache
@@ -118,7 +124,7 @@ def default_emulator() -> Emulator:
     return Emulator()
 
 
-class _EmulatorQueue(Queue):
+class EmulatorQueue(Queue):
     """Runs everything at once. Memory starts poisoned, between guards that no kernel may touch."""
 
     backend: Emulator
@@ -149,7 +155,7 @@ class _EmulatorQueue(Queue):
             hash((self.backend.seed, self._launches)),
             self.backend.scramble_lanes,
         )
-        with _one_launch_at_a_time:
+        with one_launch_at_a_time:
             failure = kernel.function(ctypes.byref(launch))
         if failure:
             raise DeviceError(f"{kernel.name}: {failure.decode()}")

@@ -34,6 +34,6 @@ using Relaxed = AlignedAccess;
 inline int lane_id() { return emulator::lane; }
 inline uint32_t lanes_before() { return (1u << emulator::lane) - 1; }
 inline void prefetch(const void*) {}
-inline void* dynamic_shared_bytes() { return emulator::dynamic_shared; }
+inline void* dynamic_shared_bytes() { return emulator::dynamic_shared.begin; }
 
 }  // namespace wb::ptx

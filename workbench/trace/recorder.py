@@ -1,0 +1,101 @@
+"""An emulator that also records the memory requests of every kernel that it launches."""
+
+import ctypes
+import dataclasses
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.runtime.backend import Extent, Kernel, Queue, dim3
+from workbench.runtime.emulator import (
+    Emulator,
+    EmulatorQueue,
+    build_library,
+    one_launch_at_a_time,
+    scheduler_library,
+    with_entries,
+)
+from workbench.runtime.program import Program
+from workbench.trace.instructions import REQUEST, as_instructions
+from workbench.trace.model import COLUMNS, Trace
+
+MAX_REQUESTS = 1_000_000  # in one launch
+_INSTRUMENT = (
+    "-Og",
+    "-g1",
+    "-fno-builtin-memcpy",
+    "-fno-builtin-memset",
+    # Given to the compiler proper alone, so that the sanitizer's own runtime is not linked.
+    "-Wp,-fsanitize=thread",
+)
+
+
+@cache
+def _tracer_library() -> Path:
+    return build_library("#include <tracer.cpp>\n", "-O1", scheduler_library())
+
+
+class TracingEmulator(Emulator):
+    """Computes what the emulator does, and adds a `Trace` to `traces` for each launch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.traces: list[Trace] = []
+
+    def library(self, program: Program) -> Path:
+        return build_library(
+            f"#include <traced.h>\n{with_entries(program)}",
+            *_INSTRUMENT,
+            _tracer_library(),
+            scheduler_library(),
+            include_dirs=program.include_dirs,
+        )
+
+    def queue(self, stream: int = 0) -> Queue:
+        return _TracingQueue(self)
+
+    def trace(self, kernel: str) -> Trace:
+        """That of the kernel's first launch."""
+        for trace in self.traces:
+            if trace.kernel == kernel:
+                return trace
+        launched = ", ".join(dict.fromkeys(trace.kernel for trace in self.traces)) or "none"
+        raise ValueError(f"no kernel named {kernel!r} was launched; those that were: {launched}")
+
+    def columns(self, kernel: str) -> dict[str, float]:
+        """The modelled columns of a table, from the kernel's first launch."""
+        return dict(zip(COLUMNS, dataclasses.astuple(self.trace(kernel).summary), strict=True))
+
+
+class _TracingQueue(EmulatorQueue):
+    backend: TracingEmulator
+
+    def __init__(self, backend: TracingEmulator) -> None:
+        super().__init__(backend)
+        self._buffers: list[tuple[int, int]] = []
+
+    def allocate(self, nbytes: int) -> int:
+        address = super().allocate(nbytes)
+        self._buffers.append((address, nbytes))
+        return address
+
+    def launch(self, kernel: Kernel, grid: Extent, block: Extent, *arguments: Any) -> None:
+        tracer = ctypes.CDLL(str(_tracer_library()))
+        buffers = np.array(self._buffers, np.uintp)
+        with one_launch_at_a_time:
+            limits = map(ctypes.c_size_t, (len(buffers), MAX_REQUESTS))
+            tracer.wb_trace_begin(buffers.ctypes, *limits)
+            super().launch(kernel, grid, block, *arguments)
+            requests = np.empty(tracer.wb_trace_size(), REQUEST)
+            tracer.wb_trace_end(requests.ctypes)
+        self.backend.traces.append(
+            Trace(
+                kernel=kernel.name,
+                blocks=int(np.prod(dim3(grid))),
+                threads=int(np.prod(dim3(block))),
+                requests=as_instructions(requests),
+                library=self.backend.library(kernel.program),
+            )
+        )

@@ -1,0 +1,101 @@
+"""One block's trace as a story: each step is one access in the source, between two barriers."""
+
+import linecache
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.paths import CUDA_SRC
+from workbench.runtime import toolchain
+from workbench.trace.instructions import Operation, Requests, is_shared
+from workbench.trace.model import Trace, conflicts, sectors
+
+# An access that is made inside one of these belongs to the line that called it.
+_PLUMBING = re.compile(r"^/usr/|/emulator/|/thread/(load_store|storage|scan)\.cuh$")
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    place: str  # such as "block/store.cuh:70"; empty for source that is in no file
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    phase: int  # how many barriers came before it
+    operation: Operation
+    in_shared: bool
+    source: SourceLine
+    requests: Requests  # of all the warps that take part
+
+    @property
+    def costs(self) -> NDArray[np.int64]:
+        """For each request: its bank conflicts in shared memory, or else its sectors."""
+        return conflicts(self.requests) if self.in_shared else sectors(self.requests)
+
+
+def steps(trace: Trace) -> list[Step]:
+    """The steps of the launch's busiest block, in order."""
+    accesses = trace.requests[trace.requests["operation"] != Operation.BARRIER]
+    if not len(accesses):
+        return []
+    accesses = accesses[accesses["block"] == np.bincount(accesses["block"]).argmax()]
+
+    members: dict[tuple[int, ...], list[int]] = {}
+    orders: dict[int, dict[tuple[int, ...], None]] = {}
+    fields = accesses[["warp", "phase", "site", "memory"]].tolist()
+    for index, (warp, *key) in enumerate(fields):
+        members.setdefault(tuple(key), []).append(index)
+        orders.setdefault(warp, {})[tuple(key)] = None
+
+    lines = _source_lines(trace.library, {site for _, site, _ in members})
+    found = []
+    for phase, site, memory in _merged([list(order) for order in orders.values()]):
+        requests = accesses[members[phase, site, memory]]
+        operation = Operation(requests["operation"][0])
+        found.append(Step(phase, operation, bool(is_shared(requests)[0]), lines[site], requests))
+    return found
+
+
+def _merged(orders: list[list[tuple[int, ...]]]) -> list[tuple[int, ...]]:
+    """One order of steps that agrees with each warp's own."""
+    merged: list[tuple[int, ...]] = []
+    for order in orders:
+        new_after: dict[tuple[int, ...] | None, list[tuple[int, ...]]] = {}
+        known, anchor = set(merged), None
+        for key in order:
+            if key in known:
+                anchor = key
+            else:
+                new_after.setdefault(anchor, []).append(key)
+        merged = new_after.get(None, []) + [
+            key for old in merged for key in (old, *new_after.get(old, ()))
+        ]
+    return sorted(merged, key=lambda key: key[0])
+
+
+def _source_lines(library: Path, sites: set[int]) -> dict[int, SourceLine]:
+    lines = dict.fromkeys(sites, SourceLine("", ""))
+    if not (addr2line := shutil.which("addr2line")):
+        return lines
+    calls = (hex(site - 1) for site in lines)  # A site is the address after its call.
+    report = toolchain.run(addr2line, "--addresses", "--inlines", "--exe", library, *calls)
+    for site, frames in zip(lines, re.split(r"(?m)^0x\w+$", report)[1:], strict=True):
+        for file, number in re.findall(r"(?m)^(/.+):(\d+)", frames):
+            if not _PLUMBING.search(file):
+                lines[site] = _source_line(Path(file), int(number), library)
+                break
+    return lines
+
+
+def _source_line(path: Path, number: int, library: Path) -> SourceLine:
+    linecache.checkcache(str(path))
+    text = linecache.getline(str(path), number).strip()
+    if path.parent == library.parent:
+        return SourceLine("", text)
+    name = path.relative_to(CUDA_SRC) if path.is_relative_to(CUDA_SRC) else path.name
+    return SourceLine(f"{name}:{number}", text)
