@@ -16,7 +16,7 @@ class BlockExchange {
   // as one vector instead, which padding would prevent.
   static constexpr bool PADDED = ITEMS > 4 && (ITEMS & (ITEMS - 1)) == 0;
 
-  struct alignas(16) alignas(T) Storage {
+  struct alignas(ALIGNMENT_OF_BOTH<T, uint4>) Storage {
     T slots[SLOTS + (PADDED ? SLOTS / WARP_THREADS : 0)];
   };
   Storage& storage;

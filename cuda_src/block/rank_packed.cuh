@@ -21,8 +21,8 @@ struct PackedRank {
 
   static constexpr int PACKING = sizeof(Packed) / sizeof(uint16_t);
   static constexpr int ROWS = ceil_div(Owned::DIGITS, PACKING);
-  static constexpr int RUN =
-      ROWS | 1;  // An odd stride keeps the raking threads on different banks.
+  // An odd stride keeps the raking threads on different banks.
+  static constexpr int RUN = ROWS | 1;
 
   struct Storage {
     union {

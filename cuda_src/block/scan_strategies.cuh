@@ -68,7 +68,7 @@ struct WarpScansScan {
   static_assert(Shape::WHOLE_WARPS, "WARP_SCANS needs whole warps");
 
   struct Storage {
-    alignas(16) alignas(T) T warp_totals[Shape::WARPS];
+    alignas(ALIGNMENT_OF_BOTH<T, uint4>) T warp_totals[Shape::WARPS];
   };
 
   template <typename Op>

@@ -8,6 +8,7 @@ namespace wb {
 template <int X, int Y = 1, int Z = 1>
 struct BlockShape {
   static constexpr int THREADS = X * Y * Z;
+  static_assert(X > 0 && Y > 0 && Z > 0 && THREADS <= 1024, "a block has 1 to 1,024 threads");
   static constexpr int WARPS = ceil_div(THREADS, WARP_THREADS);
   static constexpr bool WHOLE_WARPS = THREADS % WARP_THREADS == 0;
 

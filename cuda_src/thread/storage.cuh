@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 #include <thread/ptx.cuh>
@@ -41,9 +42,13 @@ struct Words {
   Word words[COUNT];
 };
 
+// The alignment that suits both types. Given two alignas on a struct, GCC and nvcc keep the last.
+template <typename A, typename B>
+constexpr size_t ALIGNMENT_OF_BOTH = alignof(A) > alignof(B) ? alignof(A) : alignof(B);
+
 // COUNT items, aligned so that they move in words as wide as their total size allows.
 template <typename T, int COUNT>
-struct alignas(alignof(WordOf<sizeof(T) * COUNT>)) alignas(T) Vector {
+struct alignas(ALIGNMENT_OF_BOTH<T, WordOf<sizeof(T) * COUNT>>) Vector {
   T items[COUNT];
 };
 
