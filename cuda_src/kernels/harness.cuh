@@ -1,0 +1,75 @@
+// What surrounds a thread or block primitive while it is measured. Each block takes one full tile.
+// The side that is not under test touches no memory: a store's items are made from their places,
+// and a load's are only folded together.
+//
+// The includer defines `Policy` and the item type `T`.
+#pragma once
+
+#include <block/shape.cuh>
+
+// The kernels take their primitive from here. A header in peers/ declares CUB's under the same
+// name first, which then hides ours, so both are measured by the very same kernel.
+namespace tested {
+using namespace wb;
+}
+
+namespace harness {
+
+using Shape = wb::BlockShape<Policy::BLOCK_THREADS>;
+constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
+constexpr int TILE = Shape::THREADS * ITEMS;
+
+template <typename Item>
+__device__ __forceinline__ Item* own_tile(Item* items) {
+  return items + size_t(blockIdx.x) * TILE;
+}
+
+// The item that belongs at the caller's place `i`. Its twin is in primitives/tiles.py.
+template <wb::Arrangement ARRANGEMENT>
+__device__ __forceinline__ T made_item(int i) {
+  const uint32_t place = blockIdx.x * TILE + wb::tile_index<ARRANGEMENT, Shape, ITEMS>(i);
+  const uint32_t hash = place * 0x9E3779B1u;
+  if constexpr (sizeof(T) < sizeof(hash)) {
+    return T(hash >> 8 * (sizeof(hash) - sizeof(T)));
+  } else {
+    uint32_t words[sizeof(T) / sizeof(hash)];
+#pragma unroll
+    for (uint32_t& word : words) word = hash;
+    return wb::bit_cast<T>(words);
+  }
+}
+
+// The cheapest way to fetch the input of a primitive that is not a load.
+__device__ __forceinline__ void read_striped(const T* input, T (&items)[ITEMS]) {
+#pragma unroll
+  for (int i = 0; i < ITEMS; ++i) {
+    items[i] = own_tile(input)[wb::tile_index<wb::Arrangement::STRIPED, Shape, ITEMS>(i)];
+  }
+}
+
+// Writes each thread's items out, thread after thread, if `rare_fold` is 0. A timed run gives
+// another number, which the compiler cannot rule out, so it must still compute every item.
+template <typename Item>
+__device__ __forceinline__ void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_fold) {
+  using Word = std::conditional_t<(sizeof(Item) < 4), wb::WordOf<sizeof(Item)>, uint32_t>;
+  struct Words {
+    Word words[sizeof(Item) / sizeof(Word)];
+  };
+  uint32_t fold = 0;
+#pragma unroll
+  for (const Item& item : items) {
+    const Words parts = wb::bit_cast<Words>(item);
+#pragma unroll
+    for (const Word word : parts.words) fold ^= word;
+  }
+  if (rare_fold != 0 && fold != rare_fold) return;
+#pragma unroll
+  for (int i = 0; i < ITEMS; ++i) own_tile(output)[Shape::thread() * ITEMS + i] = items[i];
+}
+
+}  // namespace harness
+
+// As WB_DYNAMIC_SHARED, but a TempStorage with no members takes no shared memory at all.
+#define WB_TEMP_STORAGE(kernel, Storage)                       \
+  extern "C" __device__ const uint32_t kernel##_shared_bytes = \
+      sizeof(Storage) > 1 ? sizeof(Storage) : 0

@@ -1,0 +1,97 @@
+// CUB's thread and block primitives behind our interfaces. Included before one of the measuring
+// kernels, they take the place of ours there: see kernels/harness.cuh.
+#pragma once
+
+#include <block/digits.cuh>
+#include <cub/iterator/cache_modified_input_iterator.cuh>
+#include <cub/iterator/cache_modified_output_iterator.cuh>
+#include <peers/enums.cuh>
+#include <thread/operators.cuh>
+
+namespace tested {
+
+using peer::in_cub;
+
+template <wb::LoadModifier MODIFIER, typename Item>
+__device__ __forceinline__ Item thread_load(const Item* input) {
+  return cub::ThreadLoad<in_cub(MODIFIER)>(input);
+}
+
+template <wb::StoreModifier MODIFIER, typename Item>
+__device__ __forceinline__ void thread_store(Item* output, Item item) {
+  cub::ThreadStore<in_cub(MODIFIER)>(output, item);
+}
+
+template <typename Collective>
+struct Wrapping {
+  using TempStorage = typename Collective::TempStorage;
+  Collective collective;
+
+  __device__ __forceinline__ explicit Wrapping(TempStorage& temp) : collective(temp) {}
+};
+
+template <typename Item, typename Shape, int ITEMS, wb::LoadAlgorithm ALGORITHM,
+          wb::LoadModifier MODIFIER>
+struct BlockLoad : Wrapping<cub::BlockLoad<Item, Shape::THREADS, ITEMS, in_cub(ALGORITHM)>> {
+  using BlockLoad::Wrapping::Wrapping;
+
+  __device__ __forceinline__ void load(const Item* input, Item (&items)[ITEMS]) {
+    Item* const pointer = const_cast<Item*>(input);  // Some releases vectorize no other kind.
+    if constexpr (MODIFIER == wb::LoadModifier::DEFAULT) {
+      this->collective.Load(pointer, items);
+    } else {
+      this->collective.Load(cub::CacheModifiedInputIterator<in_cub(MODIFIER), Item>(pointer),
+                            items);
+    }
+  }
+};
+
+template <typename Item, typename Shape, int ITEMS, wb::StoreAlgorithm ALGORITHM,
+          wb::StoreModifier MODIFIER>
+struct BlockStore : Wrapping<cub::BlockStore<Item, Shape::THREADS, ITEMS, in_cub(ALGORITHM)>> {
+  using BlockStore::Wrapping::Wrapping;
+
+  __device__ __forceinline__ void store(Item* output, Item (&items)[ITEMS]) {
+    if constexpr (MODIFIER == wb::StoreModifier::DEFAULT) {
+      this->collective.Store(output, items);
+    } else {
+      this->collective.Store(cub::CacheModifiedOutputIterator<in_cub(MODIFIER), Item>(output),
+                             items);
+    }
+  }
+};
+
+template <typename Item, typename Shape, wb::ScanAlgorithm ALGORITHM>
+struct BlockScan : Wrapping<cub::BlockScan<Item, Shape::THREADS, in_cub(ALGORITHM)>> {
+  using BlockScan::Wrapping::Wrapping;
+
+  template <int ITEMS>
+  __device__ __forceinline__ void exclusive_scan(Item (&items)[ITEMS], Item, wb::Sum) {
+    this->collective.ExclusiveSum(items, items);
+  }
+};
+
+template <int THREADS, int BITS, wb::RankAlgorithm ALGORITHM, bool DESCENDING,
+          wb::ScanAlgorithm SCAN, wb::BankSize BANK_SIZE>
+using CubsRank = std::conditional_t<
+    ALGORITHM == wb::RankAlgorithm::BASIC || ALGORITHM == wb::RankAlgorithm::MEMOIZE,
+    cub::BlockRadixRank<THREADS, BITS, DESCENDING, ALGORITHM == wb::RankAlgorithm::MEMOIZE,
+                        in_cub(SCAN),
+                        BANK_SIZE == wb::BankSize::EIGHT_BYTES ? cudaSharedMemBankSizeEightByte
+                                                               : cudaSharedMemBankSizeFourByte>,
+    cub::detail::block_radix_rank_t<in_cub(ALGORITHM), THREADS, BITS, DESCENDING, in_cub(SCAN)>>;
+
+template <typename Shape, int ITEMS, int BITS, wb::RankAlgorithm ALGORITHM, bool DESCENDING,
+          wb::ScanAlgorithm SCAN, wb::BankSize BANK_SIZE>
+struct BlockRadixRank
+    : Wrapping<CubsRank<Shape::THREADS, BITS, ALGORITHM, DESCENDING, SCAN, BANK_SIZE>> {
+  using BlockRadixRank::Wrapping::Wrapping;
+
+  template <typename Key>
+  __device__ __forceinline__ void rank_keys(Key (&keys)[ITEMS], int (&ranks)[ITEMS],
+                                            wb::DigitAt<BITS> digit) {
+    this->collective.RankKeys(keys, ranks, cub::ShiftDigitExtractor<Key>(digit.begin_bit, BITS));
+  }
+};
+
+}  // namespace tested

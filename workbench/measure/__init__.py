@@ -1,0 +1,25 @@
+"""Timing, sweeps, tuning and tables."""
+
+from workbench.measure.columns import Row, Status, axes_of, to_table
+from workbench.measure.csv_files import csv_text, read_csv, to_csv
+from workbench.measure.grid import Configuration, configurations, policy_from_row
+from workbench.measure.runner import Options, Runner
+from workbench.measure.sweeping import sweep
+from workbench.measure.target import source_hash
+
+__all__ = [
+    "Configuration",
+    "Options",
+    "Row",
+    "Runner",
+    "Status",
+    "axes_of",
+    "configurations",
+    "csv_text",
+    "policy_from_row",
+    "read_csv",
+    "source_hash",
+    "sweep",
+    "to_csv",
+    "to_table",
+]

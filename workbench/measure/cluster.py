@@ -1,0 +1,106 @@
+"""Rows measured on a Dask cluster that has one worker for each GPU.
+
+Dask schedules the rows, and runs those of a lost worker again. Each worker has a `Runner`, so its
+threads compile in parallel and take turns at its GPU.
+"""
+
+import dataclasses
+import threading
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from workbench.measure.columns import Row
+from workbench.measure.grid import Configuration
+from workbench.measure.runner import Options, Runner
+from workbench.measure.target import Target, source_hash
+from workbench.primitives import Workload
+from workbench.runtime import BackendUnavailableError
+
+_WAIT_FOR_A_WORKER_SECONDS = 60
+
+_Request = tuple[str | None, int, Any]  # a Runner's arguments
+_runners: dict[_Request, Runner] = {}  # in a Dask worker
+_runners_lock = threading.Lock()
+
+
+class Cluster:
+    def __init__(self, executor: Any, backend: str | None, device: int, gpu: Any) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise BackendUnavailableError(
+                "an executor needs Dask: install the workbench's `dask` extra"
+            ) from None
+        self._borrowed = isinstance(executor, Client)
+        self._client = executor if self._borrowed else Client(executor, set_as_default=False)
+        self._request = (backend, device, gpu)
+        try:
+            self._client.wait_for_workers(1, timeout=_WAIT_FOR_A_WORKER_SECONDS)
+            described = self._client.run(_describe, self._request, source_hash())
+        except BaseException:
+            self.close()
+            raise
+        self.targets: list[Target] = list(described.values())
+
+    def numbered_rows(
+        self, grid: Sequence[Configuration], options: Options
+    ) -> Generator[tuple[int, Row], None, None]:
+        """Each row as it finishes, with its place in `grid`."""
+        from distributed import as_completed
+
+        # A user's keys travel once, as a task's result: scattered data is lost with its worker.
+        workloads = {
+            workload: self._client.submit(dataclasses.replace, workload, pure=False)
+            for workload in {each.workload for each in grid}
+        }
+        numbers = {
+            self._client.submit(
+                _measure,
+                self._request,
+                each.primitive,
+                each.settings,
+                workloads[each.workload],
+                options,
+                pure=False,
+            ): number
+            for number, each in enumerate(grid)
+        }
+        try:
+            for future, row in as_completed(numbers, loop=self._client.loop, with_results=True):
+                yield numbers.pop(future), row
+                future.release()  # Or losing the worker that holds it would measure it again.
+        finally:
+            self._client.cancel([*numbers, *workloads.values()])
+
+    def close(self) -> None:
+        try:
+            self._client.run(_close_runners, on_error="ignore")
+        finally:
+            if not self._borrowed:
+                self._client.close()
+
+
+def _runner(request: _Request) -> Runner:
+    with _runners_lock:
+        if request not in _runners:
+            _runners[request] = Runner(*request)
+        return _runners[request]
+
+
+def _describe(request: _Request, clients_source: str) -> Target:
+    if source_hash() != clients_source:
+        raise ValueError("a Dask worker has other CUDA source than this process: install the same")
+    return _runner(request).target
+
+
+def _measure(
+    request: _Request, primitive: Any, settings: Any, workload: Workload, options: Options
+) -> Row:
+    finish = _runner(request).prepare(Configuration(primitive, settings, workload), options)
+    return finish()
+
+
+def _close_runners() -> None:
+    """Frees the GPU. A row in flight finishes first, which must not hold up Dask's event loop."""
+    for runner in list(_runners.values()):
+        threading.Thread(target=runner.close, daemon=True).start()

@@ -1,0 +1,198 @@
+"""Tables as CSV files, which still read after a spreadsheet has saved them again."""
+
+import csv
+import io
+import itertools
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from workbench.measure.columns import FORMAT_VERSION, TYPES, Status, column
+from workbench.primitives import PRIMITIVES
+
+_SEPARATORS = ",;\t|"
+_MAX_TITLE_LINES = 50
+_REQUIRED = ("primitive", "status", "format_version")
+# An apostrophe keeps a spreadsheet from running these. Text that already has one gets another.
+_LIKE_A_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*")
+_EMPTY = ("", "nan", "<na>", "na", "n/a", "#n/a")
+_TRUTHS = {"true": True, "false": False, "1": True, "0": False}
+_LOWER_CASE = ("primitive", "status", "cub_status", "origin", "limiter", "distribution")
+_DEFAULTS = {
+    name: value for each in PRIMITIVES.values() for name, value in vars(each.default).items()
+}
+
+
+def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Saves a table. The file is replaced whole or not at all."""
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("x", encoding="utf-8", newline="") as file:
+            file.write(csv_text(table))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """What `to_csv` writes."""
+    guarded = table.astype(object).map(_guard).rename(columns=_guard)
+    return guarded.to_csv(index=False, lineterminator="\r\n")
+
+
+def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Reads a table that `to_csv`, `table.to_csv` or a spreadsheet saved."""
+    try:
+        return _parse(Path(path).expanduser().read_bytes().decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _guard(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _LIKE_A_FORMULA.match(cell) else cell
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _LIKE_A_FORMULA.match(cell) else cell
+
+
+def _parse(text: str) -> pd.DataFrame:
+    header, records, separator = _split(text)
+    lines = list(records)
+    # The index that a plain `table.to_csv` writes has no name, nor has a spreadsheet's padding.
+    cells = {
+        name: [record[index] for record in records.values()]
+        for index, name in enumerate(header)
+        if name and not name.startswith("unnamed:")
+    }
+    for line, version in zip(lines, cells["format_version"], strict=True):
+        if not re.fullmatch(rf"{FORMAT_VERSION}([.,]0*)?", version.strip()):
+            raise ValueError(
+                f"line {line} has format_version {version!r}, "
+                f"but this workbench reads {FORMAT_VERSION}"
+            )
+    decimal_mark = _decimal_mark(cells, separator)
+    table = {}
+    for name, texts in cells.items():
+        kind = TYPES.get(name) or _kind_of(texts, decimal_mark)
+        values = []
+        for line, cell in zip(lines, texts, strict=True):
+            try:
+                values.append(_value(name, kind, cell, decimal_mark))
+            except ValueError as error:
+                raise ValueError(f"line {line}, column {name}: {error}") from None
+        table[name] = column(values, kind)
+    return pd.DataFrame(table)
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Those that are not empty, each with the number of its last line."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, record) for record in reader if "".join(record).strip())
+
+
+def _names(record: list[str]) -> list[str]:
+    """Our own columns are known in any letter case; the user's keep theirs."""
+    names = [_unguard(cell).strip() for cell in record]
+    plain = [re.sub(r"[ -]", "_", name.lower()) for name in names]
+    known = TYPES.keys() | _DEFAULTS.keys()
+    return [
+        ours if ours in known or ours.startswith("unnamed:") else name
+        for name, ours in zip(names, plain, strict=True)
+    ]
+
+
+def _split(text: str) -> tuple[list[str], dict[int, list[str]], str]:
+    """The header, the records below it by line, and the separator."""
+    for separator in _SEPARATORS:
+        records = _records(text, separator)
+        above = (_names(record) for _, record in itertools.islice(records, _MAX_TITLE_LINES))
+        if header := next((names for names in above if "status" in names), None):
+            break
+    else:
+        raise ValueError("this is not a workbench table: no header has a status column")
+    if missing := [name for name in _REQUIRED if name not in header]:
+        raise ValueError(f"this is not a whole workbench table: it has no {missing[0]} column")
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise ValueError(f"there are two columns named {twice[0]}")
+    width = max(index for index, name in enumerate(header) if name) + 1
+    body = {}
+    for line, record in records:
+        if _names(record[:1]) == header[:1] and _names(record) == header:
+            continue  # Tables that were joined end to end repeat the header.
+        if len(record) <= header.index("format_version") or "".join(record[width:]).strip():
+            raise ValueError(f"line {line} has {len(record)} cells, but the header has {width}")
+        body[line] = record + [""] * (width - len(record))
+    return header, body, separator
+
+
+def _decimal_mark(cells: dict[str, list[str]], separator: str) -> str:
+    """The one that the columns of fractions use. A comma cannot both group and be one."""
+    fractions = (cell for name in cells if TYPES.get(name) is float for cell in cells[name])
+    marks = {re.sub(r"[^.,]", "", cell)[-1:] for cell in fractions if not _GROUPED.fullmatch(cell)}
+    if marks >= {".", ","}:
+        raise ValueError("some numbers have a decimal point and some a decimal comma")
+    return "," if "," in marks or ("." not in marks and separator == ";") else "."
+
+
+def _number(cell: str, decimal_mark: str) -> Decimal | None:
+    whole, mark, fraction = cell.partition(decimal_mark)
+    if _GROUPED.fullmatch(whole):
+        whole = re.sub(r"[^\d+-]", "", whole)
+    text = whole + "." * bool(mark) + fraction
+    other_mark = "." if decimal_mark == "," else ","
+    return Decimal(text) if other_mark not in whole + fraction and _NUMBER.fullmatch(text) else None
+
+
+def _kind_of(texts: list[str], decimal_mark: str) -> type:
+    """The type of an axis, or of a column that the user added."""
+    filled = [text for cell in texts if (text := cell.strip().lower())]
+    if filled and set(filled) <= {"true", "false"}:
+        return bool
+    numbers = [_number(text, decimal_mark) for text in filled]
+    if not filled or None in numbers:
+        return str
+    return int if all(_is_whole(number) for number in numbers) else float
+
+
+def _is_whole(number: Decimal | None) -> bool:
+    return number is not None and -(2**63) <= number < 2**63 and number == int(number)
+
+
+def _value(name: str, kind: type, cell: str, decimal_mark: str) -> Any:
+    word = cell.strip().lower()
+    if kind is str:
+        if name in _LOWER_CASE and not word.startswith("kernel:"):
+            cell = word
+        if name == "status" and word not in list(Status):
+            raise ValueError(f"{cell!r} is not one of {', '.join(Status)}")
+        return _unguard(cell)
+    if word in _EMPTY:
+        return None
+    if kind is bool:
+        if word not in _TRUTHS:
+            raise ValueError(f"{cell!r} is not True or False")
+        return _TRUTHS[word]
+    if kind is float and word.endswith("%") and name != "percent_of_copy":
+        number = _number(word[:-1].strip(), decimal_mark)
+        number = None if number is None else number / 100
+    else:
+        number = _number(word, decimal_mark)
+    if number is None or (kind is int and not _is_whole(number)):
+        raise ValueError(f"{cell!r} is not a {'whole ' * (kind is int)}number")
+    return kind(number)

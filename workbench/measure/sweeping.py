@@ -1,0 +1,121 @@
+"""A sweep: a grid of configurations in, a table out."""
+
+import os
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+from workbench.measure.cluster import Cluster
+from workbench.measure.columns import Row, Status, to_table
+from workbench.measure.grid import Configuration, configurations
+from workbench.measure.journal import Journal, fingerprint
+from workbench.measure.runner import Options, Runner
+from workbench.measure.target import Target, source_hash
+from workbench.primitives import Primitive
+from workbench.runtime.cache import cache_dir
+
+_MACHINE_CELLS = ("origin", "gpu", "driver", "compiler")
+
+
+def sweep(
+    primitive: str | Primitive[Any],
+    /,
+    *,
+    backend: str | None = None,
+    device: int = 0,
+    gpu: Any = None,
+    cub: bool = False,
+    warm: bool = False,
+    model: bool = True,
+    timeout: float = 60.0,
+    journal: str | os.PathLike[str] | bool = True,
+    executor: Any = None,
+    progress: bool | None = None,
+    **axes: Any,
+) -> pd.DataFrame:
+    """Verifies and times every combination of the axes, and returns a row for each.
+
+    `primitive` is a name, such as "block_store", or a `Kernel` of your own. The axes are its
+    policy's fields, `dtype`, `size` and `distribution`. Each takes one value, a list, or an enum
+    class for all its members. `keys`, an array, takes the place of the last three.
+
+    With no GPU, or `backend="emulator"`, rows are verified in the emulator, compiled for the model
+    `gpu` (by default an H100), and not timed.
+
+    `cub` also measures CUB's counterpart of each row. `warm` leaves L2 unflushed between samples.
+    `model` adds the modelled memory columns. `timeout` is the seconds that one row may run for.
+    `journal` is a file that keeps the finished rows; by default they are kept only until the sweep
+    ends, so that the same call resumes it if it is interrupted, and with False not at all.
+    `executor` is a Dask client, cluster or scheduler's address.
+    `progress` forces the progress bar on or off.
+    """
+    grid = configurations(primitive, **axes)
+    options = Options(cub=bool(cub), warm=bool(warm), model=bool(model), timeout=timeout)
+    with ExitStack() as stack:
+        machines: Runner | Cluster
+        if executor is None:
+            machines = stack.enter_context(Runner(backend, device, gpu))
+            targets = [machines.target]
+        else:
+            machines = stack.enter_context(closing(Cluster(executor, backend, device, gpu)))
+            targets = machines.targets
+
+        source = source_hash(*grid[0].primitive.identity())
+        keys = [fingerprint([each.cells, options, source]) for each in grid]
+        saved = _open_journal(journal, keys)
+        rows = _current_rows(saved, targets) if saved else {}
+        missing = [index for index, key in enumerate(keys) if key not in rows]
+
+        bar = stack.enter_context(
+            progress_bar(
+                grid[0].primitive.name, progress, total=len(grid), initial=len(grid) - len(missing)
+            )
+        )
+        finishing = _numbered_rows(machines, [grid[index] for index in missing], options)
+        for number, row in stack.enter_context(closing(finishing)):
+            key = keys[missing[number]]
+            rows[key] = row
+            if saved:
+                saved.add(key, row)
+            bar.update()
+
+    if saved and journal is True:
+        saved.path.unlink(missing_ok=True)
+    return to_table(rows[key] for key in keys)
+
+
+def progress_bar(label: str, shown: bool | None, **more: Any) -> "tqdm[Any]":
+    """By default it appears in a terminal or a notebook, once the work has taken a second."""
+    disable = None if shown is None else not shown
+    return tqdm(desc=label, unit="row", disable=disable, delay=0 if shown else 1, **more)
+
+
+def _numbered_rows(
+    machines: Runner | Cluster, grid: Sequence[Configuration], options: Options
+) -> Generator[tuple[int, Row], None, None]:
+    if isinstance(machines, Cluster):
+        yield from machines.numbered_rows(grid, options)
+    elif grid:
+        with closing(machines.rows(grid, options)) as rows:
+            yield from enumerate(rows)
+
+
+def _open_journal(journal: str | os.PathLike[str] | bool | None, keys: list[str]) -> Journal | None:
+    if journal is True:
+        return Journal(cache_dir() / "journals" / f"{fingerprint(keys)}.jsonl")
+    return Journal(Path(journal).expanduser()) if journal else None
+
+
+def _current_rows(journal: Journal, targets: Sequence[Target]) -> dict[str, Row]:
+    """Those that one of these machines could have made, and that trying again would not change."""
+    machines = [[target.cells[name] for name in _MACHINE_CELLS] for target in targets]
+    return {
+        key: row
+        for key, row in journal.rows
+        if [row[name] for name in _MACHINE_CELLS] in machines
+        and row["status"] not in (Status.ERROR, Status.OUT_OF_MEMORY)
+    }

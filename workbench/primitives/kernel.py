@@ -1,0 +1,230 @@
+"""The user's own kernel, as something to sweep."""
+
+import dataclasses
+import inspect
+import operator
+import re
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.algorithms import Choice
+from workbench.hardware import GpuModel
+from workbench.policies import FIELD_RANGES, Policy, PolicyError
+from workbench.primitives.base import FLOATS, INTEGERS, Build, Primitive, Trial
+from workbench.primitives.verification import fetch, poison, require_same
+from workbench.primitives.workload import Input, Workload
+from workbench.runtime import Program, Queue
+
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_PARAMETER = re.compile(r"[a-z][a-z0-9_]*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _KernelPolicy(Policy):
+    """The base of a kernel's own policy, in which a whole number may be any C++ int."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(field.default, Choice):
+                value = field.default.parse(value)
+            elif isinstance(field.default, bool):
+                value = bool(operator.index(value))
+            else:
+                value = operator.index(value)
+                allowed = FIELD_RANGES.get(field.name, range(-(2**31), 2**31))
+                if value not in allowed:
+                    raise PolicyError(
+                        f"{field.name} must be from {allowed[0]} to {allowed[-1]}, not {value}"
+                    )
+            object.__setattr__(self, field.name, value)
+        if problem := next(self._problems(), None):
+            raise PolicyError(problem)
+
+
+class Kernel(Primitive[Policy]):
+    """A kernel of your own, to give to `sweep` or `explore` in place of a primitive's name.
+
+    `source` is CUDA text or the Path of a file, and may include the workbench's headers. It sees
+    the item type as `T` and each of `parameters`, in capitals, as a constant of `Policy`:
+
+        extern "C" __global__ void NAME(const T* input, Output* output..., int64_t size, ...)
+
+    `reference(input)` returns the expected output, or a tuple with an array for each output.
+    `parameters` has each axis's default: an int, a bool or a member of one of the workbench's
+    enums. `block_threads` and `items_per_thread` are always axes.
+
+    `arguments` are passed after `size`: NumPy scalars by value, and arrays as pointers.
+    `blocks(size, policy)` is the size of the grid, by default one block for each tile.
+    `in_place` leaves out `input`: the first output holds it at the start of every run.
+    `zeroed` outputs start every run as zeros, for a kernel that adds to them.
+    `rtol` and `atol` are those of `numpy.isclose`.
+
+    `reference` also gets the policy, if it has a parameter named `policy`.
+    """
+
+    dtypes = (*INTEGERS, *FLOATS)
+
+    def __init__(
+        self,
+        source: str | Path,
+        name: str,
+        reference: Callable[..., Any],
+        *,
+        parameters: Mapping[str, int | bool | Choice] | None = None,
+        dtype: Any = np.uint32,
+        arguments: Sequence[np.generic | NDArray[Any]] = (),
+        blocks: Callable[[int, Any], int] | None = None,
+        in_place: bool = False,
+        zeroed: bool = False,
+        rtol: float = 0.0,
+        atol: float = 0.0,
+        include_dirs: Sequence[str | Path] = (),
+    ) -> None:
+        if not _IDENTIFIER.fullmatch(name):
+            raise ValueError(f"name must be that of the kernel's function, not {name!r}")
+        if (first := np.dtype(dtype).name) not in self.dtypes:
+            raise ValueError(f"dtype {first} has no C++ type: choose {', '.join(self.dtypes)}")
+        for argument in arguments:
+            if not isinstance(argument, np.ndarray) and not _is_scalar(argument):
+                raise TypeError(
+                    f"argument {argument!r} has no definite C++ type: "
+                    "give an array, or a NumPy scalar such as np.int32(1) or np.float32(1)"
+                )
+        if isinstance(source, Path):
+            include_dirs = [source.parent, *include_dirs]
+            source = source.read_text("utf-8-sig")
+        self.name = name
+        self.dtypes = (first, *(other for other in self.dtypes if other != first))
+        self.default = _policy_class(parameters or {})()
+        # Compilers' messages then give the lines of the user's own text.
+        self._source = f'#line 1 "{name}"\n{source}'
+        self._include_dirs = tuple(Path(path).resolve() for path in include_dirs)
+        self._token = uuid.uuid4()  # Tells its references from another kernel's in a worker.
+        self._reference = reference
+        self._takes_policy = "policy" in _parameter_names(reference)
+        self._arguments = tuple(arguments)
+        self._blocks = blocks
+        self._in_place, self._zeroed = in_place, zeroed
+        self._rtol, self._atol = float(rtol), float(atol)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name}: {', '.join(vars(self.default))}>"
+
+    @property
+    def label(self) -> str:
+        return f"kernel:{self.name}"
+
+    def identity(self) -> tuple[object, ...]:
+        functions = (_describe(self._reference), _describe(self._blocks))
+        arguments = [(each.dtype.str, each.tobytes()) for each in self._arguments]
+        options = (self._in_place, self._zeroed, self._rtol, self._atol)
+        return (Program(self._source, self._include_dirs).digest, functions, arguments, options)
+
+    def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
+        return Build(self._program(policy, workload), self.name, policy.block_threads)
+
+    def small(self, policy: Policy, workload: Workload) -> Workload:
+        """A last, partial tile is kept, but none is added: the kernel may rely on full ones."""
+        tile = policy.tile_items
+        return workload.at_most(2 * tile + workload.size % tile)
+
+    def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
+        workload = source.workload
+        expected = self._expected(policy, source)
+        # The kernel gets a copy, so that it cannot spoil the input of the rows after it.
+        copy = queue.allocate(workload.nbytes)
+        queue.copy(copy, source.address, workload.nbytes)
+        separate = expected[1:] if self._in_place else expected
+        addresses = [queue.allocate(array.nbytes) for array in separate]
+        outputs = [copy, *addresses] if self._in_place else addresses
+
+        signature = "P" * (1 + len(addresses)) + "q"
+        arguments = [copy, *addresses, workload.size]
+        for each in self._arguments:
+            signature += "P" if isinstance(each, np.ndarray) else each.dtype.char
+            arguments.append(queue.to_device(each) if isinstance(each, np.ndarray) else each.item())
+        kernel = queue.backend.kernel(self._program(policy, workload), self.name, signature)
+        tiles = -(-workload.size // policy.tile_items)
+        blocks = int(self._blocks(workload.size, policy)) if self._blocks else tiles
+
+        def run() -> None:
+            queue.launch(kernel, blocks, policy.block_threads, *arguments)
+
+        def reset() -> None:
+            if self._in_place:
+                queue.copy(copy, source.address, workload.nbytes)
+            if self._zeroed:
+                for address, array in zip(addresses, separate, strict=True):
+                    queue.fill(address, 0, array.nbytes)
+
+        def verify() -> None:
+            for address, array in zip(addresses, separate, strict=True):
+                poison(queue, address, array)
+            reset()
+            run()
+            for address, array in zip(outputs, expected, strict=True):
+                inexact = self._rtol or self._atol
+                tolerance = self._atol + self._rtol * np.abs(array) if inexact else None
+                require_same(fetch(queue, address, array), array, tolerance=tolerance)
+
+        moved = workload.nbytes + sum(array.nbytes for array in expected)
+        return Trial(run, verify, workload.size, moved, kernel.resources, reset)
+
+    def _program(self, policy: Policy, workload: Workload) -> Program:
+        program = Program.from_source(self._source, Policy=policy, T=workload.dtype)
+        return Program(program.source, self._include_dirs)
+
+    def _expected(self, policy: Policy, source: Input) -> list[NDArray[Any]]:
+        def compute() -> list[NDArray[Any]]:
+            keywords = {"policy": policy} if self._takes_policy else {}
+            result = self._reference(source.host.copy(), **keywords)
+            arrays = result if isinstance(result, tuple) else (result,)
+            return [np.ascontiguousarray(array) for array in arrays]
+
+        key = (self._token, self._takes_policy and tuple(vars(policy).values()))
+        expected = source.reference(key, compute)
+        if not expected or any(array.dtype.hasobject or not array.size for array in expected):
+            raise TypeError("reference must return an array of numbers, or a tuple of them")
+        if self._in_place and expected[0].nbytes != source.workload.nbytes:
+            raise TypeError("in place, the reference's first array must be the size of the input")
+        return expected
+
+
+def _policy_class(parameters: Mapping[str, int | bool | Choice]) -> type[Policy]:
+    fields: list[tuple[str, type, Any]] = []
+    for name, default in parameters.items():
+        taken = name not in FIELD_RANGES and hasattr(Policy, name)
+        if not _PARAMETER.fullmatch(name) or taken:
+            raise ValueError(f"{name!r} cannot name a parameter: use a lower-case identifier")
+        if not isinstance(default, int | np.integer | Choice):
+            raise TypeError(
+                f"the default of {name} must be one int, bool or enum member, not {default!r}"
+            )
+        fields.append((name, type(default), dataclasses.field(default=default)))
+    return dataclasses.make_dataclass(
+        "KernelPolicy", fields, bases=(_KernelPolicy,), frozen=True, kw_only=True
+    )
+
+
+def _is_scalar(argument: object) -> bool:
+    return isinstance(argument, np.generic) and argument.dtype.name in (*Kernel.dtypes, "bool")
+
+
+def _parameter_names(function: Callable[..., Any]) -> Sequence[str]:
+    is_python = inspect.isfunction(function) or inspect.ismethod(function)
+    return list(inspect.signature(function).parameters) if is_python else []
+
+
+def _describe(function: object) -> object:
+    """Python code without its file's name, which differs for each run of a notebook."""
+    code = getattr(function, "__code__", function)
+    if not inspect.iscode(code):
+        return repr(function)
+    return (code.co_code, code.co_names, [_describe(constant) for constant in code.co_consts])

@@ -1,0 +1,144 @@
+"""What the thread and block primitives share: one kernel, in which each block takes a full tile.
+
+Its other half is cuda_src/kernels/harness.cuh.
+"""
+
+import copy
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.cub_policies import require_in_cub
+from workbench.hardware import GpuModel
+from workbench.policies import Policy, PolicyError
+from workbench.primitives.base import FLOATS, INTEGERS, Build, P, Primitive, Trial
+from workbench.primitives.verification import fetch, poison, require_same
+from workbench.primitives.workload import Input, Workload
+from workbench.runtime import Program, Queue
+
+_WRITE_OUT = 0
+_RARE_FOLD = 0x9E3779B9
+
+
+class TilePrimitive(Primitive[P]):
+    dtypes: tuple[str, ...] = (*INTEGERS, *FLOATS, "complex128")
+    _headers_before: tuple[str, ...] = ()
+
+    def item_type(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """The kernel's T. To most primitives, only an item's width matters."""
+        return np.dtype("V16" if dtype.itemsize == 16 else f"u{dtype.itemsize}")
+
+    def build(self, policy: P, workload: Workload, gpu: GpuModel) -> Build:
+        if workload.size < policy.tile_items:
+            raise PolicyError(
+                f"size {workload.size:,} is less than one tile of {policy.tile_items:,} items"
+            )
+        return Build(self._program(policy, workload), self.name, policy.block_threads)
+
+    def in_cub(self, policy: P) -> Primitive[P]:
+        require_in_cub(policy)
+        peer = copy.copy(self)
+        peer._headers_before = ("peers/collectives.cuh",)
+        return peer
+
+    def _program(self, policy: P, workload: Workload) -> Program:
+        headers = (*self._headers_before, f"kernels/{self.name}.cuh")
+        includes = "\n".join(f"#include <{header}>" for header in headers)
+        return Program.from_source(includes, Policy=policy, T=self.item_type(workload.dtype))
+
+
+class TileWriter(TilePrimitive[P]):
+    """Writes items that are made from their places, and reads nothing."""
+
+    reads_input = False
+
+    def trial(self, queue: Queue, policy: P, source: Input) -> Trial:
+        workload = source.workload
+        kernel = queue.backend.kernel(self._program(policy, workload), self.name, "P")
+        tiles = workload.size // policy.tile_items
+        items = tiles * policy.tile_items
+        made = source.reference("made", lambda: _made_items(workload))
+        expected = made[:items]
+        output = queue.allocate(expected.nbytes)
+
+        def run() -> None:
+            queue.launch(kernel, tiles, policy.block_threads, output)
+
+        def verify() -> None:
+            poison(queue, output, expected)
+            run()
+            require_same(fetch(queue, output, expected), expected)
+
+        return Trial(run, verify, items, expected.nbytes, kernel.resources)
+
+
+class TileReader(TilePrimitive[P]):
+    """Reads its input, and writes what each thread then holds only when it is being verified."""
+
+    timed_rounds = 1
+
+    @abstractmethod
+    def expected(self, policy: P, source: Input) -> NDArray[Any]:
+        """What the threads hold at the end, by tile and then thread after thread."""
+
+    def tolerance(self, policy: P, source: Input) -> NDArray[Any] | None:
+        return None
+
+    def output_itemsize(self, dtype: np.dtype[Any]) -> int:
+        return dtype.itemsize
+
+    def arguments(self, workload: Workload, rounds: int | None) -> tuple[int, ...]:
+        """The kernel's last arguments, for a timed run of `rounds` or for verification."""
+        return ()
+
+    def trial(self, queue: Queue, policy: P, source: Input) -> Trial:
+        workload = source.workload
+        # Nothing is timed off the GPU, and the model of a single round is easier to read.
+        rounds = self.timed_rounds if queue.backend.name == "cuda" else 1
+        timed, verified = self.arguments(workload, rounds), self.arguments(workload, None)
+        signature = "PPI" + "i" * len(timed)
+        kernel = queue.backend.kernel(self._program(policy, workload), self.name, signature)
+        tiles = workload.size // policy.tile_items
+        items = tiles * policy.tile_items
+        address = source.address
+        output = queue.allocate(items * self.output_itemsize(workload.dtype))
+
+        def launch(*arguments: int) -> None:
+            queue.launch(kernel, tiles, policy.block_threads, address, output, *arguments)
+
+        def verify() -> None:
+            expected = self.expected(policy, source)
+            poison(queue, output, expected)
+            launch(_WRITE_OUT, *verified)
+            actual = fetch(queue, output, expected)
+            require_same(actual, expected, tolerance=self.tolerance(policy, source))
+
+        bytes_read = items * workload.dtype.itemsize
+        return Trial(
+            lambda: launch(_RARE_FOLD, *timed), verify, items * rounds, bytes_read, kernel.resources
+        )
+
+
+def as_words(items: NDArray[Any]) -> NDArray[Any]:
+    """The items' bits, as unsigned integers: two of them to an item of 16 bytes."""
+    return items.view(f"u{min(items.itemsize, 8)}")
+
+
+def held(items: NDArray[Any], policy: Policy, lanes: int) -> NDArray[Any]:
+    """The full tiles, each thread after thread, once consecutive items have gone round groups of
+    `lanes` threads: 1 for a blocked arrangement, a warp for a warp-striped one, or the block."""
+    tiles = len(items) // policy.tile_items
+    dealt = items[: tiles * policy.tile_items].reshape(-1, policy.items_per_thread, lanes)
+    return np.ascontiguousarray(dealt.swapaxes(1, 2)).reshape(tiles, -1)
+
+
+def _made_items(workload: Workload) -> NDArray[Any]:
+    """A row of words for each item."""
+    hashes = np.arange(workload.size, dtype=np.uint32)[:, None]
+    hashes *= np.uint32(0x9E3779B1)
+    width = workload.dtype.itemsize
+    if width < 4:
+        return (hashes >> 8 * (4 - width)).astype(f"u{width}")
+    return np.repeat(hashes, width // 4, axis=1)
