@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from workbench import sort
 from workbench.algorithms import (
     BankSize,
     CarryAlgorithm,
@@ -28,6 +29,8 @@ from workbench.policies import (
     ThreadStorePolicy,
 )
 from workbench.runtime import release_memory
+from workbench.scan import exclusive_scan, inclusive_scan
+from workbench.sort import argsort, sort_pairs
 
 # Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
 _LAZY = {
@@ -61,8 +64,13 @@ __all__ = [
     "StoreModifier",
     "ThreadLoadPolicy",
     "ThreadStorePolicy",
+    "argsort",
+    "exclusive_scan",
     "include_dir",
+    "inclusive_scan",
     "release_memory",
+    "sort",
+    "sort_pairs",
 ]
 __all__ += list(_LAZY)
 

@@ -76,8 +76,12 @@ class Policy:
     def tile_items(self) -> int:
         return self.block_threads * self.items_per_thread
 
-    def to_cpp(self, *, name: str = "Policy") -> str:
-        """The struct that the library's agents take as their policy."""
+    def to_cpp(self, cub: bool = False, *, name: str = "Policy") -> str:
+        """The struct that the library's agents take as their policy, or the same for CUB's."""
+        if cub:
+            from workbench.cub_policies import to_cub
+
+            return to_cub(self, name)
         members = (
             f"  static {cpp_constant(field.upper(), value)}\n"
             for field, value in vars(self).items()

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from workbench.runtime.backend import Backend, Kernel, Queue, Resources
 from workbench.runtime.errors import BackendUnavailableError, CompileError, DeviceError
@@ -29,7 +29,7 @@ __all__ = [
 
 BACKEND_NAMES = ("cuda", "emulator", "numpy")
 
-_gpus: dict[int, "Cuda"] = {}
+_gpus: dict[tuple[int, int], "Cuda"] = {}
 _opening = threading.Lock()
 
 
@@ -44,10 +44,14 @@ def backend_name(requested: str | None) -> str | None:
     return known
 
 
-def open_cuda(device: int = 0) -> "Cuda":
-    """The back end for one GPU. Raises BackendUnavailableError, with the cause."""
-    if device in _gpus:
-        return _gpus[device]
+def open_cuda(device: int = 0, context: Any = None) -> "Cuda":
+    """The back end for one GPU, in its primary context unless given one of PyCUDA's.
+
+    Raises BackendUnavailableError, with the cause.
+    """
+    key = device, context.handle if context else 0
+    if key in _gpus:
+        return _gpus[key]
     with _opening:
         try:
             import pycuda.driver
@@ -59,7 +63,7 @@ def open_cuda(device: int = 0) -> "Cuda":
                 "and the workbench's `gpu` extra"
             ) from None
         try:
-            return _gpus.get(device) or _gpus.setdefault(device, Cuda(device))
+            return _gpus.get(key) or _gpus.setdefault(key, Cuda(device, context))
         except (pycuda.driver.Error, DeviceError) as error:
             raise BackendUnavailableError(f"GPU {device} cannot be used: {error}") from None
 

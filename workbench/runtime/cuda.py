@@ -23,7 +23,7 @@ _DEFAULT_STREAMS = (0, 1)  # The null stream, and the name that CUDA gives it as
 class Cuda(Backend):
     name = "cuda"
 
-    def __init__(self, ordinal: int) -> None:
+    def __init__(self, ordinal: int, context: Any = None) -> None:
         toolchain.nvcc()
         pycuda.driver.init()
         self.ordinal = ordinal
@@ -33,7 +33,7 @@ class Cuda(Backend):
         self.max_shared_bytes = self._attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         self.l2_bytes = self._attribute("L2_CACHE_SIZE")
         self.total_bytes = int(self.device.total_memory())
-        self._context = self.device.retain_primary_context()
+        self._context = context or self.device.retain_primary_context()
         self._context_handle = cu.CUcontext(self._context.handle)
         self._modules: dict[Program, Any] = {}
         self._relay_of_stream: dict[int, _Relay] = {}
@@ -200,6 +200,13 @@ class CudaQueue(Queue):
             )
         except pycuda.driver.Error as error:
             raise DeviceError(f"{kernel.name}: {error}") from None
+
+    def wait_for(self, stream: int) -> None:
+        """Orders what follows after the work that is now on another stream."""
+        event = checked(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
+        checked(cu.cuEventRecord(event, stream))
+        checked(cu.cuStreamWaitEvent(self.stream, event, 0))
+        checked(cu.cuEventDestroy(event))
 
     def fill(self, target: int, byte: int, nbytes: int) -> None:
         checked(cu.cuMemsetD8Async(target, byte, nbytes, self.stream))

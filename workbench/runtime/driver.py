@@ -6,7 +6,7 @@ from cuda.bindings import driver as cu
 
 from workbench.runtime.errors import DeviceError
 
-__all__ = ["checked", "cu"]
+__all__ = ["checked", "cu", "device_of"]
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -17,3 +17,9 @@ def checked(result: tuple[Any, ...]) -> Any:
     if status:
         raise DeviceError(f"{status.name}: {cu.cuGetErrorString(status)[1].decode()}")
     return result[1] if len(result) == 2 else result[1:]
+
+
+def device_of(address: int) -> int:
+    """The ordinal of the GPU that holds this address; 0 for the null one of an empty array."""
+    attribute = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return address and int(checked(cu.cuPointerGetAttribute(attribute, address)))

@@ -51,13 +51,14 @@ class Program:
     include_dirs: tuple[Path, ...] = ()
 
     @classmethod
-    def from_source(cls, source: str, /, **definitions: Definition) -> "Program":
-        """`source`, after a struct for each policy, an alias for each type and the constants."""
-        preamble = [
-            "#include <block/algorithms.cuh>",
-            *map(_define, definitions, definitions.values()),
-        ]
-        return cls("\n".join([*preamble, source, ""]))
+    def from_source(cls, source: str, /, *headers: str, **definitions: Definition) -> "Program":
+        """`source`, after a struct for each policy, an alias for each type and the constants.
+
+        `headers` come first, for the types that the definitions name.
+        """
+        includes = [f"#include <{header}>" for header in ("agent/algorithms.cuh", *headers)]
+        defined = map(_define, definitions, definitions.values())
+        return cls("\n".join([*includes, *defined, source, ""]))
 
     @classmethod
     def from_header(cls, header: str, /, **definitions: Definition) -> "Program":

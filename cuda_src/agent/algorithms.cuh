@@ -1,0 +1,19 @@
+// The choices that the device-wide sort and scan offer.
+#pragma once
+
+#include <block/algorithms.cuh>
+
+namespace wb {
+
+enum class SortStrategy {
+  ONESWEEP,  // a pass over memory for each digit that varies
+  HYBRID,    // a pass or two into buckets, which are finished in shared memory
+  BLOCK,     // each row is merge-sorted by one block
+};
+
+enum class CarryAlgorithm {
+  LOOK_BACK,       // one pass, in which each tile gathers its prefix from those before it
+  RUNNING_PREFIX,  // each block carries a total over consecutive tiles, in two passes
+};
+
+}  // namespace wb

@@ -1,0 +1,162 @@
+// Carries out every step of every segment's plan, in one kernel.
+#pragma once
+#ifndef WB_AHEAD
+#define WB_AHEAD 0
+#endif
+
+#include <agent/onesweep_tile.cuh>
+
+namespace wb {
+
+// Blocks draw tickets, each for one tile in one step: all the tiles' first steps, then their
+// second, and so on. A tile waits only for smaller tickets, and those are held by blocks that are
+// running, so the kernel finishes however few of its blocks are resident.
+template <typename Policy, typename Data, typename WordOf, int DIGITS>
+class OnesweepAgent {
+  using Key = typename Data::Key;
+  using Value = typename Data::Value;
+  using Offset = typename Data::Offset;
+  using Shape = BlockShape<Policy::BLOCK_THREADS>;
+  using Tile = OnesweepTile<Policy, Data, WordOf>;
+
+  static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
+  static constexpr int TILE = Shape::THREADS * ITEMS;
+  static constexpr int LINE_BYTES = 128;
+  using List = Schedule<Offset, DIGITS, TILE>;
+
+  struct Storage {
+    typename Tile::TempStorage tile;
+    Pass<Data> pass;
+    uint32_t ticket;
+  };
+
+  Storage& storage;
+  const Data& data;
+  const WordOf& word_of;
+  const List& schedule;
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  __device__ __forceinline__ OnesweepAgent(TempStorage& temp, const Data& data,
+                                           const WordOf& word_of, const List& schedule)
+      : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
+
+  // `target` is the one that the plans were made for. `completes_sort` says that nothing follows.
+  __device__ __forceinline__ void run(Place target, bool completes_sort) {
+    draw_ticket();
+    const auto tiles = schedule.tiles();
+    const uint32_t tickets = tiles.count * schedule.progress->longest_plan;
+    __syncthreads();
+
+    for (uint32_t ticket = storage.ticket; ticket < tickets;) {
+      const int number = ticket / tiles.count;
+      auto& segment = tiles.segment_of(ticket % tiles.count);
+      const uint32_t first_ticket = number * tiles.count + segment.first_tile;
+      const uint32_t end_ticket = first_ticket + segment.tiles;
+      const bool planned = number < segment.step_count;
+      if (planned && Shape::thread() == 0) begin_step(segment, number, target, completes_sort);
+
+      uint32_t moved = 0;
+      for (; ticket < end_ticket; ticket = storage.ticket, ++moved) {
+        __syncthreads();
+        if (planned && storage.pass.step < COPY_STEP) {
+          sort_tile(ticket - first_ticket);
+        } else {
+          draw_ticket();
+          if (planned) copy_tile(ticket - first_ticket);
+          __syncthreads();
+        }
+      }
+
+      __syncthreads();
+      if (number + 1 < segment.step_count && Shape::thread() == 0) {
+        __threadfence();
+        atomicAdd(&segment.tiles_moved, moved);
+      }
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void draw_ticket() {
+    if (Shape::thread() == Shape::THREADS - 1) {
+      storage.ticket = atomicAdd(&schedule.progress->next_ticket, 1);
+    }
+  }
+
+  // Describes the step, and waits until the one before has moved the whole segment.
+  __device__ __forceinline__ void begin_step(const typename List::Entry& segment, int number,
+                                             Place target, bool completes_sort) {
+    const int steps_left = segment.step_count - 1 - number;
+    const Place to = steps_left % 2 ? other_than(target) : target;
+    const Place from = number == 0 ? segment.source : other_than(to);
+    const uint32_t step = segment.steps[number];
+    storage.pass = {Move<Data>::of(data, segment.begin, from, to, completes_sort && !steps_left),
+                    schedule.look_back + segment.first_tile,
+                    segment.digit_starts[step < COPY_STEP ? step : 0],
+                    Offset(segment.count),
+                    segment.base,
+                    number,
+                    step};
+    if (number == 0) return;
+    while (ptx::Relaxed::load(&segment.tiles_moved) < number * segment.tiles) __nanosleep(20);
+    __threadfence();
+  }
+
+  __device__ __forceinline__ void sort_tile(uint32_t tile) {
+    if constexpr (Data::HAS_VALUES) prefetch(storage.pass.move.values_in, tile);
+    Tile(storage.tile, storage.pass, word_of, tile).run([&] {
+      draw_ticket();
+#if WB_AHEAD
+      prefetch(storage.pass.move.keys_in, tile + gridDim.x * WB_AHEAD / 4);
+#endif
+    });
+  }
+
+  template <typename T>
+  __device__ __forceinline__ void prefetch(const T* items, uint32_t tile) {
+    constexpr int LINE = LINE_BYTES / sizeof(T);
+    for (int i = Shape::thread() * LINE; items && i < TILE; i += Shape::THREADS * LINE) {
+      const uint64_t position = uint64_t(tile) * TILE + i;
+      if (position < storage.pass.count) ptx::prefetch(items + position);
+    }
+  }
+
+  __device__ __forceinline__ void copy_tile(uint32_t tile) {
+    const Move<Data> move = storage.pass.move;
+    if (move.writes_keys()) {
+      copy<Key>(
+          tile, [&](Offset from) { return move.keys_in[from]; },
+          [&](Offset to, Key key) { move.keys_out[to] = key; });
+    }
+    if constexpr (Data::HAS_VALUES) {
+      copy<Value>(
+          tile, [&](Offset from) { return move.load_value(from); },
+          [&](Offset to, Value value) { move.store_value(to, value); });
+    }
+  }
+
+  template <typename T, typename Load, typename Store>
+  __device__ __forceinline__ void copy(uint32_t tile, Load load, Store store) {
+    constexpr int BATCH = sizeof(T) == 8 ? 8 : 16;
+    const Offset count = storage.pass.count;
+    const Offset end = min(Offset(tile + 1) * TILE, count);
+    const bool reverse = storage.pass.step == REVERSE_STEP;
+    for (Offset first = Offset(tile) * TILE + Shape::thread(); first < end;
+         first += BATCH * Shape::THREADS) {
+      T items[BATCH];
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        const Offset to = first + i * Shape::THREADS;
+        if (to < end) items[i] = load(reverse ? count - 1 - to : to);
+      }
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        const Offset to = first + i * Shape::THREADS;
+        if (to < end) store(to, items[i]);
+      }
+    }
+  }
+};
+
+}  // namespace wb

@@ -1,0 +1,269 @@
+// Moves one tile's items to their places in one pass of a onesweep radix sort.
+#pragma once
+
+#include <agent/digit_look_back.cuh>
+#include <block/warp_counters.cuh>
+
+namespace wb {
+
+// What all the tiles of a segment share in one step.
+template <typename Data>
+struct Pass {
+  Move<Data> move;
+  typename Data::Offset (*look_back)[RADIX];  // from the segment's first tile
+  const typename Data::Offset* digit_starts;
+  typename Data::Offset count;
+  uint64_t base;
+  int number;     // of the step in the segment's plan
+  uint32_t step;  // the digit to sort by, COPY_STEP or REVERSE_STEP
+};
+
+// The tile is sorted by its digit in shared memory, so that each digit's keys leave as one run.
+//
+// With the ATOMIC rank, the order of equal digits is checked as the keys leave. Where keys with
+// equal words are alike, it is enough that the digits sorted so far never fall; otherwise the keys'
+// places in the tile must rise. A tile that fails is done again by ballots, over the same places.
+template <typename Policy, typename Data, typename WordOf>
+class OnesweepTile {
+  using Key = typename Data::Key;
+  using Value = typename Data::Value;
+  using Offset = typename Data::Offset;
+  using Word = decltype(std::declval<WordOf>()(Key()));
+
+  using Shape = BlockShape<Policy::BLOCK_THREADS>;
+  using Counters = WarpCounters<Shape, DIGIT_BITS, Policy::SCAN_ALGORITHM>;
+  using Owned = OwnedDigits<Shape, DIGIT_BITS>;
+  using PerDigit = typename Counters::PerDigit;
+
+  static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
+  static constexpr int TILE = Shape::THREADS * ITEMS;
+  static constexpr bool ATOMIC = Policy::RANK_ALGORITHM == RankAlgorithm::ATOMIC;
+  static constexpr bool MASKS =
+      Policy::RANK_ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR;
+  static constexpr int GROUP = 4;  // places claimed before any is used, to overlap their latency
+
+  struct Storage {
+    union {
+      Key keys[TILE];
+      Value values[Data::HAS_VALUES ? TILE : 1];
+    };
+    uint16_t sources[Data::STABLE ? TILE : 1];  // where in the tile each sorted key came from
+    Offset shifts[RADIX];                       // from a place in the tile to one in the segment
+    typename Counters::TempStorage counters;
+    uint32_t masks[Shape::WARPS][MASKS ? RADIX : 1];
+    uint32_t commonest;
+  };
+
+  Storage& storage;
+  const Pass<Data>& pass;
+  const WordOf& word_of;
+  const uint32_t tile;
+  const Offset begin = Offset(tile) * TILE;
+  const Word base = pass.base;
+  const int shift = pass.step * DIGIT_BITS;
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  __device__ __forceinline__ OnesweepTile(TempStorage& temp, const Pass<Data>& pass,
+                                          const WordOf& word_of, uint32_t tile)
+      : storage(temp.alias()), pass(pass), word_of(word_of), tile(tile) {}
+
+  // The whole block calls. `before_stores` is called before a barrier, late in the tile's life,
+  // and the block has passed another by the time this returns.
+  template <typename Hook>
+  __device__ __forceinline__ void run(Hook before_stores) {
+    const int valid = min(Offset(TILE), pass.count - begin);
+    if (valid == TILE && attempt<ATOMIC>(FullTile{}, true, before_stores)) return;
+    attempt<false>(valid, valid < TILE, before_stores);
+  }
+
+ private:
+  static __device__ __forceinline__ int index_of(int i) {
+    return tile_index<Arrangement::WARP_STRIPED, Shape, ITEMS>(i);
+  }
+
+  template <typename Valid, typename Visit>
+  static __device__ __forceinline__ void for_each(Valid valid, Visit visit) {
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      if (is_valid(index_of(i), valid)) visit(i, index_of(i));
+    }
+  }
+
+  __device__ __forceinline__ uint32_t digit_of(Word word) const {
+    return uint32_t((word - base) >> shift) % RADIX;
+  }
+
+  // Returns whether the tile's items have reached their places.
+  template <bool BY_ATOMICS, typename Valid, typename Hook>
+  __device__ __forceinline__ bool attempt(Valid valid, bool is_first_attempt, Hook before_stores) {
+    Counters counters(storage.counters);
+    const Key* const keys_in = pass.move.keys_in + begin;
+    Key keys[ITEMS];
+    for_each(valid, [&](int i, int index) { keys[i] = keys_in[index]; });
+    counters.clear();
+    if (Shape::thread() == 0) storage.commonest = RADIX;
+    for_each(valid, [&](int i, int) { counters.count(digit_of(word_of(keys[i]))); });
+
+    PerDigit counts, starts;
+    counters.total(counts);
+    Owned::for_each([&](int i, int digit) {
+      if (is_first_attempt && tile > 0) look_back(digit).publish_own(counts[i]);
+      if (BY_ATOMICS && counts[i] > TILE / 4) atomicMin(&storage.commonest, uint32_t(digit));
+    });
+#pragma unroll
+    for (int i = 0; i < Owned::PER_THREAD; ++i) starts[i] = counts[i];
+    counters.scan(starts);
+    __syncthreads();
+
+    forget_digits(keys);
+    if constexpr (!BY_ATOMICS) {
+      place_in_order(counters, keys, valid);
+    } else if (storage.commonest < RADIX) {
+      place_around(storage.commonest, counters, keys);
+    } else {
+      place(keys, [&](uint32_t digit) { return counters.claim_unordered(digit); });
+    }
+
+    Value values[ITEMS];
+    if constexpr (Data::HAS_VALUES) {
+      const Move<Data> move = pass.move;
+      for_each(valid, [&](int i, int index) { values[i] = move.load_value(begin + index); });
+    }
+    if (is_first_attempt) {
+      before_stores();
+      find_shifts(counts, starts);
+    }
+    __syncthreads();
+
+    uint32_t digits[ceil_div(ITEMS, 4)] = {};  // a byte each
+    if (__syncthreads_or(store_keys<BY_ATOMICS>(digits, valid))) return false;
+    if constexpr (Data::HAS_VALUES) store_values(values, digits, valid);
+    return true;
+  }
+
+  // Stops the compiler from holding each key's digit since the count, in as many registers again.
+  static __device__ __forceinline__ void forget_digits(Key (&keys)[ITEMS]) {
+#pragma unroll
+    for (Key& key : keys) {
+      uint32_t low = key, high = uint64_t(key) >> 32;
+      asm volatile("" : "+r"(low), "+r"(high));
+      key = uint64_t(high) << 32 | low;
+    }
+  }
+
+  __device__ __forceinline__ void put(Key key, int i, int rank) {
+    storage.keys[rank] = key;
+    if constexpr (Data::STABLE) storage.sources[rank] = index_of(i);
+  }
+
+  template <typename Claim>
+  __device__ __forceinline__ void place(const Key (&keys)[ITEMS], Claim claim) {
+#pragma unroll
+    for (int first = 0; first < ITEMS; first += GROUP) {
+      int ranks[GROUP];
+#pragma unroll
+      for (int i = first; i < first + GROUP && i < ITEMS; ++i) {
+        ranks[i - first] = claim(digit_of(word_of(keys[i])));
+        __syncwarp();
+      }
+#pragma unroll
+      for (int i = first; i < first + GROUP && i < ITEMS; ++i) put(keys[i], i, ranks[i - first]);
+    }
+  }
+
+  // Lanes that hit one counter are served one at a time, so a common digit is placed by a ballot.
+  __device__ __forceinline__ void place_around(uint32_t common, Counters& counters,
+                                               const Key (&keys)[ITEMS]) {
+    int next = counters[common];
+    place(keys, [&](uint32_t digit) {
+      const uint32_t peers = __ballot_sync(ALL_LANES, digit == common);
+      int rank = next + __popc(peers & ptx::lanes_before());
+      next += __popc(peers);
+      if (digit != common) rank = counters.claim_unordered(digit);
+      return rank;
+    });
+  }
+
+  template <typename Valid>
+  __device__ __forceinline__ void place_in_order(Counters& counters, const Key (&keys)[ITEMS],
+                                                 Valid valid) {
+    uint32_t* const masks = storage.masks[Shape::warp()];
+    if constexpr (MASKS) {
+      for (int digit = Shape::lane(); digit < RADIX; digit += WARP_THREADS) masks[digit] = 0;
+      __syncwarp();
+    }
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      if (!is_valid(index_of(i) - Shape::lane(), valid)) break;
+      // Lanes past the end come last in the tile, so the places that they take are nobody's.
+      const bool is_key = is_valid(index_of(i), valid);
+      const uint32_t digit = is_key ? digit_of(word_of(keys[i])) : RADIX - 1;
+      const int rank = counters.claim_in_order(
+          digit, MASKS ? match_by_atomic_or(digit, masks) : match_by_ballots<DIGIT_BITS>(digit));
+      if (is_key) put(keys[i], i, rank);
+    }
+  }
+
+  __device__ __forceinline__ DigitLookBack<Offset> look_back(int digit) const {
+    return {&pass.look_back[tile][digit], pass.number};
+  }
+
+  __device__ __forceinline__ void find_shifts(const PerDigit& counts, const PerDigit& starts) {
+    Owned::for_each([&](int i, int digit) {
+      const Offset before =
+          tile == 0 ? pass.digit_starts[digit] : look_back(digit).wait_for_prefix(tile);
+      look_back(digit).publish_inclusive(before + counts[i]);
+      storage.shifts[digit] = before - starts[i];
+    });
+  }
+
+  // What must not fall from one sorted key to the next.
+  __device__ __forceinline__ auto order_token(Word word, int index) const {
+    if constexpr (Data::STABLE) {
+      return digit_of(word) << 16 | storage.sources[index];
+    } else {
+      return Word((word - base) << (8 * sizeof(Word) - DIGIT_BITS - shift));
+    }
+  }
+
+  // Returns whether the caller saw keys out of order.
+  template <bool CHECKED, typename Valid>
+  __device__ __forceinline__ bool store_keys(uint32_t (&digits)[ceil_div(ITEMS, 4)], Valid valid) {
+    Key* const keys_out = pass.move.keys_out;
+    const bool writes_keys = pass.move.writes_keys();
+    const int before_warp = max(index_of(0) - Shape::lane() - 1, 0);
+    auto previous_row = order_token(word_of(storage.keys[before_warp]), before_warp);
+    bool misordered = false;
+    for_each(valid, [&](int i, int index) {
+      const Key key = storage.keys[index];
+      const Word word = word_of(key);
+      const uint32_t digit = digit_of(word);
+      if (writes_keys) keys_out[Offset(storage.shifts[digit] + index)] = key;
+      digits[i / 4] |= digit << (i % 4 * 8);
+      if constexpr (CHECKED) {
+        const auto token = order_token(word, index);
+        const bool is_last_lane = Shape::lane() == WARP_THREADS - 1;
+        misordered |= token < shuffle(is_last_lane ? previous_row : token, Shape::lane() - 1);
+        previous_row = token;
+      }
+    });
+    return misordered;
+  }
+
+  template <typename Valid>
+  __device__ __forceinline__ void store_values(const Value (&values)[ITEMS],
+                                               const uint32_t (&digits)[ceil_div(ITEMS, 4)],
+                                               Valid valid) {
+    for_each(valid, [&](int i, int index) { storage.values[index] = values[i]; });
+    __syncthreads();
+    const Move<Data> move = pass.move;
+    for_each(valid, [&](int i, int index) {
+      const uint32_t digit = digits[i / 4] >> (i % 4 * 8) & 0xff;
+      move.store_value(storage.shifts[digit] + index, storage.values[storage.sources[index]]);
+    });
+  }
+};
+
+}  // namespace wb

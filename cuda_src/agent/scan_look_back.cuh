@@ -1,0 +1,102 @@
+// Decoupled look-back for a device-wide scan, as a prefix callback for BlockScan.
+#pragma once
+#ifndef WB_ROWS
+#define WB_ROWS 2
+#endif
+
+#include <warp/shuffle.cuh>
+
+namespace wb {
+
+// A tile's published value. Every 4 bytes of it travel with the flag, so no fence is needed: a
+// reader that sees one flag on all the words has the whole value. It starts as zeros.
+template <typename T>
+struct TileState {
+  enum Flag : uint32_t { EMPTY, AGGREGATE, INCLUSIVE };
+  static constexpr int WORDS = ceil_div(sizeof(T), 4);
+  uint64_t words[WORDS];
+
+  __device__ __forceinline__ void publish(Flag flag, T value) {
+    uint32_t parts[WORDS] = {};
+    memcpy(parts, &value, sizeof(T));
+#pragma unroll
+    for (int i = 0; i < WORDS; ++i) ptx::Relaxed::store(words + i, uint64_t(flag) << 32 | parts[i]);
+  }
+
+  __device__ __forceinline__ Flag read(T& value) const {
+    uint32_t parts[WORDS], flags[WORDS];
+#pragma unroll
+    for (int i = 0; i < WORDS; ++i) {
+      const uint64_t word = ptx::Relaxed::load(words + i);
+      parts[i] = uint32_t(word), flags[i] = word >> 32;
+    }
+    memcpy(&value, parts, sizeof(T));
+    bool torn = false;
+#pragma unroll
+    for (int i = 1; i < WORDS; ++i) torn |= flags[i] != flags[0];
+    return torn ? EMPTY : Flag(flags[0]);
+  }
+};
+
+// The warp finds the nearest tile that knows its inclusive prefix, and folds the aggregates after
+// it from left to right. Those are the very operations that a serial scan of the aggregates makes,
+// so a float scan gives the same bits however the blocks are timed.
+//
+// Tiles must be numbered in the order that their blocks start.
+template <typename T, typename Op>
+struct LookBackPrefix {
+  using State = TileState<T>;
+  static constexpr int ROWS = WB_ROWS;  // of a warp's width, in the window of tiles that is watched
+
+  State* states;
+  uint32_t tile;
+  T initial;
+
+  __device__ __forceinline__ T operator()(T aggregate) const {
+    const bool publishes = ptx::lane_id() == 0;
+    if (publishes && tile > 0) states[tile].publish(State::AGGREGATE, aggregate);
+    const T prefix = tile > 0 ? wait_for_prefix() : initial;
+    if (publishes) states[tile].publish(State::INCLUSIVE, Op{}(prefix, aggregate));
+    return prefix;
+  }
+
+ private:
+  __device__ __forceinline__ T wait_for_prefix() const {
+    T values[ROWS];
+    int nearest;
+    while ((nearest = watch(values)) < 0) __nanosleep(20);
+
+    T prefix = initial;
+#pragma unroll
+    for (int row = ROWS - 1; row >= 0; --row) {
+      if (nearest < row * WARP_THREADS) continue;
+#pragma unroll
+      for (int lane = WARP_THREADS - 1; lane >= 0; --lane) {
+        const T value = shuffle(values[row], lane);
+        prefix = row * WARP_THREADS + lane >= nearest ? value : Op{}(prefix, value);
+      }
+    }
+    return prefix;
+  }
+
+  // Reads the window, nearest tile first. Returns how far in it the nearest inclusive prefix is,
+  // or -1 if there is none, or a tile on the way has not yet published.
+  __device__ __forceinline__ int watch(T (&values)[ROWS]) const {
+    typename State::Flag flags[ROWS];
+#pragma unroll
+    for (int row = 0; row < ROWS; ++row) {
+      const uint32_t back = 1 + row * WARP_THREADS + ptx::lane_id();
+      flags[row] = states[tile - min(back, tile)].read(values[row]);
+    }
+#pragma unroll
+    for (int row = 0; row < ROWS; ++row) {
+      const uint32_t inclusive = __ballot_sync(ALL_LANES, flags[row] == State::INCLUSIVE);
+      const uint32_t empty = __ballot_sync(ALL_LANES, flags[row] == State::EMPTY);
+      if (empty & (inclusive ^ (inclusive - 1))) return -1;
+      if (inclusive) return row * WARP_THREADS + __ffs(inclusive) - 1;
+    }
+    return -1;
+  }
+};
+
+}  // namespace wb

@@ -1,0 +1,98 @@
+// The arrays of one sort: its input, and the two places that the items move between.
+#pragma once
+
+#include <thread/key_order.cuh>
+
+namespace wb {
+
+struct Nothing {};
+
+// HOME is where the result must end up. A sort in place starts there too.
+enum class Place : uint32_t { INPUT, HOME, SPARE };
+
+__device__ __forceinline__ Place other_than(Place place) {
+  return place == Place::HOME ? Place::SPARE : Place::HOME;
+}
+
+// Value is Nothing when keys are sorted alone. Index is Nothing except in an argsort, whose values
+// start as each key's place in its row, and end in `indices`. Offset can count a row's items with
+// two bits to spare. workbench/sort/job.py fills the structure in.
+template <typename Order_, typename Value_, typename Index_, typename Offset_>
+struct SortData {
+  using Order = Order_;
+  using Key = typename Order::Key;
+  using Word = typename Order::Word;
+  using Value = Value_;
+  using Index = Index_;
+  using Offset = Offset_;
+
+  static constexpr bool HAS_VALUES = !std::is_same_v<Value, Nothing>;
+  static constexpr bool ARGSORT = !std::is_same_v<Index, Nothing>;
+  // Whether items with equal words can be told apart, and so must keep their order.
+  static constexpr bool STABLE = HAS_VALUES || Order::TIES;
+
+  Order order;
+  Key* key_arrays[3];  // by Place
+  Value* value_arrays[3];
+  Index* indices;
+  // Above 1 where narrow values borrow the memory of wide indices: a run of them must stay within
+  // its own indices, since other runs may have finished.
+  uint64_t home_value_spacing;
+
+  __device__ __forceinline__ Key* keys(Place place, uint64_t begin) const {
+    return select(key_arrays, place) + begin;
+  }
+
+  // Null for an argsort's input.
+  __device__ __forceinline__ Value* values(Place place, uint64_t begin) const {
+    if (ARGSORT && place == Place::INPUT) return nullptr;
+    return select(value_arrays, place) + begin * (place == Place::HOME ? home_value_spacing : 1);
+  }
+
+ private:
+  // Indexing by a variable would copy the kernel's parameters to local memory.
+  template <typename T>
+  static __device__ __forceinline__ T* select(T* const (&arrays)[3], Place place) {
+    return place == Place::INPUT ? arrays[0] : place == Place::HOME ? arrays[1] : arrays[2];
+  }
+};
+
+// One move of a run of items from one place to another. Positions count from the run's start.
+template <typename Data>
+struct Move {
+  using Value = typename Data::Value;
+  using Offset = typename Data::Offset;
+
+  const typename Data::Key* keys_in;
+  const Value* values_in;
+  typename Data::Key* keys_out;
+  Value* values_out;
+  typename Data::Index* indices_out;  // set in an argsort's last move, which writes nothing else
+
+  static __device__ __forceinline__ Move of(const Data& data, uint64_t begin, Place from, Place to,
+                                            bool is_last) {
+    return {data.keys(from, begin), data.values(from, begin), data.keys(to, begin),
+            data.values(to, begin), Data::ARGSORT && is_last ? data.indices + begin : nullptr};
+  }
+
+  __device__ __forceinline__ bool writes_keys() const { return !Data::ARGSORT || !indices_out; }
+
+  __device__ __forceinline__ Value load_value(Offset position) const {
+    if constexpr (Data::ARGSORT) {
+      if (!values_in) return position;
+    }
+    return values_in[position];
+  }
+
+  __device__ __forceinline__ void store_value(Offset position, Value value) const {
+    if constexpr (Data::ARGSORT) {
+      if (indices_out) {
+        indices_out[position] = value;
+        return;
+      }
+    }
+    values_out[position] = value;
+  }
+};
+
+}  // namespace wb

@@ -1,0 +1,52 @@
+// Reduction across a block.
+#pragma once
+
+#include <block/shape.cuh>
+
+namespace wb {
+
+// Folds one item per thread with an operator that commutes, and gives every thread the result.
+// All threads call together, with a __syncthreads() before the storage is used again.
+template <typename T, typename Shape>
+class BlockReduce {
+  static_assert(Shape::WHOLE_WARPS, "BlockReduce needs whole warps");
+  using Storage = T[Shape::WARPS];
+  Storage& warp_totals;
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  __device__ __forceinline__ explicit BlockReduce(TempStorage& temp) : warp_totals(temp.alias()) {}
+
+  template <typename Op>
+  __device__ __forceinline__ T reduce(T item, Op op) {
+#pragma unroll
+    for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2) {
+      item = op(item, shuffle(item, Shape::lane() ^ distance));
+    }
+    if (Shape::lane() == 0) warp_totals[Shape::warp()] = item;
+    __syncthreads();
+    item = warp_totals[0];
+#pragma unroll
+    for (int warp = 1; warp < Shape::WARPS; ++warp) item = op(item, warp_totals[warp]);
+    return item;
+  }
+};
+
+// The least and the greatest of some unsigned words.
+template <typename Word>
+struct alignas(2 * sizeof(Word)) Extent {
+  Word low, high;
+
+  static __device__ __forceinline__ Extent empty() { return {Word(~Word(0)), 0}; }
+
+  __device__ __forceinline__ void include(Word word) { *this = Union{}(*this, {word, word}); }
+
+  struct Union {
+    __device__ __forceinline__ Extent operator()(Extent a, Extent b) const {
+      return {a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+    }
+  };
+};
+
+}  // namespace wb

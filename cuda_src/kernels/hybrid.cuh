@@ -1,0 +1,94 @@
+// The HYBRID sort: sample, count_buckets, partition, find_bounds and finish. Then the kernels of
+// onesweep.cuh sort the buckets that were too large, or everything if the sample said so.
+//
+// Needs: those of onesweep.cuh; BUCKET_DIGITS, SamplePolicy, FinishPolicy, FINISH_BLOCKS.
+#pragma once
+
+#include <agent/finish.cuh>
+#include <agent/sample.cuh>
+#include <kernels/onesweep.cuh>
+
+using Map = wb::BucketMap<Data::Word>;
+using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE>;
+using AnyBucketOf = wb::BucketOf<Data::Order, false>;
+
+// Where the buckets are put: an argsort's finish cannot work in place, and the other sorts' first
+// pass must leave HOME, in case it is their input.
+constexpr wb::Place BUCKET_PLACE =
+    Data::ARGSORT || BUCKET_DIGITS % 2 ? wb::Place::SPARE : wb::Place::HOME;
+
+// An agent's storage is the same for either kind of map.
+template <typename Agent>
+struct WithCurves {
+  typename Agent::TempStorage agent;
+  wb::Curves curves;
+
+  template <typename Twin>
+  __device__ __forceinline__ typename Twin::TempStorage& storage_of() {
+    static_assert(sizeof(typename Twin::TempStorage) == sizeof(agent));
+    return reinterpret_cast<typename Twin::TempStorage&>(agent);
+  }
+};
+
+using Sample = wb::SampleAgent<Data, wb::BlockShape<SamplePolicy::BLOCK_THREADS>,
+                               SamplePolicy::ITEMS_PER_THREAD>;
+WB_DYNAMIC_SHARED(sample, Sample::TempStorage);
+extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
+    sample(const __grid_constant__ Data data, BucketSchedule partition, KeySchedule leftovers,
+           Map* map, uint64_t count, wb::BucketTerms terms, wb::Place source) {
+  const bool buckets =
+      Sample(wb::dynamic_shared<Sample::TempStorage>()).run(data, count, terms, *map);
+  if (threadIdx.x == 0) {
+    partition.reset(buckets, 0);
+    leftovers.reset(buckets ? 0 : leftovers.capacity + 1, 0);
+  }
+  partition.open(0, 0, count, 0, source);
+  leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_PLACE : source);
+}
+
+using CountStorage = WithCurves<Histogram<AnyBucketOf, BUCKET_DIGITS>>;
+WB_DYNAMIC_SHARED(count_buckets, CountStorage);
+extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
+    count_buckets(const __grid_constant__ Data data,
+                  const __grid_constant__ BucketSchedule schedule, const Map* map) {
+  auto& storage = wb::dynamic_shared<CountStorage>();
+  wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
+    using Agent = Histogram<decltype(bucket_of), BUCKET_DIGITS>;
+    Agent(storage.storage_of<Agent>(), data, bucket_of, schedule).run(BUCKET_PLACE);
+  });
+}
+
+using PartitionStorage = WithCurves<wb::OnesweepAgent<Policy, Data, AnyBucketOf, BUCKET_DIGITS>>;
+WB_DYNAMIC_SHARED(partition, PartitionStorage);
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, RESIDENT_BLOCKS)
+    partition(const __grid_constant__ Data data, const __grid_constant__ BucketSchedule schedule,
+              const Map* map) {
+  auto& storage = wb::dynamic_shared<PartitionStorage>();
+  wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
+    using Agent = wb::OnesweepAgent<Policy, Data, decltype(bucket_of), BUCKET_DIGITS>;
+    Agent(storage.storage_of<Agent>(), data, bucket_of, schedule).run(BUCKET_PLACE, false);
+  });
+}
+
+// A thread for each bucket, and one for the end.
+extern "C" __global__ void find_bounds(const __grid_constant__ Data data, const Map* map,
+                                       Offset* bounds, uint64_t count, uint32_t buckets) {
+  __shared__ wb::Curves curves;
+  const uint32_t bucket = blockIdx.x * blockDim.x + threadIdx.x;
+  const Key* const keys = data.keys(BUCKET_PLACE, 0);
+  wb::with_buckets(*map, data.order, curves, [&](auto bucket_of) {
+    if (bucket > buckets) return;
+    bounds[bucket] = wb::partition_point<Offset>(
+        0, count, [&](Offset i) { return bucket_of(keys[i]) < bucket; });
+  });
+}
+
+using Finish = wb::FinishAgent<FinishPolicy, Data>;
+WB_DYNAMIC_SHARED(finish, Finish::TempStorage);
+extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH_BLOCKS)
+    finish(const __grid_constant__ Data data, const __grid_constant__ KeySchedule leftovers,
+           const Map* map, const Offset* bounds, uint32_t buckets) {
+  if (map->spread == wb::Spread::NO_BUCKETS) return;
+  Finish(wb::dynamic_shared<Finish::TempStorage>(), data)
+      .run(BUCKET_PLACE, bounds, buckets, leftovers);
+}

@@ -1,0 +1,39 @@
+// The ONESWEEP sort: list_rows, count_digits, then onesweep.
+//
+// Needs: those of sort_types.cuh; Policy, RESIDENT_BLOCKS, HISTOGRAM_THREADS, HISTOGRAM_BYTES.
+#pragma once
+
+#include <agent/histogram.cuh>
+#include <agent/onesweep.cuh>
+#include <kernels/sort_types.cuh>
+
+constexpr int TILE = Policy::BLOCK_THREADS * Policy::ITEMS_PER_THREAD;
+
+template <typename WordOf, int DIGITS>
+using Histogram = wb::HistogramAgent<Data, WordOf, DIGITS, TILE, wb::BlockShape<HISTOGRAM_THREADS>,
+                                     HISTOGRAM_BYTES>;
+
+using KeySchedule = wb::Schedule<Offset, sizeof(Key), TILE>;
+using KeyHistogram = Histogram<Data::Order, sizeof(Key)>;
+using KeyOnesweep = wb::OnesweepAgent<Policy, Data, Data::Order, sizeof(Key)>;
+
+// A block for each row.
+extern "C" __global__ void list_rows(KeySchedule schedule, uint64_t length, wb::Place source) {
+  const uint32_t tiles = schedule.tiles_for(length);
+  if (blockIdx.x == 0 && threadIdx.x == 0) schedule.reset(gridDim.x, gridDim.x * tiles);
+  schedule.open(blockIdx.x, blockIdx.x * length, length, blockIdx.x * tiles, source);
+}
+
+WB_DYNAMIC_SHARED(count_digits, KeyHistogram::TempStorage);
+extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
+    count_digits(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
+  auto& storage = wb::dynamic_shared<KeyHistogram::TempStorage>();
+  KeyHistogram(storage, data, data.order, schedule).run(wb::Place::HOME);
+}
+
+WB_DYNAMIC_SHARED(onesweep, KeyOnesweep::TempStorage);
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, RESIDENT_BLOCKS)
+    onesweep(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
+  auto& storage = wb::dynamic_shared<KeyOnesweep::TempStorage>();
+  KeyOnesweep(storage, data, data.order, schedule).run(wb::Place::HOME, true);
+}

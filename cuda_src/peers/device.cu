@@ -1,0 +1,60 @@
+// CUB's device-wide sort and scan behind a C interface, as peers for benchmarks.
+//
+// Needs: Item, and for the sort Value (void for keys alone) and ARGSORT; or else SCAN defined.
+// As in CUB, a call with no scratch only says how much it needs. CUB tunes by the width of its
+// item count, so `wide` chooses between int64_t and int.
+
+#include <cub/version.cuh>
+
+extern "C" int cub_version() { return CUB_VERSION; }
+
+extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaError_t(error)); }
+
+#ifdef SCAN
+
+#include <cub/device/device_scan.cuh>
+
+extern "C" int run(void* scratch, size_t* bytes, const Item* in, Item* out, void*, void*,
+                   int64_t count, int wide, cudaStream_t stream) {
+  const auto scan = [&](auto n) {
+    return cub::DeviceScan::InclusiveSum(scratch, *bytes, in, out, n, stream);
+  };
+  return wide ? scan(count) : scan(int(count));
+}
+
+#else
+
+#include <cub/device/device_radix_sort.cuh>
+
+template <typename Index>
+__global__ void fill_indices(Index* indices, int64_t count) {
+  const int64_t first = int64_t(blockIdx.x) * blockDim.x * 8 + threadIdx.x;
+  for (int64_t i = first; i < min(count, first + blockDim.x * 8); i += blockDim.x) indices[i] = i;
+}
+
+template <typename V, typename Count>
+int sort(void* scratch, size_t& bytes, const Item* keys_in, Item* keys_out, V* values_in,
+         V* values_out, Count count, cudaStream_t stream) {
+  constexpr int BITS = 8 * sizeof(Item);
+  if constexpr (std::is_void_v<V>) {
+    return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys_in, keys_out, count, 0, BITS,
+                                          stream);
+  } else {
+    if (ARGSORT && scratch) {
+      fill_indices<<<(count + 2047) / 2048, 256, 0, stream> > >(values_in, count);
+    }
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys_in, keys_out, values_in, values_out,
+                                           count, 0, BITS, stream);
+  }
+}
+
+extern "C" int run(void* scratch, size_t* bytes, const Item* keys_in, Item* keys_out,
+                   Value* values_in, Value* values_out, int64_t count, int wide,
+                   cudaStream_t stream) {
+  const auto sort_with = [&](auto n) {
+    return sort(scratch, *bytes, keys_in, keys_out, values_in, values_out, n, stream);
+  };
+  return wide ? sort_with(count) : sort_with(int(count));
+}
+
+#endif

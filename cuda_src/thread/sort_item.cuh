@@ -1,0 +1,42 @@
+// What a comparison sort in shared memory moves: a key's word, and where the key came from.
+#pragma once
+
+#include <thread/storage.cuh>
+
+namespace wb {
+
+// With INDEXED, equal words order by their index. That makes any sort of them stable.
+template <typename Word, bool INDEXED>
+struct SortItem {
+  using Bits = std::conditional_t<!INDEXED, Word, uint64_t>;
+  static constexpr int SHIFT = INDEXED ? 32 : 0;
+  Bits bits;
+
+  static __device__ __forceinline__ SortItem of(Word word, uint32_t index) {
+    return {Bits(word) << SHIFT | (INDEXED ? index : 0)};
+  }
+  static __device__ __forceinline__ SortItem largest() { return {~Bits(0)}; }
+
+  __device__ __forceinline__ Word word() const { return bits >> SHIFT; }
+  __device__ __forceinline__ uint32_t index() const { return uint32_t(bits); }
+  __device__ __forceinline__ bool operator<(SortItem other) const { return bits < other.bits; }
+};
+
+// In three parts, since a 64-bit member would pad it to 16 bytes.
+template <>
+struct SortItem<uint64_t, true> {
+  uint32_t source, low, high;
+
+  static __device__ __forceinline__ SortItem of(uint64_t word, uint32_t index) {
+    return {index, uint32_t(word), uint32_t(word >> 32)};
+  }
+  static __device__ __forceinline__ SortItem largest() { return {~0u, ~0u, ~0u}; }
+
+  __device__ __forceinline__ uint64_t word() const { return uint64_t(high) << 32 | low; }
+  __device__ __forceinline__ uint32_t index() const { return source; }
+  __device__ __forceinline__ bool operator<(SortItem other) const {
+    return (__uint128_t(word()) << 32 | source) < (__uint128_t(other.word()) << 32 | other.source);
+  }
+};
+
+}  // namespace wb

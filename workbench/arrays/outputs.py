@@ -1,0 +1,71 @@
+"""Checks the arrays that a caller gives as `out`."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.arrays.array import Array, Shape
+from workbench.arrays.libraries import describe
+
+
+def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """The array for a result made from `source`: `out` if that is fit for it, or a new one."""
+    if out is None:
+        return source.like(name, shape, dtype)
+    array = describe(name, out)
+    if not array.writable:
+        if array.host is not None and not isinstance(out, np.ndarray):
+            raise TypeError(
+                f"{name} must be an array that can be written, not {type(out).__name__}"
+            )
+        raise ValueError(f"{name} is read-only")
+    if array.device != source.device:
+        raise ValueError(
+            f"{name} is on {array.location}, but {source.name} is on {source.location}"
+        )
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}, but the result has shape {shape}")
+    if array.dtype != dtype:
+        raise TypeError(f"{name} has dtype {array.dtype}, but the result has dtype {dtype}")
+    if not array.contiguous and _overlaps_itself(array):
+        raise ValueError(f"{name} has items that share memory with each other")
+    if not _same_items(array, source):
+        check_apart(array, source)
+    return array
+
+
+def check_apart(first: Array, second: Array) -> None:
+    if first.device == second.device and np.shares_memory(_footprint(first), _footprint(second)):
+        raise ValueError(f"{first.name} overlaps {second.name}: it must be its own input, or apart")
+
+
+def _same_items(a: Array, b: Array) -> bool:
+    if a.address != b.address or a.dtype.itemsize != b.dtype.itemsize or a.size != b.size:
+        return False
+    return (a.contiguous and b.contiguous) or (a.shape, a.strides) == (b.shape, b.strides)
+
+
+def _overlaps_itself(array: Array) -> bool:
+    """Whether some axis steps by less than the axes below it span."""
+    span = array.dtype.itemsize
+    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if extent > 1 and stride < span and array.size:
+            return True
+        span += stride * (extent - 1)
+    return False
+
+
+def _footprint(array: Array) -> NDArray[Any]:
+    """A NumPy array over the same addresses, which must never be read."""
+    if not array.nbytes:
+        return np.empty(0)
+    interface = {
+        "version": 3,
+        "data": (array.address, True),
+        "shape": array.shape,
+        "strides": array.strides,
+        "typestr": f"|V{array.dtype.itemsize}",
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))

@@ -1,0 +1,61 @@
+"""The named distributions that sweeps and benchmarks draw their inputs from.
+
+cuda_src/kernels/inputs.cuh draws them on the device.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.paths import DATA
+from workbench.runtime import Program, Queue
+from workbench.runtime.job import ceil_div
+
+DISTRIBUTIONS = {
+    "uniform": "integers over their whole range, and floats from 0 to 1",
+    "and3": "the AND of three uniform draws: one bit in 8 is set",
+    "and5": "the AND of five uniform draws: one bit in 32 is set",
+    "normal": "standard normal floats; integers about the middle, with sigma 1/32 of their range",
+    "below_size": "uniform whole numbers below the size",
+    "zipf": "whole numbers k from 1 to the size, with a chance close to 1/k",
+    "sorted": "uniform, in ascending order",
+    "reversed": "uniform, in descending order",
+    "equal": "one uniform draw, repeated",
+    "flights": "a real column, resampled: flight numbers, float32 delays or float64 speeds",
+}
+_THREADS = 256
+
+
+def suits(distribution: str, dtype: np.dtype[Any]) -> bool:
+    """Whether items of this type can have this distribution."""
+    if distribution in ("and3", "and5"):
+        return dtype.kind in "iu"
+    return distribution not in ("below_size", "zipf", "flights") or dtype.itemsize >= 4
+
+
+@cache
+def _flights_column(dtype: np.dtype[Any]) -> NDArray[Any]:
+    name = {"float32": "departure_delay", "float64": "speed"}.get(dtype.name, "flight")
+    with np.load(DATA / "flights.npz") as flights:
+        return np.asarray(flights[name], dtype)
+
+
+def generator(dtype: np.dtype[Any]) -> Program:
+    return Program.from_header("kernels/inputs.cuh", Item=dtype)
+
+
+def generate(
+    queue: Queue, target: int, distribution: str, dtype: np.dtype[Any], size: int, seed: int = 0
+) -> None:
+    """Writes `size` items, of an integer type, float32 or float64, at the address `target`."""
+    if distribution not in DISTRIBUTIONS:
+        raise ValueError(f"distribution is {distribution!r}: choose {', '.join(DISTRIBUTIONS)}")
+    if not suits(distribution, dtype):
+        raise ValueError(f"distribution {distribution} does not suit dtype {dtype}")
+    column = _flights_column(dtype) if distribution == "flights" else np.empty(0, dtype)
+    kernel = queue.backend.kernel(generator(dtype), "generate", "PQQPQi")
+    blocks = min(ceil_div(size, _THREADS), 16 * queue.backend.sm_count)
+    source = queue.to_device(column), column.size, list(DISTRIBUTIONS).index(distribution)
+    queue.launch(kernel, blocks, _THREADS, target, size, seed, *source)

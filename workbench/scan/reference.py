@@ -1,0 +1,22 @@
+"""The `numpy` back end of the scan, which every other result is checked against."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.scan.types import UFUNCS, accumulator_type
+
+
+def scan(
+    values: NDArray[Any], op: str, dtype: np.dtype[Any], initial: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """Flat and of type `dtype`: exclusive if `initial` is given, and else inclusive."""
+    if values.dtype.kind == "b":
+        values = values.view(np.uint8) != 0
+    with np.errstate(all="ignore"):
+        items = values.astype(dtype).ravel()
+        if initial is not None:
+            items = np.concatenate([initial.reshape(1), items])[:-1]
+        items = items.astype(accumulator_type(dtype), copy=False)
+        return UFUNCS[op].accumulate(items, out=items).astype(dtype, copy=False)

@@ -1,0 +1,74 @@
+"""The HYBRID strategy: a pass or two into small buckets, which are finished in shared memory."""
+
+from workbench.policies import PolicyError, SortPolicy
+from workbench.runtime import Backend, Queue
+from workbench.runtime.job import ceil_div
+from workbench.sort import tuning
+from workbench.sort.job import DATA_SIGNATURE, SortArrays, SortProblem
+from workbench.sort.onesweep import PASS_SIGNATURE, PassesJob
+from workbench.sort.schedule import SCHEDULE_SIGNATURE, Schedule, segment_bytes, tile_bytes
+
+_MAP_BYTES = 5376  # BucketMap in cuda_src/agent/bucket_map.cuh
+_BOUNDS_THREADS = 256
+_FINISH_BLOCKS_PER_SM = 24  # a multiple of most numbers that can be resident, so no wave is partial
+
+
+class HybridJob(PassesJob):
+    """Unless `forced`, a sample decides on the device whether to use buckets or a plain onesweep."""
+
+    main_kernel = "partition"
+
+    def __init__(
+        self, backend: Backend, problem: SortProblem, policy: SortPolicy, *, forced: bool
+    ) -> None:
+        super().__init__(backend, problem, policy)
+        if problem.rows > 1:
+            raise PolicyError(f"strategy HYBRID sorts one row, not {problem.rows:,}")
+        self._buckets = buckets = tuning.buckets(backend, problem)
+        self._terms = buckets.count, buckets.linear_cost, buckets.curved_cost, forced
+        self.program = self._instantiate(
+            "kernels/hybrid.cuh",
+            BUCKET_DIGITS=buckets.digits,
+            SamplePolicy=buckets.sample,
+            FinishPolicy=buckets.finish,
+            FINISH_BLOCKS=buckets.resident,
+        )
+        self.signatures |= {
+            "sample": f"{PASS_SIGNATURE}{SCHEDULE_SIGNATURE}PQ4II",
+            "count_buckets": f"{PASS_SIGNATURE}P",
+            "partition": f"{PASS_SIGNATURE}P",
+            "find_bounds": f"{DATA_SIGNATURE}PPQI",
+            "finish": f"{PASS_SIGNATURE}PPI",
+        }
+
+        offset = problem.offset_bytes
+        self._reserve_spares(1)
+        # Tables for more leftover buckets than this would outgrow a thirtieth of the items.
+        leftover_bytes = segment_bytes(problem.key_bytes, offset) + tile_bytes(offset)
+        capacity = 1 + self.scratch_bytes // 30 // leftover_bytes
+        self._map = self._reserve(_MAP_BYTES)
+        self._bounds = self._reserve((buckets.count + 1) * offset)
+        self._partition = Schedule(self._reserve, 0, self._row_tiles, buckets.digits, offset)
+        self._leftovers = Schedule(
+            self._reserve, capacity, self._row_tiles + capacity, problem.key_bytes, offset
+        )
+
+    def enqueue(self, queue: Queue, arrays: SortArrays, scratch: int) -> None:
+        kernels, buckets, length = self.load(), self._buckets, self.problem.length
+        source = self._source(queue, arrays)
+        data = self._data(arrays, scratch)
+        partition, leftovers = self._partition.fields(scratch), self._leftovers.fields(scratch)
+        bucket_map, bounds = scratch + self._map, scratch + self._bounds
+
+        def launch(name: str, blocks: int, threads: int, *arguments: int) -> None:
+            queue.launch(kernels[name], blocks, threads, *data, *arguments)
+
+        sampling = *partition, *leftovers, bucket_map, length, *self._terms, source
+        launch("sample", 1, buckets.sample.block_threads, *sampling)
+        self._count_and_move(queue, "count_buckets", "partition", *data, *partition, bucket_map)
+        blocks = ceil_div(buckets.count + 1, _BOUNDS_THREADS)
+        launch("find_bounds", blocks, _BOUNDS_THREADS, bucket_map, bounds, length, buckets.count)
+        blocks = min(buckets.count, self.backend.sm_count * _FINISH_BLOCKS_PER_SM)
+        threads = buckets.finish.block_threads
+        launch("finish", blocks, threads, *leftovers, bucket_map, bounds, buckets.count)
+        self._count_and_move(queue, "count_digits", "onesweep", *data, *leftovers)

@@ -1,0 +1,91 @@
+"""The ONESWEEP strategy: one read to count, then one pass for each digit that varies."""
+
+from workbench.policies import SortPolicy
+from workbench.runtime import Backend, Program, Queue
+from workbench.runtime.job import ceil_div
+from workbench.runtime.program import Definition
+from workbench.sort import tuning
+from workbench.sort.job import DATA_SIGNATURE, SortArrays, SortJob, SortProblem
+from workbench.sort.schedule import SCHEDULE_SIGNATURE, Schedule, segment_bytes, tile_bytes
+
+PASS_SIGNATURE = DATA_SIGNATURE + SCHEDULE_SIGNATURE
+_LISTING_THREADS = 256
+
+
+class PassesJob(SortJob):
+    """What the strategies that run cuda_src/kernels/onesweep.cuh share."""
+
+    def __init__(self, backend: Backend, problem: SortProblem, policy: SortPolicy) -> None:
+        super().__init__(backend, problem, policy)
+        self.signatures = {"count_digits": PASS_SIGNATURE, "onesweep": PASS_SIGNATURE}
+        self._row_tiles = ceil_div(problem.length, policy.tile_items)
+        self._resident = tuning.resident_pass_blocks(backend, problem, policy)
+        self._histogram = tuning.histogram(backend, problem)
+        tiles = problem.rows * self._row_tiles
+        self._pass_blocks = min(tiles, backend.sm_count * self._resident)
+        # A block's 32-bit counters must not overflow, however few SMs there are.
+        self._histogram_blocks = min(
+            tiles, max(backend.sm_count * self._histogram.resident, problem.length >> 30)
+        )
+
+    def _instantiate(self, header: str, **definitions: Definition) -> Program:
+        return super()._instantiate(
+            header,
+            RESIDENT_BLOCKS=self._resident,
+            HISTOGRAM_THREADS=self._histogram.threads,
+            HISTOGRAM_BYTES=self._histogram.counter_bytes,
+            **definitions,
+        )
+
+    def _count_and_move(self, queue: Queue, count: str, move: str, *arguments: int) -> None:
+        kernels = self.load()
+        queue.launch(kernels[count], self._histogram_blocks, self._histogram.threads, *arguments)
+        queue.launch(kernels[move], self._pass_blocks, self.policy.block_threads, *arguments)
+
+
+class OnesweepJob(PassesJob):
+    main_kernel = "onesweep"
+
+    def __init__(self, backend: Backend, problem: SortProblem, policy: SortPolicy) -> None:
+        super().__init__(backend, problem, policy)
+        self.program = self._instantiate("kernels/onesweep.cuh")
+        self.signatures["list_rows"] = f"{SCHEDULE_SIGNATURE}QI"
+
+        # Short rows go in a few batches, or their tables would be large beside the items.
+        row_table = segment_bytes(problem.key_bytes, problem.offset_bytes)
+        row_table += self._row_tiles * tile_bytes(problem.offset_bytes)
+        row_items = problem.length * (problem.key_bytes + problem.carried_bytes)
+        allowed = max(problem.rows * row_items * 108 // 100, 32 << 20)
+        batches = ceil_div(problem.rows, max(1, allowed // (row_items + row_table)))
+        self._batch_rows = ceil_div(problem.rows, batches)
+
+        self._reserve_spares(self._batch_rows)
+        self._schedule = Schedule(
+            self._reserve,
+            capacity=self._batch_rows if problem.rows > 1 else 0,
+            tiles=self._batch_rows * self._row_tiles,
+            digits=problem.key_bytes,
+            offset_bytes=problem.offset_bytes,
+        )
+
+    def enqueue(self, queue: Queue, arrays: SortArrays, scratch: int) -> None:
+        problem = self.problem
+        listing = self.load()["list_rows"]
+        source = self._source(queue, arrays)
+        schedule = self._schedule.fields(scratch)
+        for first in range(0, problem.rows, self._batch_rows):
+            rows = min(self._batch_rows, problem.rows - first)
+            data = self._data(self._from_row(first, arrays) if first else arrays, scratch)
+            queue.launch(listing, rows, _LISTING_THREADS, *schedule, problem.length, source)
+            self._count_and_move(queue, "count_digits", "onesweep", *data, *schedule)
+
+    def _from_row(self, row: int, arrays: SortArrays) -> SortArrays:
+        problem = self.problem
+        key, value = problem.key_bytes, problem.value_bytes
+        sizes = key, key, value, value or problem.index_bytes
+        return SortArrays(
+            *(
+                address and address + row * problem.length * size
+                for address, size in zip(arrays, sizes, strict=True)
+            )
+        )

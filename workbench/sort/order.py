@@ -1,0 +1,52 @@
+"""NumPy's order of each key type, as the constants of KeyOrder in cuda_src/thread/key_order.cuh."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+KEY_TYPES = "bool, an integer, a float of 16 to 64 bits, datetime64 or timedelta64"
+
+
+class KeyOrder(NamedTuple):
+    flip: int
+    bias: int
+    first_tied: int
+    tied_count: int
+    tied_word: int
+    upper_zero: int
+    mask: int
+
+
+def is_floating(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or (dtype.kind == "V" and dtype.name == "bfloat16")
+
+
+def is_key_type(dtype: np.dtype[Any]) -> bool:
+    return (dtype.kind in "biumM" or is_floating(dtype)) and dtype.itemsize <= 8
+
+
+def key_order(dtype: np.dtype[Any], *, descending: bool, bits: tuple[int, int] | None) -> KeyOrder:
+    ones = (1 << 8 * dtype.itemsize) - 1
+    sign = ones // 2 + 1
+    bias, first_tied, tied_count, tied_word, upper_zero = 0, 0, 0, 0, 0
+    if is_floating(dtype):
+        # Minus infinity becomes word 0, which sends the negative NaNs round to join the others.
+        infinity = int(np.array(np.inf, dtype).view(f"u{dtype.itemsize}"))
+        bias = upper_zero = infinity + 1
+        first_tied = 2 * infinity + 2
+        tied_count = ones + 1 - first_tied
+        # Zeros in its low bits, as round numbers have, so that NaN makes no more digits vary.
+        tied_word = 2 * infinity + (infinity & -infinity)
+    elif dtype.kind == "b":
+        first_tied, tied_count, tied_word = 1, ones, 1
+    elif dtype.kind == "i":
+        bias = sign
+    elif dtype.kind in "mM":
+        bias = sign - 1  # NaT is the least int64, and goes round to the top.
+
+    mask = ones if bits is None else (1 << bits[1]) - (1 << bits[0])
+    if not descending:
+        return KeyOrder(0, bias, first_tied, tied_count, tied_word, upper_zero, mask)
+    # Every word is complemented. Tying the zeros lowers half of the words by one, so NaN follows.
+    tied_word = ones - tied_word - is_floating(dtype)
+    return KeyOrder(ones, -bias & ones, 0, tied_count, tied_word, -upper_zero & ones, mask)
