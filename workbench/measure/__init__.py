@@ -5,7 +5,7 @@ from workbench.measure.csv_files import csv_text, read_csv, to_csv
 from workbench.measure.grid import Configuration, configurations, policy_from_row
 from workbench.measure.runner import Options, Runner
 from workbench.measure.sweeping import sweep
-from workbench.measure.target import source_hash
+from workbench.measure.tuning import tune
 
 __all__ = [
     "Configuration",
@@ -18,8 +18,8 @@ __all__ = [
     "csv_text",
     "policy_from_row",
     "read_csv",
-    "source_hash",
     "sweep",
     "to_csv",
     "to_table",
+    "tune",
 ]

@@ -12,8 +12,9 @@ from typing import Any
 from workbench.measure.columns import Row
 from workbench.measure.grid import Configuration
 from workbench.measure.runner import Options, Runner
-from workbench.measure.target import Target, source_hash
+from workbench.measure.target import Target
 from workbench.primitives import Workload
+from workbench.provenance import library_hash
 from workbench.runtime import BackendUnavailableError
 
 _WAIT_FOR_A_WORKER_SECONDS = 60
@@ -36,7 +37,7 @@ class Cluster:
         self._request = (backend, device, gpu)
         try:
             self._client.wait_for_workers(1, timeout=_WAIT_FOR_A_WORKER_SECONDS)
-            described = self._client.run(_describe, self._request, source_hash())
+            described = self._client.run(_describe, self._request, library_hash())
         except BaseException:
             self.close()
             raise
@@ -88,7 +89,7 @@ def _runner(request: _Request) -> Runner:
 
 
 def _describe(request: _Request, clients_source: str) -> Target:
-    if source_hash() != clients_source:
+    if library_hash() != clients_source:
         raise ValueError("a Dask worker has other CUDA source than this process: install the same")
     return _runner(request).target
 

@@ -1,5 +1,6 @@
 """Turns a sweep's axes into its configurations."""
 
+import hashlib
 import itertools
 import math
 import numbers
@@ -12,9 +13,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.algorithms import Choice
+from workbench.hardware import GpuModel
 from workbench.measure.columns import TYPES, Row
 from workbench.policies import Policy, PolicyError
-from workbench.primitives import DISTRIBUTIONS, Primitive, Workload, find_primitive
+from workbench.primitives import DISTRIBUTIONS, Build, Primitive, Workload, find_primitive
 
 DEFAULT_SIZE = 2**24
 MAX_SIZE = 2**32
@@ -48,8 +50,22 @@ class Configuration:
 
     def policy(self) -> Policy:
         """Raises PolicyError, with the reason."""
+        self.workload.require_possible()
         policy: Policy = self.primitive.policy(**dict(self.settings))
         return policy
+
+    def build(self, gpu: GpuModel) -> Build:
+        """Raises PolicyError, with the reason."""
+        return self.primitive.build(self.policy(), self.workload, gpu)
+
+    def source_hash(self, gpu: GpuModel) -> str:
+        """Changes with any source that its kernels reach. Empty for one that has no kernels."""
+        try:
+            parts = self.build(gpu).program.digest, self.primitive.identity()
+        except PolicyError:
+            return ""
+        # With no prefix, a spreadsheet could take it for a number.
+        return f"sha256:{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}"
 
     @property
     def cells(self) -> Row:
@@ -108,7 +124,8 @@ def configurations(
         raise ValueError(f"{chosen.name} reads no input, so it takes no keys")
     else:
         workloads = [Workload.of_keys(keys)]
-        _dtype(chosen, workloads[0].dtype)
+        if not chosen.takes_keys(workloads[0].dtype):
+            raise ValueError(f"{chosen.name} does not take keys of {workloads[0].dtype}")
     choices = [
         dict.fromkeys(
             (name, parse_setting(name, default, each)) for each in listed.get(name, [default])
@@ -192,9 +209,9 @@ def _generated(primitive: Primitive[Any], dtypes: Any, sizes: Any, names: Any) -
 def _dtype(primitive: Primitive[Any], value: Any) -> np.dtype[Any]:
     text = value.strip().lower() if isinstance(value, str) else None
     dtype = np.dtype(text if text in primitive.dtypes else value)
-    if dtype.name.partition("[")[0] not in primitive.dtypes:
+    if dtype.name not in primitive.dtypes:
         raise ValueError(f"{primitive.name} takes {', '.join(primitive.dtypes)}, not {dtype}")
-    return dtype.newbyteorder("=") if not dtype.isnative else dtype
+    return np.dtype(dtype.name)
 
 
 def _size(value: object) -> int:

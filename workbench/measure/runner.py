@@ -6,19 +6,19 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Self
 
-from workbench.cub_policies import cub_departure
+from workbench import provenance
 from workbench.measure import trials
 from workbench.measure.columns import CUB, FORMAT_VERSION, MODEL, Row, Status, failure
 from workbench.measure.grid import Configuration
+from workbench.measure.peers import counterpart
 from workbench.measure.station import Station
-from workbench.measure.target import Target, require_fit, resource_cells, source_hash
+from workbench.measure.target import Target, require_fit, resource_cells
 from workbench.measure.worker import POLL_SECONDS, Stopped, StoppedError
 from workbench.policies import Policy
-from workbench.primitives import Build, Primitive, Workload
+from workbench.primitives import Build, Primitive
 from workbench.runtime import open_cuda
 from workbench.trace import TracingEmulator
 
@@ -70,7 +70,7 @@ class Runner:
 
         # Its worker starts while the first rows compile.
         (self._emulator if self.target.device is None else self._gpu).start()
-        pool = ThreadPoolExecutor(_processors(), "workbench-compile")
+        pool = ThreadPoolExecutor(processors(), "workbench-compile")
         try:
             prepare = partial(self.prepare, options=options or Options(), stopped=stopped)
             pending = [pool.submit(prepare, each) for each in configurations]
@@ -92,67 +92,62 @@ class Runner:
         """Does all that needs no GPU, and returns what finishes the row."""
         primitive, workload = configuration.primitive, configuration.workload
         row = configuration.cells | failure(Status.OK, "") | self.target.cells
-        row |= {"warm": options.warm, "source_hash": source_hash(*primitive.identity())}
-        row |= dict.fromkeys(MODEL if options.model else ()) | dict.fromkeys(
-            CUB if options.cub else ()
-        )
-        cubs = failure(Status.OK, "")
-        measurements: list[tuple[Row, Primitive[Any], int]] = []
+        row |= dict.fromkeys([*(MODEL if options.model else ()), *(CUB if options.cub else ())])
+        row |= {"warm": options.warm, "source_hash": configuration.source_hash(self.target.model)}
+        cubs: Row = {}
+        on_gpu: list[tuple[Row, Callable[[], Row]]] = []
+
+        def compile_for(cells: Row, each: Primitive[Any], policy: Policy) -> None:
+            build = each.build(policy, workload, self.target.model)
+            cells["kernel"] = build.kernel
+            self._compile(each, build, cells)
+            if self.target.device is not None:
+                measure = partial(trials.measure, each, policy, build.threads, options.warm)
+                load = partial(trials.load, self.target.device, workload, options.warm)
+                call = partial(self._gpu.call, measure, options.timeout, stopped, (workload, load))
+                on_gpu.append((cells, call))
 
         with trials.failures_into(row):
             policy = configuration.policy()
-            build = primitive.build(policy, workload, self.target.model)
-            row["kernel"] = build.kernel
-            self._compile(primitive, build, row)
-            self._emulate(configuration, policy, build, row, options, stopped)
-            measurements.append((row, primitive, build.threads))
+            compile_for(row, primitive, policy)
+            self._emulate(configuration, row, options, stopped)
             if options.cub:
                 with trials.failures_into(cubs):
-                    peer = primitive.in_cub(policy)
-                    peers_build = peer.build(policy, workload, self.target.model)
-                    self._compile(peer, peers_build, cubs)
-                    measurements.append((cubs, peer, peers_build.threads))
-
-        compared = options.cub and bool(measurements)
+                    peer, cubs["departure"] = counterpart(primitive, policy)
+                    compile_for(cubs, peer, policy)
+                    cubs |= failure(Status.UNVERIFIED, "CUB runs only on a GPU")
 
         def finish() -> Row:
-            for cells, each, threads in measurements if self.target.device is not None else ():
-                cells |= self._measure(each, policy, threads, workload, options, stopped)
-            if compared:
-                row.update(self._cub_cells(row, cubs, policy))
-            date = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-            return row | {"date": date, "format_version": FORMAT_VERSION}
+            for cells, call in on_gpu:
+                cells.update(call())
+            written = {"date": provenance.now(), "format_version": FORMAT_VERSION}
+            return row | _cub_cells(row, cubs) | written
 
         return finish
 
     def _compile(self, primitive: Primitive[Any], build: Build, row: Row) -> None:
+        model = self.target.model
         if self.target.device is not None:
             primitive.compile(open_cuda(self.target.device), build)
-        elif self.target.compiler:
-            model = self.target.model
-            row |= resource_cells(primitive.resources(build, model), build.threads, model)
-            require_fit(row, build.threads, model)
-        else:
+        elif not self.target.compiler:
             row["detail"] = "registers and occupancy need nvcc, which was not found"
+        elif resources := primitive.resources(build, model):
+            row |= resource_cells(resources, build.threads, model)
+            require_fit(row, build.threads, model)
 
     def _emulate(
-        self,
-        configuration: Configuration,
-        policy: Policy,
-        build: Build,
-        row: Row,
-        options: Options,
-        stopped: Stopped,
+        self, configuration: Configuration, row: Row, options: Options, stopped: Stopped
     ) -> None:
         """With a GPU this only adds the modelled columns. Without one it decides the row."""
         decides = self.target.device is None
         if not decides and not options.model:
             return
-        primitive = configuration.primitive
+        primitive, policy = configuration.primitive, configuration.policy()
         emulated = failure(Status.OK, "")
         with trials.failures_into(emulated):
-            primitive.compile(TracingEmulator(), build)
             small = primitive.small(policy, configuration.workload)
+            build = primitive.build(policy, small, self.target.model)
+            primitive.compile(TracingEmulator(), build)
             emulate = partial(trials.emulate, primitive, policy, small, build.kernel)
             seconds = options.timeout if decides else min(options.timeout, _MODEL_SECONDS)
             emulated = self._emulator.call(emulate, seconds, stopped)
@@ -164,30 +159,16 @@ class Runner:
         elif decides:
             row |= emulated
 
-    def _measure(
-        self,
-        primitive: Primitive[Any],
-        policy: Policy,
-        threads: int,
-        workload: Workload,
-        options: Options,
-        stopped: Stopped,
-    ) -> Row:
-        assert self.target.device is not None
-        load = partial(trials.load, self.target.device, workload, options.warm)
-        measure = partial(trials.measure, primitive, policy, threads, options.warm)
-        return self._gpu.call(measure, options.timeout, stopped, after=(workload, load))
 
-    def _cub_cells(self, ours: Row, cubs: Row, policy: Policy) -> Row:
-        if cubs["status"] == Status.OK and self.target.device is None:
-            cubs |= failure(Status.UNVERIFIED, "CUB runs only on a GPU")
-        elif cubs["status"] == Status.OK:
-            cubs["detail"] = cub_departure(policy)
-        cells = {name: cubs.get(name.removeprefix("cub_")) for name in CUB}
-        if "time_ms" in ours and "time_ms" in cubs:
-            cells["speedup_over_cub"] = cubs["time_ms"] / ours["time_ms"]
-        return cells
+def _cub_cells(ours: Row, cubs: Row) -> Row:
+    if not cubs:
+        return {}
+    cells = {name: cubs.get(name.removeprefix("cub_")) for name in CUB}
+    cells["cub_detail"] = cubs["detail"] or cubs["departure"]
+    if "time_ms" in ours and "time_ms" in cubs:
+        cells["speedup_over_cub"] = cubs["time_ms"] / ours["time_ms"]
+    return cells
 
 
-def _processors() -> int:
+def processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

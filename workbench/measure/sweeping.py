@@ -14,11 +14,11 @@ from workbench.measure.columns import Row, Status, to_table
 from workbench.measure.grid import Configuration, configurations
 from workbench.measure.journal import Journal, fingerprint
 from workbench.measure.runner import Options, Runner
-from workbench.measure.target import Target, source_hash
+from workbench.measure.target import Target
 from workbench.primitives import Primitive
 from workbench.runtime.cache import cache_dir
 
-_MACHINE_CELLS = ("origin", "gpu", "driver", "compiler")
+_WORTH_ANOTHER_TRY = (Status.ERROR, Status.OUT_OF_MEMORY)
 
 
 def sweep(
@@ -64,10 +64,9 @@ def sweep(
             machines = stack.enter_context(closing(Cluster(executor, backend, device, gpu)))
             targets = machines.targets
 
-        source = source_hash(*grid[0].primitive.identity())
-        keys = [fingerprint([each.cells, options, source]) for each in grid]
+        keys = [fingerprint([each.cells, options]) for each in grid]
         saved = _open_journal(journal, keys)
-        rows = _current_rows(saved, targets) if saved else {}
+        rows = _current_rows(saved, dict(zip(keys, grid, strict=True)), targets) if saved else {}
         missing = [index for index, key in enumerate(keys) if key not in rows]
 
         bar = stack.enter_context(
@@ -110,12 +109,20 @@ def _open_journal(journal: str | os.PathLike[str] | bool | None, keys: list[str]
     return Journal(Path(journal).expanduser()) if journal else None
 
 
-def _current_rows(journal: Journal, targets: Sequence[Target]) -> dict[str, Row]:
-    """Those that one of these machines could have made, and that trying again would not change."""
-    machines = [[target.cells[name] for name in _MACHINE_CELLS] for target in targets]
+def _current_rows(
+    journal: Journal, wanted: dict[str, Configuration], targets: Sequence[Target]
+) -> dict[str, Row]:
+    """Those that one of these machines would make of today's source, and that are worth keeping."""
+    models = {_machine(target.cells): target.model for target in targets}
     return {
         key: row
         for key, row in journal.rows
-        if [row[name] for name in _MACHINE_CELLS] in machines
-        and row["status"] not in (Status.ERROR, Status.OUT_OF_MEMORY)
+        if key in wanted
+        and row["status"] not in _WORTH_ANOTHER_TRY
+        and _machine(row) in models
+        and row["source_hash"] == wanted[key].source_hash(models[_machine(row)])
     }
+
+
+def _machine(cells: Row) -> tuple[str, ...]:
+    return tuple(cells[name] for name in ("origin", "gpu", "driver", "compiler"))

@@ -1,22 +1,19 @@
 """What a sweep compiles for and runs on, and the provenance that says so."""
 
-import hashlib
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from workbench.hardware import GpuModel, gpu_model, occupancy
 from workbench.measure import nvml
 from workbench.measure.columns import Row
-from workbench.paths import CUDA_SRC
 from workbench.policies import PolicyError
+from workbench.provenance import compiler
 from workbench.runtime import (
     BackendUnavailableError,
     Resources,
     backend_name,
     open_backend,
     open_cuda,
-    toolchain,
 )
 
 
@@ -53,12 +50,12 @@ class Target:
                 'add backend="emulator" to compile for another'
             )
         uuid, driver = nvml.identify(cuda.device.pci_bus_id())
-        return cls(present, device, cuda.device.name(), uuid, driver, _compiler())
+        return cls(present, device, cuda.device.name(), uuid, driver, compiler())
 
     @classmethod
     def _modelled(cls, model: GpuModel | None) -> "Target":
         model = model or gpu_model("h100")
-        return cls(model, None, model.name, "", "", _compiler())
+        return cls(model, None, model.name, "", "", compiler())
 
     @property
     def cells(self) -> Row:
@@ -95,19 +92,3 @@ def require_fit(cells: Row, threads: int, model: GpuModel) -> None:
         raise PolicyError(
             f"{threads:,} threads of {cells['registers']} registers do not fit one multiprocessor"
         )
-
-
-def source_hash(*more: object) -> str:
-    """Changes with any of the library's CUDA source, and with `more`."""
-    digest = hashlib.sha256(repr(more).encode())
-    for path in sorted(CUDA_SRC.glob("*/*.cu*")):
-        digest.update(path.read_bytes())
-    return f"sha256:{digest.hexdigest()[:12]}"  # Bare, it could pass for a number in a spreadsheet.
-
-
-def _compiler() -> str:
-    try:
-        printed = toolchain.version(toolchain.nvcc())
-    except BackendUnavailableError:
-        return ""
-    return "nvcc {}".format(*re.findall(r"\bV(\d[\d.]+)", printed))

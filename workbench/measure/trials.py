@@ -9,6 +9,7 @@ from typing import Any
 from workbench.hardware import gpu_model
 from workbench.measure import nvml
 from workbench.measure.columns import Row, Status, failure
+from workbench.measure.stopwatch import Stopwatch
 from workbench.measure.target import require_fit, resource_cells
 from workbench.measure.timing import Timing, time_until_steady
 from workbench.policies import Policy, PolicyError
@@ -54,10 +55,11 @@ def emulate(primitive: Primitive[Any], policy: Policy, workload: Workload, kerne
         emulator = TracingEmulator()
         with emulator.queue() as queue:
             trial = primitive.trial(queue, policy, Input(queue, workload))
+            emulator.traces.clear()
             trial.verify()
-            emulator.traces.clear()  # The model is of the run that would be timed.
-            trial.reset()
-            trial.run()
+            if not trial.verifies_run:  # The model is of the run that would be timed.
+                emulator.traces.clear()
+                trial.run()
         row |= emulator.columns(kernel)
 
     return _attempt(fill)
@@ -67,8 +69,6 @@ class _Loaded:
     """A workload on the GPU, which stays there from row to row."""
 
     def __init__(self, device: int, workload: Workload) -> None:
-        from workbench.measure.stopwatch import Stopwatch
-
         self.gpu = open_cuda(device)
         with ExitStack() as stack:
             self.queue = stack.enter_context(self.gpu.queue())
@@ -81,7 +81,7 @@ class _Loaded:
     def _bus_id(self) -> str:
         return str(self.gpu.device.pci_bus_id())
 
-    def time(self, run: Callable[[], None], reset: Callable[[], None], warm: bool) -> Timing:
+    def time(self, run: Callable[[], object], reset: Callable[[], None], warm: bool) -> Timing:
         def sample() -> float:
             reset()
             return self._stopwatch.sample(run, warm=warm)
@@ -126,7 +126,10 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
                 row |= resource_cells(trial.resources, threads, model)
                 require_fit(row, threads, model)
             trial.verify()
-            timing = loaded.time(trial.run, trial.reset, warm)
+            timings = [
+                loaded.time(run, trial.reset, warm) for run in (trial.run, *trial.other_runs)
+            ]
+        timing = min(timings, key=lambda each: each.time_ms)
         gb_per_s = trial.bytes_moved / timing.time_ms / 1e6
         copy_gb_per_s = loaded.copy_gb_per_s(warm)
         row |= vars(timing) | {

@@ -7,11 +7,15 @@ from workbench.primitives.block_load import BlockLoad
 from workbench.primitives.block_rank import BlockRank
 from workbench.primitives.block_scan import BlockScan
 from workbench.primitives.block_store import BlockStore
+from workbench.primitives.downsweep import Downsweep
+from workbench.primitives.inputs import DISTRIBUTIONS
 from workbench.primitives.kernel import Kernel
+from workbench.primitives.scan import Scan
+from workbench.primitives.sort import Sort
 from workbench.primitives.thread_load import ThreadLoad
 from workbench.primitives.thread_store import ThreadStore
 from workbench.primitives.verification import WrongAnswerError
-from workbench.primitives.workload import DISTRIBUTIONS, Input, Workload
+from workbench.primitives.workload import Input, Workload
 
 __all__ = [
     "DISTRIBUTIONS",
@@ -33,6 +37,9 @@ _ALL: tuple[Primitive[Any], ...] = (
     BlockStore(),
     BlockScan(),
     BlockRank(),
+    Downsweep(),
+    Sort(),
+    Scan(),
 )
 PRIMITIVES = {primitive.name: primitive for primitive in _ALL}
 

@@ -2,12 +2,14 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from workbench.hardware import GpuModel
-from workbench.policies import Policy, PolicyError
+from workbench.policies import Policy
 from workbench.primitives.workload import Input, Workload
 from workbench.runtime import Backend, CompileError, Program, Queue, Resources, nvcc
 
@@ -24,19 +26,20 @@ class Build:
     program: Program
     kernel: str
     threads: int
-    other_programs: tuple[Program, ...] = ()
 
 
 @dataclass(frozen=True)
 class Trial:
     """One configuration, loaded and with its buffers allocated."""
 
-    run: Callable[[], None]  # queues the work that is timed
+    run: Callable[[], object]  # queues the work that is timed
     verify: Callable[[], None]  # runs once into poisoned outputs; raises WrongAnswerError
     items: int
     bytes_moved: int
     resources: Resources | None  # known only on a GPU
     reset: Callable[[], None] = lambda: None  # undoes a run, and is not timed
+    other_runs: Sequence[Callable[[], object]] = ()  # that do the same; the fastest counts
+    verifies_run: bool = True  # False if `verify` launches with other arguments than `run`
 
 
 class Primitive(ABC, Generic[P]):
@@ -63,12 +66,11 @@ class Primitive(ABC, Generic[P]):
     @abstractmethod
     def trial(self, queue: Queue, policy: P, source: Input) -> Trial: ...
 
-    def compile(self, gpu: Backend, build: Build) -> None:
+    def compile(self, backend: Backend, build: Build) -> None:
         """Fills the cache for `trial`. Threads may do so in parallel."""
-        for program in (build.program, *build.other_programs):
-            gpu.compile(program)
+        backend.compile(build.program)
 
-    def resources(self, build: Build, gpu: GpuModel) -> Resources:
+    def resources(self, build: Build, gpu: GpuModel) -> Resources | None:
         """What the main kernel would use on a GPU that is not here."""
         found = nvcc.compile_offline(build.program, gpu.arch).resources
         if build.kernel not in found:
@@ -79,9 +81,9 @@ class Primitive(ABC, Generic[P]):
         """As much of the workload as the emulator should run."""
         return workload.at_most(2 * policy.tile_items)
 
-    def in_cub(self, policy: P) -> "Primitive[P]":
-        """CUB's counterpart under this policy. Raises PolicyError where there is none."""
-        raise PolicyError(f"{self.name} has no counterpart in CUB")
+    def takes_keys(self, dtype: np.dtype[Any]) -> bool:
+        """Whether the user's own array may be of this type."""
+        return dtype.name in self.dtypes
 
     def identity(self) -> tuple[object, ...]:
         """What decides its rows besides its name and the library, the same in any process."""

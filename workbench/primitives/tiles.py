@@ -5,12 +5,12 @@ Its other half is cuda_src/kernels/harness.cuh.
 
 import copy
 from abc import abstractmethod
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.cub_policies import require_in_cub
 from workbench.hardware import GpuModel
 from workbench.policies import Policy, PolicyError
 from workbench.primitives.base import FLOATS, INTEGERS, Build, P, Primitive, Trial
@@ -37,11 +37,11 @@ class TilePrimitive(Primitive[P]):
             )
         return Build(self._program(policy, workload), self.name, policy.block_threads)
 
-    def in_cub(self, policy: P) -> Primitive[P]:
-        require_in_cub(policy)
-        peer = copy.copy(self)
-        peer._headers_before = ("peers/collectives.cuh",)
-        return peer
+    def preceded_by(self, header: str) -> Self:
+        """The same kernel, but measuring the primitive that `header` puts in place of ours."""
+        other = copy.copy(self)
+        other._headers_before = (header,)
+        return other
 
     def _program(self, policy: P, workload: Workload) -> Program:
         headers = (*self._headers_before, f"kernels/{self.name}.cuh")
@@ -115,10 +115,9 @@ class TileReader(TilePrimitive[P]):
             actual = fetch(queue, output, expected)
             require_same(actual, expected, tolerance=self.tolerance(policy, source))
 
-        bytes_read = items * workload.dtype.itemsize
-        return Trial(
-            lambda: launch(_RARE_FOLD, *timed), verify, items * rounds, bytes_read, kernel.resources
-        )
+        run = partial(launch, _RARE_FOLD, *timed)
+        read = items * workload.dtype.itemsize
+        return Trial(run, verify, items * rounds, read, kernel.resources, verifies_run=False)
 
 
 def as_words(items: NDArray[Any]) -> NDArray[Any]:

@@ -15,7 +15,8 @@ class WrongAnswerError(Exception):
 def poison(queue: Queue, address: int, expected: NDArray[Any]) -> None:
     """Fills an output with what is not the answer, which an earlier row may have left there."""
     first_byte = expected.reshape(-1)[:1].tobytes()[:1]
-    queue.fill(address, 0x7F if first_byte == b"\xff" else 0xFF, expected.nbytes)
+    has_nan = expected.dtype.kind in "fc" and np.isnan(expected).any()  # as 0xFF bytes would be
+    queue.fill(address, 0x7F if first_byte == b"\xff" or has_nan else 0xFF, expected.nbytes)
 
 
 def fetch(queue: Queue, address: int, like: NDArray[Any]) -> NDArray[Any]:

@@ -10,10 +10,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from workbench.policies import PolicyError
+from workbench.primitives.inputs import generate, suits
 from workbench.runtime import Queue
-
-DISTRIBUTIONS = ("uniform",)
-OWN_KEYS_PREFIX = "keys:"
 
 _T = TypeVar("_T")
 
@@ -31,17 +30,26 @@ class Workload:
     def of_keys(cls, keys: ArrayLike) -> "Workload":
         """The keys in flat order, under a name that is a hash of them."""
         given = np.asarray(keys)
-        if given.dtype.kind not in "biufcmM" or given.size == 0:
+        if given.dtype.kind in "OSUT" or given.dtype.names or given.size == 0:
             raise ValueError(
                 f"keys must be an array of at least one number, not {given.size:,} of {given.dtype}"
             )
         flat = np.array(given, given.dtype.newbyteorder("="), order="C").reshape(-1)
-        name = OWN_KEYS_PREFIX + hashlib.sha256(flat.view(np.uint8).data).hexdigest()[:12]
+        name = "keys:" + hashlib.sha256(flat.view(np.uint8).data).hexdigest()[:12]
         return cls(flat.dtype, flat.size, name, flat)
 
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def drawn_as(self) -> np.dtype[Any]:
+        """A complex item is two draws."""
+        return np.dtype(np.float64) if self.dtype.kind == "c" else self.dtype
+
+    def require_possible(self) -> None:
+        if self.keys is None and not suits(self.distribution, self.drawn_as):
+            raise PolicyError(f"distribution {self.distribution} does not suit dtype {self.dtype}")
 
     def at_most(self, size: int) -> "Workload":
         keys = None if self.keys is None else self.keys[:size]
@@ -58,16 +66,19 @@ class Input:
 
     @cached_property
     def address(self) -> int:
-        return self._queue.to_device(self.host)
+        workload = self.workload
+        if workload.keys is not None:
+            return self._queue.to_device(workload.keys)
+        address = self._queue.allocate(workload.nbytes)
+        count = workload.nbytes // workload.drawn_as.itemsize
+        generate(self._queue, address, workload.distribution, workload.drawn_as, count)
+        return address
 
     @cached_property
     def host(self) -> NDArray[Any]:
         if self.workload.keys is not None:
             return self.workload.keys
-        rng = np.random.default_rng(0)
-        if self.workload.dtype.kind == "f":
-            return rng.random(self.workload.size).astype(self.workload.dtype)
-        return np.frombuffer(rng.bytes(self.workload.nbytes), self.workload.dtype)
+        return self._queue.to_host(self.address, self.workload.size, self.workload.dtype)
 
     def reference(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """What `compute` gives. Consecutive rows often share it, so the last one is kept."""

@@ -1,0 +1,67 @@
+// CUB's device-wide sort and scan under one of our policies, with the C interface of device.cu.
+//
+// Needs: Item; Offset, an unsigned type that holds the count; Tuned, as printed by
+// Policy.to_cpp(cub=True); and one of WB_DOWNSWEEP, WB_ONESWEEP and WB_SCAN defined.
+
+#include <cub/version.cuh>
+
+extern "C" int cub_version() { return CUB_VERSION; }
+
+extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaError_t(error)); }
+
+using Agent = Tuned::AgentPolicy<Item>;
+
+#ifdef WB_SCAN
+
+struct Hub {
+  struct MaxPolicy : cub::ChainedPolicy<500, MaxPolicy, MaxPolicy> {
+    using ScanPolicyT = Agent;
+  };
+};
+
+extern "C" int run(void* scratch, size_t* bytes, const Item* in, Item* out, void*, void*,
+                   int64_t count, int, cudaStream_t stream) {
+  using Dispatch = cub::DispatchScan<const Item*, Item*, cuda::std::plus<>, cub::NullType, Offset,
+                                     Item, cub::ForceInclusive::No, Hub>;
+  return Dispatch::Dispatch(scratch, *bytes, in, out, {}, {}, Offset(count), stream);
+}
+
+#else
+
+// The kernels that our policy does not shape keep CUB's own tuning.
+using Stock = cub::detail::radix::policy_hub<Item, cub::NullType, Offset>::Policy900;
+
+struct Hub {
+  struct MaxPolicy : cub::ChainedPolicy<500, MaxPolicy, MaxPolicy> {
+    using ScanPolicy = Stock::ScanPolicy;
+    using HistogramPolicy = Stock::HistogramPolicy;
+    using ExclusiveSumPolicy = Stock::ExclusiveSumPolicy;
+    // As small as can be, or short inputs would not reach the kernels under test.
+    using SingleTilePolicy =
+        cub::AgentRadixSortDownsweepPolicy<32, 1, Item, cub::BLOCK_LOAD_DIRECT, cub::LOAD_DEFAULT,
+                                           cub::RADIX_RANK_BASIC, cub::BLOCK_SCAN_WARP_SCANS, 2>;
+#ifdef WB_ONESWEEP
+    static constexpr bool ONESWEEP = true;
+    static constexpr int ONESWEEP_RADIX_BITS = Agent::RADIX_BITS;
+    using OnesweepPolicy = Agent;
+#else
+    static constexpr bool ONESWEEP = false;
+    using UpsweepPolicy = Agent;
+    using AltUpsweepPolicy = Agent;
+    using DownsweepPolicy = Agent;
+    using AltDownsweepPolicy = Agent;
+#endif
+  };
+};
+
+extern "C" int run(void* scratch, size_t* bytes, Item* in, Item* out, void*, void*, int64_t count,
+                   int, cudaStream_t stream) {
+  using Dispatch = cub::DispatchRadixSort<cub::SortOrder::Ascending, Item, cub::NullType, Offset,
+                                          cub::detail::identity_decomposer_t, Hub>;
+  cub::DoubleBuffer<Item> keys(in, out);
+  cub::DoubleBuffer<cub::NullType> no_values;
+  return Dispatch::Dispatch(scratch, *bytes, keys, no_values, Offset(count), 0, 8 * sizeof(Item),
+                            /* is_overwrite_okay = */ false, stream);
+}
+
+#endif

@@ -1,0 +1,37 @@
+"""Prints a table that a sweep saved, or one row's policy as C++."""
+
+import argparse
+from pathlib import Path
+
+from workbench.cub_policies import to_cub
+from workbench.measure import policy_from_row, read_csv
+from workbench.measure.printing import format_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("csv", type=Path, metavar="FILE")
+    add("--columns", metavar="NAMES", help="those to print after the axes, with commas")
+    add("--best", type=int, metavar="N", help="only the N fastest rows, fastest first")
+    code = parser.add_mutually_exclusive_group().add_argument
+    code("--cpp", type=int, metavar="ROW", help="print this row's policy for our headers")
+    code("--cub", type=int, metavar="ROW", help="print this row's policy for CUB's")
+
+
+def run(args: argparse.Namespace) -> int:
+    table = read_csv(args.csv)
+    if (number := args.cub if args.cpp is None else args.cpp) is not None:
+        if number not in table.index:
+            raise ValueError(f"there is no row {number}: the {len(table):,} rows count from 0")
+        policy = policy_from_row(table.loc[number])
+        print(to_cub(policy) if args.cpp is None else policy.to_cpp())
+        return 0
+    if args.best is not None:
+        if args.best < 1:
+            raise ValueError(f"--best must be at least 1, not {args.best}")
+        if "time_ms" not in table or table["time_ms"].isna().all():
+            raise ValueError(f"no row of {args.csv} has a time, so none is best")
+        table = table.dropna(subset="time_ms").nsmallest(args.best, "time_ms")
+    columns = args.columns and [name.strip() for name in args.columns.split(",")]
+    print(format_table(table, columns or None))
+    return 0

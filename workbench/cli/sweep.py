@@ -1,0 +1,115 @@
+"""Verifies and times a primitive over a range of policies, and prints a row for each.
+
+For example: workbench sweep block_store --vary store_algorithm --vary block_threads=128,256
+An interrupted sweep resumes when the same command is given again.
+"""
+
+import argparse
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from workbench.algorithms import Choice
+from workbench.measure import sweep, to_csv
+from workbench.measure.key_files import load_keys
+from workbench.measure.printing import format_table
+from workbench.primitives import DISTRIBUTIONS, PRIMITIVES, Primitive, find_primitive
+
+_WORKLOAD_AXES = ("dtype", "size", "distribution")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("primitive", help=", ".join(PRIMITIVES))
+    add(
+        "--vary",
+        "--set",
+        action="append",
+        default=[],
+        metavar="AXIS[=VALUES]",
+        help="an axis and its values, as 128,256 or 8..24; an enum with none takes all its members",
+    )
+    add("--dtype", metavar="NAMES", help="by default uint32")
+    add("--size", metavar="COUNTS", help="items, as 1000000 or 2^24 (the default)")
+    add("--distribution", metavar="NAMES", help=", ".join(DISTRIBUTIONS))
+    add("--keys", type=Path, metavar="FILE", help="your own input, as .npy or .npz")
+    add("--column", metavar="NAME", help="the array to take from a .npz")
+    add("--csv", type=Path, metavar="FILE", help="save the table, with all its columns")
+    add("--cub", action="store_true", help="measure CUB's counterpart of each row too")
+    add("--warm", action="store_true", help="do not flush L2 between samples")
+    add("--no-model", action="store_true", help="leave out the modelled memory columns")
+    add("--timeout", type=float, default=60, metavar="SECONDS", help="for one row (default: 60)")
+    add("--journal", type=Path, metavar="FILE", help="keep the finished rows here, and reuse them")
+    add("--backend", help="cuda or emulator")
+    add("--device", type=int, default=0, help="the GPU's number")
+    add("--gpu", metavar="MODEL", help="the model to compile for with no GPU (default: h100)")
+    add("--executor", metavar="ADDRESS", help="that of a Dask scheduler")
+
+
+def run(args: argparse.Namespace) -> int:
+    primitive = find_primitive(args.primitive)
+    given = [f"{name}={text}" for name in _WORKLOAD_AXES if (text := getattr(args, name))]
+    axes: dict[str, Any] = {}
+    for name, values in (_axis(primitive, text) for text in [*args.vary, *given]):
+        if axes.setdefault(name, values) is not values:
+            raise ValueError(f"{name} is given twice: list its values once, with commas")
+    if args.column and not args.keys:
+        raise ValueError("--column needs --keys")
+    if args.csv and (args.csv.is_dir() or not os.access(args.csv.parent, os.W_OK)):
+        raise ValueError(f"cannot write {args.csv}: name a file in a folder that you can write to")
+    try:
+        table = sweep(
+            primitive,
+            keys=load_keys(args.keys, args.column) if args.keys else None,
+            backend=args.backend,
+            device=args.device,
+            gpu=args.gpu,
+            cub=args.cub,
+            warm=args.warm,
+            model=not args.no_model,
+            timeout=args.timeout,
+            journal=args.journal or True,
+            executor=args.executor,
+            **axes,
+        )
+    except KeyboardInterrupt:
+        print("Interrupted. The same command resumes from the finished rows.", file=sys.stderr)
+        raise
+    if args.csv:
+        to_csv(table, args.csv)
+    print(format_table(table))
+    return 0
+
+
+def _axis(primitive: Primitive[Any], text: str) -> tuple[str, Any]:
+    name, has_values, values = text.partition("=")
+    name = name.strip().lower().replace("-", "_")
+    defaults = vars(primitive.default)
+    if name not in (*defaults, *_WORKLOAD_AXES):
+        axes = ", ".join((*defaults, *_WORKLOAD_AXES))
+        raise ValueError(f"{primitive.name} has no axis {name!r}: choose {axes}")
+    if name != "size" and type(defaults.get(name)) is not int:
+        if has_values:
+            return name, values.split(",")
+        if isinstance(default := defaults.get(name), Choice | bool):
+            return name, type(default)
+        return name, primitive.dtypes if name == "dtype" else list(DISTRIBUTIONS)
+    if not has_values:
+        raise ValueError(f"{name} needs its values, as in {name}=128,256")
+    low, is_range, high = values.partition("..")
+    if is_range:
+        return name, range(_count(name, low), _count(name, high) + 1)
+    return name, [_count(name, each) for each in values.split(",")]
+
+
+def _count(name: str, text: str) -> int:
+    # With no leading zeros, so that 1,000,000 is refused rather than read as three values.
+    found = re.fullmatch(
+        r"\s*(0|[1-9][\d_]{0,17})(?:(\^|\*\*|e)(\d{1,2}))?\s*", text, re.IGNORECASE
+    )
+    if not found:
+        raise ValueError(f"{name} takes whole numbers such as 4096, 2^12 or 1e6, not {text!r}")
+    number, operator, power = int(found[1]), found[2], int(found[3] or 0)
+    return int(number**power if operator in ("^", "**") else number * 10**power)

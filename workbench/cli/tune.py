@@ -1,0 +1,75 @@
+"""Searches for the fastest policy for sorting your keys on this GPU, and manages those saved."""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from workbench.algorithms import Choice
+from workbench.measure.key_files import load_keys
+from workbench.measure.printing import format_rows
+from workbench.measure.tuning import search
+from workbench.policies import Policy
+from workbench.sort import tuned
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    task = parser.add_mutually_exclusive_group(required=True).add_argument
+    task("--keys", type=Path, metavar="FILE", help="the keys to tune for, as .npy or .npz")
+    task("--list", action="store_true", help="list the saved policies")
+    task("--clear", action="store_true", help="forget all the saved policies")
+    add = parser.add_argument
+    add("--column", metavar="NAME", help="the array to take from a .npz")
+    add("--seconds", type=float, default=60, help="the time to search for (default: 60)")
+    add("--save", action="store_true", help="make `sort` use the winner for such keys")
+    add("--device", type=int, default=0, help="the GPU's number")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.list:
+        print(_listing())
+    elif args.clear:
+        print(f"Saved policies cleared: {tuned.clear()}.")
+    else:
+        outcome = search(load_keys(args.keys, args.column), args.seconds, device=args.device)
+        print(f"Measured {outcome.measured} policies on {outcome.gpu}; pruned {outcome.pruned}.")
+        if outcome.beats_default:
+            speedup = outcome.default_time_ms / outcome.time_ms
+            print(f"The winner takes {outcome.time_ms:.4g} ms: {speedup:.2f}x the default's speed.")
+        else:
+            print(f"None clearly beats the default, which takes {outcome.default_time_ms:.4g} ms.")
+        print(_as_python(outcome.policy))
+        if args.save:
+            outcome.save()
+            used = "it" if outcome.beats_default else "the default"
+            sizes = _sizes(tuned.size_class(outcome.size))
+            print(f"From now on sort uses {used} for {sizes} keys of {outcome.dtype}.")
+    return 0
+
+
+def _listing() -> str:
+    table = pd.DataFrame(
+        {
+            "gpu": each.gpu,
+            "dtype": each.dtype,
+            "keys": _sizes(each.size_class),
+            "speedup": each.speedup,
+            "date": each.date,
+            "state": "in use" if each.is_current else "stale",
+            "policy": _as_python(each.policy),
+        }
+        for each in tuned.saved()
+    )
+    return "No policy is saved." if table.empty else format_rows(table, [], list(table.columns))
+
+
+def _sizes(size_class: int) -> str:
+    return f"{2**size_class // 2 + 1:,} to {2**size_class:,}"
+
+
+def _as_python(policy: Policy) -> str:
+    fields = (
+        f'{name}="{value}"' if isinstance(value, Choice) else f"{name}={value}"
+        for name, value in vars(policy).items()
+    )
+    return f"wb.{type(policy).__name__}({', '.join(fields)})"

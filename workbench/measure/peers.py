@@ -1,0 +1,92 @@
+"""CUB's counterpart of a configuration, as a primitive that is measured like any other."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from workbench.cub_policies import cub_departure, require_in_cub, to_cub
+from workbench.hardware import GpuModel, gpu_model
+from workbench.measure.cub_device import CubPeer, scan_program, sort_program
+from workbench.policies import DownsweepPolicy, Policy, PolicyError, ScanPolicy, SortPolicy
+from workbench.primitives import Build, Input, Primitive, Trial, Workload
+from workbench.primitives.jobs import JobPrimitive
+from workbench.primitives.tiles import TilePrimitive
+from workbench.primitives.verification import fetch, poison
+from workbench.runtime import Backend, Program, Queue, Resources, nvcc
+
+# For each policy: the switch in cuda_src/peers/tuned_device.cu, CUB's header, and its main kernel.
+_TUNED = {
+    DownsweepPolicy: ("WB_DOWNSWEEP", "device_radix_sort", "DeviceRadixSortDownsweepKernel"),
+    SortPolicy: ("WB_ONESWEEP", "device_radix_sort", "DeviceRadixSortOnesweepKernel"),
+    ScanPolicy: ("WB_SCAN", "device_scan", "DeviceScanKernel"),
+}
+
+
+def counterpart(primitive: Primitive[Any], policy: Policy) -> tuple[Primitive[Any], str]:
+    """The peer, and how it departs from the policy. Raises PolicyError where there is none."""
+    if isinstance(primitive, TilePrimitive):
+        require_in_cub(policy)
+        return primitive.preceded_by("peers/collectives.cuh"), cub_departure(policy)
+    if not isinstance(primitive, JobPrimitive):
+        raise PolicyError(f"{primitive.name} has no counterpart in CUB")
+    try:
+        require_in_cub(policy)
+    except PolicyError as error:
+        return _DevicePeer(primitive, tuned=False), f"{error}, so it ran as shipped"
+    return _DevicePeer(primitive, tuned=True), cub_departure(policy)
+
+
+class _DevicePeer(Primitive[Policy]):
+    """CUB's own dispatch: under our policy if `tuned`, and else under its own for the GPU."""
+
+    def __init__(self, ours: JobPrimitive[Any], *, tuned: bool) -> None:
+        self.name, self._ours, self._tuned = ours.name, ours, tuned
+
+    def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
+        if workload.dtype.name not in self._ours.dtypes:
+            raise PolicyError(f"CUB is not measured on {workload.dtype}")
+        switch, header, kernel = _TUNED[type(policy)]
+        if not self._tuned:
+            stock = scan_program if isinstance(policy, ScanPolicy) else sort_program
+            return Build(stock(workload.dtype), kernel, policy.block_threads)
+        program = Program.from_source(
+            f"{to_cub(policy, 'Tuned')}\n#define {switch}\n#include <peers/tuned_device.cu>",
+            f"cub/device/{header}.cuh",
+            Item=workload.dtype,
+            Offset=np.dtype(np.uint32 if workload.size < 2**31 else np.uint64),
+        )
+        return Build(program, kernel, policy.block_threads)
+
+    def compile(self, backend: Backend, build: Build) -> None:
+        arch = cast(Any, backend).arch
+        CubPeer(build.program, arch)
+        self.resources(build, gpu_model(arch))
+
+    def resources(self, build: Build, gpu: GpuModel) -> Resources | None:
+        """As shipped, CUB has a kernel for each width of the count, so no one figure is true."""
+        if not self._tuned:
+            return None
+        kernels = nvcc.compile_offline(build.program, gpu.arch).resources
+        return next(each for name, each in kernels.items() if build.kernel in name)
+
+    def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
+        workload, gpu = source.workload, gpu_model(cast(Any, queue.backend).arch)
+        build = self.build(policy, workload, gpu)
+        target = queue.allocate(workload.nbytes)
+        peer = CubPeer(build.program, gpu.arch)
+        runs = peer.launchers(cast(Any, queue), workload.size, source.address, target)
+        runs = runs[:1] if self._tuned else runs
+
+        def verify() -> None:
+            expected = self._ours.expected(source)
+            for run in runs:
+                poison(queue, target, expected)
+                run()
+                actual = fetch(queue, target, expected)
+                if not isinstance(policy, ScanPolicy):  # CUB sorts negative NaNs first.
+                    actual = np.roll(actual, -int((actual == actual).argmax()))
+                self._ours.check(actual, policy, source)
+
+        moved = self._ours.bytes_moved(policy, workload)
+        resources = self.resources(build, gpu)
+        return Trial(runs[0], verify, workload.size, moved, resources, other_runs=runs[1:])

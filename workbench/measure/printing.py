@@ -1,0 +1,74 @@
+"""Tables as text for a terminal."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from workbench.measure.columns import MODEL, axes_of
+
+_MAIN_COLUMNS = (
+    *("status", "time_ms", "noise", "gb_per_s", "percent_of_copy"),
+    *("registers", "shared_bytes", "occupancy", "limiter"),
+    *("cub_time_ms", "speedup_over_cub", "cub_registers", "cub_shared_bytes"),
+)
+_PROVENANCE = ("gpu", "origin", "driver", "compiler", "source_hash")
+_FORMATS = {
+    "noise": "{:.1%}",
+    "cub_noise": "{:.1%}",
+    "occupancy": "{:.0%}",
+    "gb_per_s": "{:,.0f}",
+    "percent_of_copy": "{:.1f}",
+    "speedup": "{:.3f}",
+    "speedup_over_cub": "{:.3f}",
+    **dict.fromkeys(MODEL, "{:.1f}"),
+}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MAX_REASON = 200
+
+
+def format_table(table: pd.DataFrame, columns: Sequence[str] | None = None) -> str:
+    """What all rows share, then the axes that vary and `columns`, then the failures' reasons."""
+    if table.empty:
+        return "The table has no rows."
+    if columns is None:
+        columns = [name for name in _MAIN_COLUMNS if name in table and table[name].notna().any()]
+        columns += ["throttled"] * bool("throttled" in table and table["throttled"].any())
+    elif unknown := [name for name in columns if name not in table]:
+        raise ValueError(f"there is no column {unknown[0]!r}: choose {', '.join(table.columns)}")
+    provenance = [name for name in _PROVENANCE if name in table]
+    lines = [format_rows(table, [*axes_of(table.columns), *provenance], columns)]
+    if "detail" in table:
+        for reason, rows in table.groupby(table["detail"].map(_gist), sort=False):
+            numbers = ", ".join(map(str, rows.index[:8])) + ", ..." * (len(rows) > 8)
+            lines += [f"row{'s' * (len(rows) > 1)} {numbers}: {reason}"] * bool(reason)
+    return "\n".join(lines)
+
+
+def format_rows(table: pd.DataFrame, labels: Sequence[str], columns: Sequence[str]) -> str:
+    """`labels` that are the same in every row go in a heading, and the others before `columns`."""
+    cells = {name: [_cell(name, each) for each in table[name]] for name in (*labels, *columns)}
+    shared = [name for name in labels if len(set(cells[name])) == 1 and name not in columns]
+    heading = "  ".join(f"{_plain(name)}={cells[name][0]}" for name in shared if cells[name][0])
+    body = {_plain(name): each for name, each in cells.items() if name not in shared}
+    return f"{heading}\n{pd.DataFrame(body, index=table.index).to_string()}".lstrip("\n")
+
+
+def _cell(name: str, value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return _FORMATS.get(name, "{:.4g}").format(value)
+    return _plain(str(value))
+
+
+def _plain(text: str) -> str:
+    """With nothing that a terminal would act on."""
+    return _CONTROL_CHARACTERS.sub(" ", text)
+
+
+def _gist(detail: str) -> str:
+    """Of a compiler's many lines, the first error."""
+    lines = detail.splitlines() or [""]
+    return _plain(next((line for line in lines if "error" in line), lines[0]))[:_MAX_REASON]
