@@ -17,7 +17,8 @@ struct Curve {
 
   __device__ __forceinline__ uint32_t operator()(uint32_t x) const {
     const uint32_t cell = cells[cell_of(x)];
-    return (cell & 0xffff0000) + (cell & 0xffff) * (x << CELL_BITS >> 16);
+    // The height is left in `cell`, as one more step of the 65,536 that climb it.
+    return cell + (cell & 0xffff) * (x << CELL_BITS >> 16);
   }
 };
 

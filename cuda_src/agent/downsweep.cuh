@@ -4,6 +4,7 @@
 #pragma once
 
 #include <agent/sort_data.cuh>
+#include <block/for_each.cuh>
 #include <block/load.cuh>
 #include <block/radix_rank.cuh>
 
@@ -65,18 +66,13 @@ class UpsweepAgent {
     __syncthreads();
     for (uint64_t begin = run.begin; begin < run.end; begin += Shape::THREADS * ITEMS) {
       const int valid = min(uint64_t(Shape::THREADS * ITEMS), run.end - begin);
-      typename Data::Key items[ITEMS];
-#pragma unroll
-      for (int i = 0; i < ITEMS; ++i) {
-        const int index = tile_index<Arrangement::STRIPED, Shape, ITEMS>(i);
-        if (index < valid) items[i] = thread_load<Policy::LOAD_MODIFIER>(keys + begin + index);
-      }
-#pragma unroll
-      for (int i = 0; i < ITEMS; ++i) {
-        if (tile_index<Arrangement::STRIPED, Shape, ITEMS>(i) < valid) {
-          atomicAdd(&counters[digit_of(items[i])][Shape::lane() % COLUMNS], 1);
-        }
-      }
+      typename Data::Key items[ITEMS] = {};
+      for_each_item<Arrangement::STRIPED, Shape, ITEMS>(valid, [&](int i, int index) {
+        items[i] = thread_load<Policy::LOAD_MODIFIER>(keys + begin + index);
+      });
+      for_each_item<Arrangement::STRIPED, Shape, ITEMS>(valid, [&](int i, int) {
+        atomicAdd(&counters[digit_of(items[i])][Shape::lane() % COLUMNS], 1);
+      });
     }
     __syncthreads();
     for (int digit = Shape::thread(); digit < DIGITS; digit += Shape::THREADS) {
@@ -150,11 +146,7 @@ class DownsweepAgent {
  private:
   template <typename Valid, typename Visit>
   static __device__ __forceinline__ void for_each_sorted(Valid valid, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      const int index = tile_index<Arrangement::STRIPED, Shape, ITEMS>(i);
-      if (is_valid(index, valid)) visit(i, index);
-    }
+    for_each_item<Arrangement::STRIPED, Shape, ITEMS>(valid, visit);
   }
 
   template <typename T, typename Valid>
@@ -170,7 +162,7 @@ class DownsweepAgent {
   __device__ __forceinline__ void move_tile(const Move<Data>& move, Offset begin, Valid valid,
                                             DigitOf digit_of) {
     auto& tile = storage.tile;
-    Key keys[ITEMS];
+    Key keys[ITEMS] = {};
     int ranks[ITEMS], starts[Owned::PER_THREAD];
     load(tile.keys, move.keys_in + begin, keys, valid);
     Rank(storage.rank).rank_keys(keys, ranks, digit_of, starts, valid);
@@ -186,7 +178,7 @@ class DownsweepAgent {
     Owned::for_each([&](int i, int digit) {
       next[i] += (digit + 1 < DIGITS ? tile.starts[digit + 1] : TILE) - starts[i];
     });
-    Offset places[ITEMS];
+    Offset places[ITEMS] = {};
     for_each_sorted(valid, [&](int i, int index) {
       const Key key = tile.keys.sorted[index];
       places[i] = tile.shifts[digit_of(key)] + index;
@@ -195,8 +187,8 @@ class DownsweepAgent {
     __syncthreads();
 
     if constexpr (Data::HAS_VALUES) {
-      Value values[ITEMS];
-      if (move.values_in) {
+      Value values[ITEMS] = {};
+      if (!move.numbers_items) {
         load(tile.values, move.values_in + begin, values, valid);
       } else if constexpr (Data::ARGSORT) {
 #pragma unroll

@@ -15,7 +15,7 @@ class FinishAgent {
   using Offset = typename Data::Offset;
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
   static constexpr int TILE = Shape::THREADS * ITEMS;
-  static constexpr int LINE_BYTES = 128;
+
   using Sort = BlockBinSort<typename Data::Word, Data::STABLE, Shape, ITEMS>;
 
   union Storage {
@@ -45,8 +45,9 @@ class FinishAgent {
       if (end - begin > TILE) {
         leftovers.append(begin, end - begin, source, storage.listing);
       } else if (end > begin) {
-        sort(Move<Data>::of(data, begin, source, Place::HOME, true), end - begin,
-             [&] { prefetch(data.keys(source, next_begin), next_end - next_begin); });
+        sort(Move<Data>::of(data, begin, source, Place::HOME, true), end - begin, [&] {
+          prefetch_items<Shape, TILE>(data.keys(source, next_begin), next_end - next_begin);
+        });
       }
       if (next >= buckets) return;
       begin = next_begin, end = next_end;
@@ -58,25 +59,17 @@ class FinishAgent {
   template <typename Hook>
   __device__ __forceinline__ void sort(const Move<Data>& move, int count, Hook after_loads) {
     const auto for_each = [&](auto visit) { Sort::for_each_valid(count, visit); };
-    typename Data::Word words[ITEMS];
-    for_each([&](int i, int index) { words[i] = data.order(move.keys_in[index]); });
-    if constexpr (Data::HAS_VALUES) prefetch(move.values_in, count);
+    typename Data::Word words[ITEMS] = {};
+    for_each([&](int i, int index) { words[i] = move.keys_in[index]; });
+    if constexpr (Data::HAS_VALUES) prefetch_items<Shape, TILE>(move.values_in, count);
 #if WB_FINISH_AHEAD
     after_loads();
 #endif
+#pragma unroll
+    for (auto& word : words) word = data.order(word);
     const auto* const sorted = Sort(storage.sort).sort(words, count);
     write_sorted_tile<ITEMS>(data, move, storage.staging, for_each,
                              [&](int position) { return sorted[position]; });
-  }
-
-  template <typename T>
-  static __device__ __forceinline__ void prefetch(const T* items, Offset count) {
-    constexpr int LINE = LINE_BYTES / sizeof(T);
-#pragma unroll
-    for (int first = 0; first < TILE; first += Shape::THREADS * LINE) {
-      const Offset position = first + Shape::thread() * LINE;
-      if (position < count) ptx::prefetch(items + position);
-    }
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <agent/plan.cuh>
 #include <algorithm>
+#include <block/for_each.cuh>
 #include <block/reduce.cuh>
 
 namespace wb {
@@ -85,7 +86,7 @@ class HistogramAgent {
   // `last` is the position of the segment's last key, which has no next one to be compared with.
   template <typename Valid>
   __device__ __forceinline__ void count_batch(const Key* keys, Valid valid, Offset last) {
-    Key items[ITEMS];
+    Key items[ITEMS] = {};
     for_each(valid, [&](int i, int index) { items[i] = keys[index]; });
     for_each(valid, [&](int i, int) {
       const Word word = word_of(items[i]);
@@ -110,11 +111,7 @@ class HistogramAgent {
 
   template <typename Valid, typename Visit>
   static __device__ __forceinline__ void for_each(Valid valid, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      const int index = tile_index<Arrangement::STRIPED, Shape, ITEMS>(i);
-      if (is_valid(index, valid)) visit(i, index);
-    }
+    for_each_item<Arrangement::STRIPED, Shape, ITEMS>(valid, visit);
   }
 
   // Adds the block's findings to the segment's, and returns whether those are now complete.

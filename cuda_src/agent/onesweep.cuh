@@ -21,7 +21,7 @@ class OnesweepAgent {
 
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
   static constexpr int TILE = Shape::THREADS * ITEMS;
-  static constexpr int LINE_BYTES = 128;
+
   using List = Schedule<Offset, DIGITS, TILE>;
 
   struct Storage {
@@ -104,26 +104,24 @@ class OnesweepAgent {
   }
 
   __device__ __forceinline__ void sort_tile(uint32_t tile) {
-    if constexpr (Data::HAS_VALUES) prefetch(storage.pass.move.values_in, tile);
-    Tile(storage.tile, storage.pass, word_of, tile).run([&] {
+    if (Data::HAS_VALUES && !storage.pass.move().numbers_items)
+      prefetch(storage.pass.move().values_in, tile);
+    Tile(storage.tile, word_of, storage.pass, tile).run([&] {
       draw_ticket();
 #if WB_AHEAD
-      prefetch(storage.pass.move.keys_in, tile + gridDim.x * WB_AHEAD / 4);
+      prefetch(storage.pass.move().keys_in, tile + gridDim.x * WB_AHEAD / 4);
 #endif
     });
   }
 
   template <typename T>
   __device__ __forceinline__ void prefetch(const T* items, uint32_t tile) {
-    constexpr int LINE = LINE_BYTES / sizeof(T);
-    for (int i = Shape::thread() * LINE; items && i < TILE; i += Shape::THREADS * LINE) {
-      const uint64_t position = uint64_t(tile) * TILE + i;
-      if (position < storage.pass.count) ptx::prefetch(items + position);
-    }
+    const Offset begin = Offset(tile) * TILE, count = storage.pass.count;
+    if (begin < count) prefetch_items<Shape, TILE>(items + begin, count - begin);
   }
 
   __device__ __forceinline__ void copy_tile(uint32_t tile) {
-    const Move<Data> move = storage.pass.move;
+    const Move<Data> move = storage.pass.move();
     if (move.writes_keys()) {
       copy<Key>(
           tile, [&](Offset from) { return move.keys_in[from]; },
@@ -142,19 +140,15 @@ class OnesweepAgent {
     const Offset count = storage.pass.count;
     const Offset end = min(Offset(tile + 1) * TILE, count);
     const bool reverse = storage.pass.step == REVERSE_STEP;
-    for (Offset first = Offset(tile) * TILE + Shape::thread(); first < end;
-         first += BATCH * Shape::THREADS) {
-      T items[BATCH];
-#pragma unroll
-      for (int i = 0; i < BATCH; ++i) {
-        const Offset to = first + i * Shape::THREADS;
-        if (to < end) items[i] = load(reverse ? count - 1 - to : to);
-      }
-#pragma unroll
-      for (int i = 0; i < BATCH; ++i) {
-        const Offset to = first + i * Shape::THREADS;
-        if (to < end) store(to, items[i]);
-      }
+    for (Offset begin = Offset(tile) * TILE; begin < end; begin += BATCH * Shape::THREADS) {
+      const auto for_each = [&](auto visit) {
+        for_each_item<Arrangement::STRIPED, Shape, BATCH>(int(end - begin), visit);
+      };
+      T items[BATCH] = {};
+      for_each([&](int i, int index) {
+        items[i] = load(reverse ? count - 1 - begin - index : begin + index);
+      });
+      for_each([&](int i, int index) { store(begin + index, items[i]); });
     }
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <agent/digit_look_back.cuh>
+#include <block/for_each.cuh>
 #include <block/warp_counters.cuh>
 
 namespace wb {
@@ -9,13 +10,21 @@ namespace wb {
 // What all the tiles of a segment share in one step.
 template <typename Data>
 struct Pass {
-  Move<Data> move;
+  Move<Data> stored_move;
   typename Data::Offset (*look_back)[RADIX];  // from the segment's first tile
   const typename Data::Offset* digit_starts;
   typename Data::Offset count;
   uint64_t base;
   int number;     // of the step in the segment's plan
   uint32_t step;  // the digit to sort by, COPY_STEP or REVERSE_STEP
+
+  __device__ __forceinline__ Move<Data> move() const {
+    using ptx::as_global;
+    const Move<Data>& m = stored_move;
+    return {as_global(m.keys_in),    as_global(m.values_in),   as_global(m.keys_out),
+            as_global(m.values_out), as_global(m.indices_out), m.numbers_items,
+            m.writes_indices};
+  }
 };
 
 // The tile is sorted by its digit in shared memory, so that each digit's keys leave as one run.
@@ -40,7 +49,7 @@ class OnesweepTile {
   static constexpr bool ATOMIC = Policy::RANK_ALGORITHM == RankAlgorithm::ATOMIC;
   static constexpr bool MASKS =
       Policy::RANK_ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR;
-  static constexpr int GROUP = 4;  // places claimed before any is used, to overlap their latency
+  static constexpr int LAG = 3;
 
   struct Storage {
     union {
@@ -52,22 +61,29 @@ class OnesweepTile {
     typename Counters::TempStorage counters;
     uint32_t masks[Shape::WARPS][MASKS ? RADIX : 1];
     uint32_t commonest;
+    volatile Key zero;
   };
 
   Storage& storage;
-  const Pass<Data>& pass;
   const WordOf& word_of;
-  const uint32_t tile;
+  const Pass<Data>& pass;
+
+  const uint32_t tile;  // of the segment
   const Offset begin = Offset(tile) * TILE;
   const Word base = pass.base;
-  const int shift = pass.step * DIGIT_BITS;
+  const int shift = 8 * sizeof(Word) - DIGIT_BITS * (pass.step + 1);
 
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ OnesweepTile(TempStorage& temp, const Pass<Data>& pass,
-                                          const WordOf& word_of, uint32_t tile)
-      : storage(temp.alias()), pass(pass), word_of(word_of), tile(tile) {}
+  __device__ __forceinline__ OnesweepTile(TempStorage& temp, const WordOf& word_of,
+                                          const Pass<Data>& pass, uint32_t tile)
+      : storage(temp.alias()),
+
+        word_of(word_of),
+        pass(pass),
+
+        tile(tile) {}
 
   // The whole block calls. `before_stores` is called before a barrier, late in the tile's life,
   // and the block has passed another by the time this returns.
@@ -79,32 +95,30 @@ class OnesweepTile {
   }
 
  private:
-  static __device__ __forceinline__ int index_of(int i) {
-    return tile_index<Arrangement::WARP_STRIPED, Shape, ITEMS>(i);
-  }
-
   template <typename Valid, typename Visit>
   static __device__ __forceinline__ void for_each(Valid valid, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      if (is_valid(index_of(i), valid)) visit(i, index_of(i));
-    }
+    for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(valid, visit);
   }
 
-  __device__ __forceinline__ uint32_t digit_of(Word word) const {
-    return uint32_t((word - base) >> shift) % RADIX;
+  // The digits that are sorted once this pass is done, at the top of a word.
+  __device__ __forceinline__ Word sorted_digits(Key key) const {
+    return (word_of(key) - base) << shift;
+  }
+
+  __device__ __forceinline__ uint32_t digit_of(Key key) const {
+    return sorted_digits(key) >> (8 * sizeof(Word) - DIGIT_BITS);
   }
 
   // Returns whether the tile's items have reached their places.
   template <bool BY_ATOMICS, typename Valid, typename Hook>
   __device__ __forceinline__ bool attempt(Valid valid, bool is_first_attempt, Hook before_stores) {
     Counters counters(storage.counters);
-    const Key* const keys_in = pass.move.keys_in + begin;
-    Key keys[ITEMS];
+    const Key* const keys_in = pass.move().keys_in + begin;
+    Key keys[ITEMS] = {};
     for_each(valid, [&](int i, int index) { keys[i] = keys_in[index]; });
     counters.clear();
-    if (Shape::thread() == 0) storage.commonest = RADIX;
-    for_each(valid, [&](int i, int) { counters.count(digit_of(word_of(keys[i]))); });
+    if (Shape::thread() == 0) storage.commonest = RADIX, storage.zero = 0;
+    for_each(valid, [&](int i, int) { counters.count(digit_of(keys[i])); });
 
     PerDigit counts, starts;
     counters.total(counts);
@@ -117,7 +131,6 @@ class OnesweepTile {
     counters.scan(starts);
     __syncthreads();
 
-    forget_digits(keys);
     if constexpr (!BY_ATOMICS) {
       place_in_order(counters, keys, valid);
     } else if (storage.commonest < RADIX) {
@@ -126,9 +139,9 @@ class OnesweepTile {
       place(keys, [&](uint32_t digit) { return counters.claim_unordered(digit); });
     }
 
-    Value values[ITEMS];
+    Value values[ITEMS] = {};
     if constexpr (Data::HAS_VALUES) {
-      const Move<Data> move = pass.move;
+      const Move<Data> move = pass.move();
       for_each(valid, [&](int i, int index) { values[i] = move.load_value(begin + index); });
     }
     if (is_first_attempt) {
@@ -143,34 +156,28 @@ class OnesweepTile {
     return true;
   }
 
-  // Stops the compiler from holding each key's digit since the count, in as many registers again.
-  static __device__ __forceinline__ void forget_digits(Key (&keys)[ITEMS]) {
-#pragma unroll
-    for (Key& key : keys) {
-      uint32_t low = key, high = uint64_t(key) >> 32;
-      asm volatile("" : "+r"(low), "+r"(high));
-      key = uint64_t(high) << 32 | low;
-    }
-  }
+  // Mixed into a key, it makes the compiler find the digit again. It would otherwise hold every
+  // digit from the count on, in as many registers as the keys take.
+  __device__ __forceinline__ Key unknown_zero() const { return storage.zero; }
 
-  __device__ __forceinline__ void put(Key key, int i, int rank) {
+  __device__ __forceinline__ void put(Key key, int index, int rank) {
     storage.keys[rank] = key;
-    if constexpr (Data::STABLE) storage.sources[rank] = index_of(i);
+    if constexpr (Data::STABLE) storage.sources[rank] = index;
   }
 
   template <typename Claim>
   __device__ __forceinline__ void place(const Key (&keys)[ITEMS], Claim claim) {
+    // A key is put a few claims after its own, so that their latencies overlap.
+    int ranks[ITEMS];
+    const Key zero = unknown_zero();
+    for_each(FullTile{}, [&](int i, int index) {
+      ranks[i] = claim(digit_of(keys[i] ^ zero));
+      __syncwarp();
 #pragma unroll
-    for (int first = 0; first < ITEMS; first += GROUP) {
-      int ranks[GROUP];
-#pragma unroll
-      for (int i = first; i < first + GROUP && i < ITEMS; ++i) {
-        ranks[i - first] = claim(digit_of(word_of(keys[i])));
-        __syncwarp();
+      for (int lag = LAG; lag >= (i == ITEMS - 1 ? 0 : LAG); --lag) {
+        if (i >= lag) put(keys[i - lag], index - lag * WARP_THREADS, ranks[i - lag]);
       }
-#pragma unroll
-      for (int i = first; i < first + GROUP && i < ITEMS; ++i) put(keys[i], i, ranks[i - first]);
-    }
+    });
   }
 
   // Lanes that hit one counter are served one at a time, so a common digit is placed by a ballot.
@@ -189,21 +196,21 @@ class OnesweepTile {
   template <typename Valid>
   __device__ __forceinline__ void place_in_order(Counters& counters, const Key (&keys)[ITEMS],
                                                  Valid valid) {
+    const Key zero = unknown_zero();
     uint32_t* const masks = storage.masks[Shape::warp()];
     if constexpr (MASKS) {
       for (int digit = Shape::lane(); digit < RADIX; digit += WARP_THREADS) masks[digit] = 0;
       __syncwarp();
     }
-#pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      if (!is_valid(index_of(i) - Shape::lane(), valid)) break;
+    for_each(FullTile{}, [&](int i, int index) {
+      if (!is_valid(index - Shape::lane(), valid)) return;
       // Lanes past the end come last in the tile, so the places that they take are nobody's.
-      const bool is_key = is_valid(index_of(i), valid);
-      const uint32_t digit = is_key ? digit_of(word_of(keys[i])) : RADIX - 1;
+      const bool is_key = is_valid(index, valid);
+      const uint32_t digit = is_key ? digit_of(keys[i] ^ zero) : RADIX - 1;
       const int rank = counters.claim_in_order(
           digit, MASKS ? match_by_atomic_or(digit, masks) : match_by_ballots<DIGIT_BITS>(digit));
-      if (is_key) put(keys[i], i, rank);
-    }
+      if (is_key) put(keys[i], index, rank);
+    });
   }
 
   __device__ __forceinline__ DigitLookBack<Offset> look_back(int digit) const {
@@ -220,30 +227,29 @@ class OnesweepTile {
   }
 
   // What must not fall from one sorted key to the next.
-  __device__ __forceinline__ auto order_token(Word word, int index) const {
+  __device__ __forceinline__ auto order_token(Key key, int index) const {
     if constexpr (Data::STABLE) {
-      return digit_of(word) << 16 | storage.sources[index];
+      return digit_of(key) << 16 | storage.sources[index];
     } else {
-      return Word((word - base) << (8 * sizeof(Word) - DIGIT_BITS - shift));
+      return sorted_digits(key);
     }
   }
 
   // Returns whether the caller saw keys out of order.
   template <bool CHECKED, typename Valid>
   __device__ __forceinline__ bool store_keys(uint32_t (&digits)[ceil_div(ITEMS, 4)], Valid valid) {
-    Key* const keys_out = pass.move.keys_out;
-    const bool writes_keys = pass.move.writes_keys();
-    const int before_warp = max(index_of(0) - Shape::lane() - 1, 0);
-    auto previous_row = order_token(word_of(storage.keys[before_warp]), before_warp);
+    Key* const keys_out = pass.move().keys_out;
+    const bool writes_keys = pass.move().writes_keys();
+    const int before_warp = max(Shape::warp() * WARP_THREADS * ITEMS - 1, 0);
+    auto previous_row = order_token(storage.keys[before_warp], before_warp);
     bool misordered = false;
     for_each(valid, [&](int i, int index) {
       const Key key = storage.keys[index];
-      const Word word = word_of(key);
-      const uint32_t digit = digit_of(word);
+      const uint32_t digit = digit_of(key);
       if (writes_keys) keys_out[Offset(storage.shifts[digit] + index)] = key;
       digits[i / 4] |= digit << (i % 4 * 8);
       if constexpr (CHECKED) {
-        const auto token = order_token(word, index);
+        const auto token = order_token(key, index);
         const bool is_last_lane = Shape::lane() == WARP_THREADS - 1;
         misordered |= token < shuffle(is_last_lane ? previous_row : token, Shape::lane() - 1);
         previous_row = token;
@@ -258,7 +264,7 @@ class OnesweepTile {
                                                Valid valid) {
     for_each(valid, [&](int i, int index) { storage.values[index] = values[i]; });
     __syncthreads();
-    const Move<Data> move = pass.move;
+    const Move<Data> move = pass.move();
     for_each(valid, [&](int i, int index) {
       const uint32_t digit = digits[i / 4] >> (i % 4 * 8) & 0xff;
       move.store_value(storage.shifts[digit] + index, storage.values[storage.sources[index]]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <agent/tile_output.cuh>
+#include <block/for_each.cuh>
 #include <block/merge_sort.cuh>
 #include <thread/sort_item.cuh>
 
@@ -45,14 +46,10 @@ class RowSortAgent {
       return storage.items[position + padding * row_of(position)];
     };
     const auto for_each = [&](auto visit) {
-#pragma unroll
-      for (int i = 0; i < ITEMS; ++i) {
-        const int position = tile_index<Arrangement::STRIPED, Shape, ITEMS>(i);
-        if (position < own_rows * length) visit(i, position);
-      }
+      for_each_item<Arrangement::STRIPED, Shape, ITEMS>(own_rows * length, visit);
     };
 
-    typename Data::Key keys[ITEMS];
+    typename Data::Key keys[ITEMS] = {};
     for_each([&](int i, int position) { keys[i] = move.keys_in[position]; });
     for_each(
         [&](int i, int position) { slot(position) = Item::of(data.order(keys[i]), position); });

@@ -139,12 +139,9 @@ class SampleAgent {
   // Whether no stretch of the sorted sample is much denser than the whole.
   __device__ __forceinline__ bool is_even(uint32_t end) const {
     constexpr int STRETCH = SAMPLES < 2048 ? SAMPLES / 4 : 512;
-    bool dense = false;
-    for (int i = Shape::thread() * ITEMS; i + STRETCH < SAMPLES; i += SAMPLES) {
-      const uint32_t span = sorted[i + STRETCH].word() - sorted[i].word();
-      dense = span <= end / SAMPLES * STRETCH / 5 * 4;
-    }
-    return !__syncthreads_or(dense);
+    const int first = min(Shape::thread() * ITEMS, SAMPLES - 1 - STRETCH);
+    const uint32_t span = sorted[first + STRETCH].word() - sorted[first].word();
+    return __syncthreads_and(span > end / SAMPLES * STRETCH / 5 * 4);
   }
 
   // Gives each cell a height of `floor`, and a share of the rest by the samples that it holds.

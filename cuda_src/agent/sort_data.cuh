@@ -43,9 +43,7 @@ struct SortData {
     return select(key_arrays, place) + begin;
   }
 
-  // Null for an argsort's input.
   __device__ __forceinline__ Value* values(Place place, uint64_t begin) const {
-    if (ARGSORT && place == Place::INPUT) return nullptr;
     return select(value_arrays, place) + begin * (place == Place::HOME ? home_value_spacing : 1);
   }
 
@@ -67,26 +65,33 @@ struct Move {
   const Value* values_in;
   typename Data::Key* keys_out;
   Value* values_out;
-  typename Data::Index* indices_out;  // set in an argsort's last move, which writes nothing else
+  typename Data::Index* indices_out;
+  bool numbers_items;   // An argsort's first move has no values to read.
+  bool writes_indices;  // Its last writes nothing else.
 
   static __device__ __forceinline__ Move of(const Data& data, uint64_t begin, Place from, Place to,
                                             bool is_last) {
-    return {data.keys(from, begin), data.values(from, begin), data.keys(to, begin),
-            data.values(to, begin), Data::ARGSORT && is_last ? data.indices + begin : nullptr};
+    return {data.keys(from, begin),
+            data.values(from, begin),
+            data.keys(to, begin),
+            data.values(to, begin),
+            data.indices + begin,
+            Data::ARGSORT && from == Place::INPUT,
+            is_last};
   }
 
-  __device__ __forceinline__ bool writes_keys() const { return !Data::ARGSORT || !indices_out; }
+  __device__ __forceinline__ bool writes_keys() const { return !Data::ARGSORT || !writes_indices; }
 
   __device__ __forceinline__ Value load_value(Offset position) const {
     if constexpr (Data::ARGSORT) {
-      if (!values_in) return position;
+      if (numbers_items) return position;
     }
     return values_in[position];
   }
 
   __device__ __forceinline__ void store_value(Offset position, Value value) const {
     if constexpr (Data::ARGSORT) {
-      if (indices_out) {
+      if (writes_indices) {
         indices_out[position] = value;
         return;
       }

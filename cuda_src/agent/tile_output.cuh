@@ -20,7 +20,7 @@ __device__ __forceinline__ void write_sorted_tile(const Data& data, const Move<D
                                                   Staging<Data, TILE>& staging, ForEach for_each,
                                                   Sorted sorted) {
   constexpr bool KEYS_FROM_WORDS = !Data::Order::TIES && !Data::ARGSORT;
-  uint32_t sources[ITEMS];
+  uint32_t sources[ITEMS] = {};
   for_each([&](int i, int position) {
     const auto item = sorted(position);
     sources[i] = item.index();
@@ -28,7 +28,7 @@ __device__ __forceinline__ void write_sorted_tile(const Data& data, const Move<D
   });
 
   const auto permute = [&](auto* buffer, auto load, auto store) {
-    std::decay_t<decltype(*buffer)> items[ITEMS];
+    std::decay_t<decltype(*buffer)> items[ITEMS] = {};
     for_each([&](int i, int position) { items[i] = load(position); });
     __syncthreads();
     for_each([&](int i, int position) { buffer[position] = items[i]; });

@@ -1,6 +1,7 @@
 // Sorts a tile into shared memory, fastest when its words are spread evenly over their range.
 #pragma once
 
+#include <block/for_each.cuh>
 #include <block/merge_sort.cuh>
 #include <block/reduce.cuh>
 #include <block/scan.cuh>
@@ -61,16 +62,11 @@ class BlockBinSort {
   // all of their items or none, and need no guard on each.
   template <typename Visit>
   static __device__ __forceinline__ void for_each_valid(int count, Visit visit) {
-    const int first = tile_index<ARRANGEMENT, Shape, ITEMS>(0);
     const int warp_count = count - Shape::warp() * WARP_THREADS * ITEMS;
     if (warp_count >= WARP_THREADS * ITEMS) {
-#pragma unroll
-      for (int i = 0; i < ITEMS; ++i) visit(i, first + i * WARP_THREADS);
+      for_each_item<ARRANGEMENT, Shape, ITEMS>(FullTile{}, visit);
     } else if (warp_count > 0) {
-#pragma unroll
-      for (int i = 0; i < ITEMS; ++i) {
-        if (i * WARP_THREADS < count - first) visit(i, first + i * WARP_THREADS);
-      }
+      for_each_item<ARRANGEMENT, Shape, ITEMS>(count, visit);
     }
   }
 
@@ -117,7 +113,7 @@ class BlockBinSort {
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = starts[i];
     __syncthreads();
 
-    int places[ITEMS];
+    int places[ITEMS] = {};
     for_each_valid(count, [&](int i, int) { places[i] = atomicAdd(bin(i), 1); });
     for_each_valid(count,
                    [&](int i, int index) { storage.tile[places[i]] = Item::of(words[i], index); });
@@ -129,7 +125,7 @@ class BlockBinSort {
     constexpr int HEAD = ITEMS - OVERLAP;
     const bool active = Shape::thread() * ITEMS < count;
     Item* const window = storage.tile + Shape::thread() * ITEMS;
-    Item items[ITEMS];
+    Item items[ITEMS] = {};
     if (active) {
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) items[i] = window[i];

@@ -19,7 +19,7 @@ __device__ __forceinline__ void block_merge_sort(Item* row, int length, int memb
                                                  int row_threads) {
   const int first = member * ITEMS;
   const int own = length - first;
-  Item items[ITEMS];
+  Item items[ITEMS] = {};
   const auto write_back = [&] {
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {

@@ -7,6 +7,7 @@
 #endif
 
 #include <agent/scan_look_back.cuh>
+#include <block/for_each.cuh>
 #include <kernels/scan_types.cuh>
 
 struct Storage {
@@ -24,11 +25,10 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
 
   // Blocks spend much of their lives looking back, and would leave the memory idle. So each one
   // asks for a later tile, which is then in L2 when its own block starts.
-  constexpr uint64_t AHEAD = (WB_SCAN_AHEAD << 20) / sizeof(Input), LINE = 128 / sizeof(Input);
-  for (uint64_t i = threadIdx.x * LINE; AHEAD && i < Tile::TILE;
-       i += Policy::BLOCK_THREADS * LINE) {
-    const uint64_t position = uint64_t(blockIdx.x) * Tile::TILE + AHEAD + i;
-    if (position < count) wb::ptx::prefetch(input + position);
+  constexpr uint64_t AHEAD = (WB_SCAN_AHEAD << 20) / sizeof(Input);
+  if (const uint64_t later = uint64_t(blockIdx.x) * Tile::TILE + AHEAD; AHEAD && later < count) {
+    wb::prefetch_items<wb::BlockShape<Policy::BLOCK_THREADS>, Tile::TILE>(input + later,
+                                                                          count - later);
   }
   __syncthreads();
 

@@ -97,6 +97,14 @@ __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// Says that a pointer of unknown origin is to global memory, whose accesses cannot alias shared ones.
+template <typename T>
+__device__ __forceinline__ T* as_global(T* pointer) {
+  size_t address;
+  asm("cvta.to.global.u64 %0, %1;" : "=l"(address) : "l"(pointer));
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
 // The block's dynamic shared memory.
 __device__ __forceinline__ void* dynamic_shared_bytes() {
   extern __shared__ uint4 wb_dynamic_shared[];

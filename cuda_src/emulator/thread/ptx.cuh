@@ -34,6 +34,10 @@ using Relaxed = AlignedAccess;
 inline int lane_id() { return emulator::lane; }
 inline uint32_t lanes_before() { return (1u << emulator::lane) - 1; }
 inline void prefetch(const void*) {}
+template <typename T>
+inline T* as_global(T* pointer) {
+  return pointer;
+}
 inline void* dynamic_shared_bytes() { return emulator::dynamic_shared.begin; }
 
 }  // namespace wb::ptx

@@ -1,0 +1,37 @@
+// Loops over a thread's items of a tile.
+#pragma once
+
+#include <block/shape.cuh>
+
+namespace wb {
+
+// Calls visit(i, index) for each of the caller's ITEMS whose index in the tile is valid.
+// Initialise an array that this fills only in part: its registers would otherwise count as live
+// from the start of the kernel.
+template <Arrangement ARRANGEMENT, typename Shape, int ITEMS, typename Valid, typename Visit>
+__device__ __forceinline__ void for_each_item(Valid valid_items, Visit visit) {
+  static_assert(ARRANGEMENT != Arrangement::BLOCKED);
+  constexpr int STRIDE = ARRANGEMENT == Arrangement::STRIPED ? Shape::THREADS : WARP_THREADS;
+  int first = tile_index<ARRANGEMENT, Shape, ITEMS>(0);
+  // Or a loop over tiles would have every index hoisted out of it, into a register of its own.
+  asm volatile("" : "+r"(first));
+#pragma unroll
+  for (int i = 0; i < ITEMS; ++i) {
+    if constexpr (std::is_same_v<Valid, FullTile>) {
+      visit(i, first + i * STRIDE);
+    } else if (i * STRIDE < valid_items - first) {
+      visit(i, first + i * STRIDE);
+    }
+  }
+}
+
+// Starts to bring `count` items, at most MOST, into L2. The whole block calls.
+template <typename Shape, int MOST, typename T, typename Count>
+__device__ __forceinline__ void prefetch_items(const T* items, Count count) {
+  constexpr int LINE = 128 / sizeof(T);
+  for_each_item<Arrangement::STRIPED, Shape, ceil_div(MOST, Shape::THREADS * LINE)>(
+      int(ceil_div(count < MOST ? count : MOST, LINE)),
+      [&](int, int line) { ptx::prefetch(items + line * LINE); });
+}
+
+}  // namespace wb

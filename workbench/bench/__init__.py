@@ -1,0 +1,1 @@
+"""Times the sort and the scan beside their peers, in one run on the GPU at hand."""
