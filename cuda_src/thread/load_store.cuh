@@ -1,8 +1,9 @@
 // One thread's load or store of any trivially copyable type, with a cache modifier.
 //
 // The item moves in the widest words that its alignment allows. An iterator that yields a
-// reference has the modifier applied to the item's address. One that yields a value or a proxy
-// has no address to apply it to, and is simply dereferenced.
+// reference has the modifier applied to the item's address, which must be in global memory unless
+// the modifier is DEFAULT or VOLATILE. One that yields a value or a proxy has no address to apply
+// it to, and is simply dereferenced.
 #pragma once
 
 #include <thread/storage.cuh>
@@ -16,7 +17,7 @@ __device__ __forceinline__ auto thread_load(Iterator input) {
     return *input;
   } else {
     using T = std::decay_t<decltype(*input)>;
-    const auto* source = reinterpret_cast<const typename Words<T>::Word*>(&*input);
+    const auto* source = reinterpret_cast<const typename Words<T>::Word*>(const_cast<T*>(&*input));
     Words<T> item;
 #pragma unroll
     for (int i = 0; i < item.COUNT; ++i) item.words[i] = ptx::CacheLoad<MODIFIER>::load(source + i);
@@ -31,7 +32,9 @@ __device__ __forceinline__ void thread_store(Iterator output, const Value& value
     *output = value;
   } else {
     using T = std::decay_t<decltype(*output)>;
-    auto* target = reinterpret_cast<typename Words<T>::Word*>(&*output);
+    static_assert(!std::is_const_v<std::remove_reference_t<decltype(*output)>>,
+                  "thread_store cannot write to a const item");
+    auto* target = reinterpret_cast<typename Words<T>::Word*>(const_cast<T*>(&*output));
     const auto item = bit_cast<Words<T>, T>(value);
 #pragma unroll
     for (int i = 0; i < item.COUNT; ++i)

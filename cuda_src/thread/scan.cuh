@@ -1,6 +1,8 @@
 // Reduction and scans of one thread's own items, in order.
 #pragma once
 
+#include <type_traits>
+
 namespace wb {
 
 template <typename T, int ITEMS, typename Op>
@@ -18,7 +20,8 @@ __device__ __forceinline__ void thread_inclusive_scan(T (&items)[ITEMS], Op op) 
 }
 
 template <typename T, int ITEMS, typename Op>
-__device__ __forceinline__ void thread_exclusive_scan(T (&items)[ITEMS], T prefix, Op op) {
+__device__ __forceinline__ void thread_exclusive_scan(T (&items)[ITEMS],
+                                                      std::common_type_t<T> prefix, Op op) {
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {
     const T next = op(prefix, items[i]);
