@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from numbers import Real
+from typing import Any
 
 from workbench.hardware.models import GpuModel, gpu_model
 from workbench.policies import WARP_THREADS
@@ -56,12 +57,11 @@ def occupancy(
     )
 
 
-def _whole_number(name: str, value: object, least: int, most: int) -> int:
+def _whole_number(name: str, value: Any, least: int, most: int) -> int:
     # A table's column of whole numbers holds floats as soon as one cell is empty.
-    if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        if number.is_integer() and least <= number <= most:
-            return int(number)
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and least <= value <= most and value == int(value):
+        return int(value)
     raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
