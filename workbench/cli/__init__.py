@@ -7,7 +7,6 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from typing import NoReturn
 
 from workbench.runtime import BackendUnavailableError, CompileError, DeviceError
@@ -43,7 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(
         prog="workbench", description="Explore and tune CUDA primitives, and time their sort."
     )
-    parser.add_argument("--version", action="version", version=version("workbench"))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary)

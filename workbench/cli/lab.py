@@ -10,6 +10,7 @@ import workbench
 from workbench.paths import NOTEBOOKS
 
 _FIRST_NOTEBOOK = "01_tour.ipynb"
+_CONFIG = Path(__file__).resolve().with_name("jupyter")  # Turns off the news pop-up.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,17 +40,17 @@ def run(args: argparse.Namespace) -> int:
         *("--ip=127.0.0.1", f"--port={args.port}", "--ServerApp.root_dir=."),
         "--allow-root",  # as in most containers
         f"--LabApp.default_url=/lab/tree/{_FIRST_NOTEBOOK}",
-        "--LabApp.news_url=None",
         *(["--no-browser"] if args.no_browser else []),
         *args.options,
     ]
-    os.execv(sys.executable, command)
+    config_path = os.pathsep.join(filter(None, [os.getenv("JUPYTER_CONFIG_PATH"), str(_CONFIG)]))
+    os.execve(sys.executable, command, os.environ | {"JUPYTER_CONFIG_PATH": config_path})
 
 
 def _copy_missing_notebooks(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is not a folder: name one with --dir")
     folder.mkdir(parents=True, exist_ok=True)
-    for notebook in NOTEBOOKS.glob("*.ipynb"):
-        if not os.path.lexists(folder / notebook.name):
+    for notebook in NOTEBOOKS.glob("[!.]*"):  # and the kernels that they read
+        if notebook.is_file() and not os.path.lexists(folder / notebook.name):
             shutil.copyfile(notebook, folder / notebook.name)
