@@ -3,9 +3,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-found = $(shell command -v $(1))
+# The toolkit's installer leaves the PATH alone.
+CUDA_HOME ?= /usr/local/cuda
+export PATH := $(PATH):$(CUDA_HOME)/bin
+
 # NVIDIA's wheels supply nvcc on Linux. PyCUDA builds only against a real toolkit and driver.
-ifeq ($(call found,nvcc),)
+ifeq ($(shell PATH="$(PATH)"; command -v nvcc),)
   CUDA_EXTRA := $(if $(filter Linux,$(shell uname -s)),nvcc)
 else
   CUDA_EXTRA := $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu)
@@ -36,6 +39,10 @@ INSTALL := $(BIN)/pip install --disable-pip-version-check --editable
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(INSTALL) .
 	@touch $@
+
+# The recorded rows and the occupancy calculator need no nvcc, so go on if there is no wheel.
+.venv/installed-nvcc: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[nvcc]' && touch $@ || echo "Going on without nvcc."
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[$*]'
