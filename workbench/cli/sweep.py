@@ -5,6 +5,7 @@ An interrupted sweep resumes when the same command is given again.
 """
 
 import argparse
+import itertools
 import os
 import re
 import sys
@@ -98,10 +99,9 @@ def _axis(primitive: Primitive[Any], text: str) -> tuple[str, Any]:
         return name, primitive.dtypes if name == "dtype" else list(DISTRIBUTIONS)
     if not has_values:
         raise ValueError(f"{name} needs its values, as in {name}=128,256")
-    low, is_range, high = values.partition("..")
-    if is_range:
-        return name, range(_count(name, low), _count(name, high) + 1)
-    return name, [_count(name, each) for each in values.split(",")]
+    ends = [[_count(name, end) for end in each.split("..", 1)] for each in values.split(",")]
+    ranges = [range(each[0], each[-1] + 1) for each in ends]
+    return name, ranges[0] if len(ranges) == 1 else itertools.chain(*ranges)
 
 
 def _count(name: str, text: str) -> int:

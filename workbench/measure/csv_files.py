@@ -26,6 +26,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*")
 _EMPTY = ("", "nan", "<na>", "na", "n/a", "#n/a")
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 _LOWER_CASE = ("primitive", "status", "cub_status", "origin", "limiter", "distribution")
+_NAMES = (*_LOWER_CASE, "dtype", "kernel", "gpu")
 _DEFAULTS = {
     name: value for each in PRIMITIVES.values() for name, value in vars(each.default).items()
 }
@@ -102,7 +103,7 @@ def _parse(text: str) -> pd.DataFrame:
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Those that are not empty, each with the number of its last line."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     return ((reader.line_num, record) for record in reader if "".join(record).strip())
 
 
@@ -142,12 +143,15 @@ def _split(text: str) -> tuple[list[str], dict[int, list[str]], str]:
 
 
 def _decimal_mark(cells: dict[str, list[str]], separator: str) -> str:
-    """The one that the columns of fractions use. A comma cannot both group and be one."""
-    fractions = (cell for name in cells if TYPES.get(name) is float for cell in cells[name])
-    marks = {re.sub(r"[^.,]", "", cell)[-1:] for cell in fractions if not _GROUPED.fullmatch(cell)}
-    if marks >= {".", ","}:
+    """The one that the columns of fractions use. 1,234 alone does not tell."""
+    fractions = [cell.strip() for name in cells if TYPES.get(name) is float for cell in cells[name]]
+    unsure = {cell for cell in fractions if _GROUPED.fullmatch(cell)}
+    marks = {re.sub(r"[^.,]", "", cell)[-1:] for cell in fractions if cell not in unsure} - {""}
+    if len(marks) > 1:
         raise ValueError("some numbers have a decimal point and some a decimal comma")
-    return "," if "," in marks or ("." not in marks and separator == ";") else "."
+    if not marks and unsure and (separator != "," or "," in "".join(unsure)):
+        raise ValueError(f"{min(unsure)!r} may be a fraction or thousands: save with more digits")
+    return marks.pop() if marks else "."
 
 
 def _number(cell: str, decimal_mark: str) -> Decimal | None:
@@ -181,7 +185,7 @@ def _value(name: str, kind: type, cell: str, decimal_mark: str) -> Any:
             cell = word
         if name == "status" and word not in list(Status):
             raise ValueError(f"{cell!r} is not one of {', '.join(Status)}")
-        return _unguard(cell)
+        return _unguard(cell.strip() if name in _NAMES else cell)
     if word in _EMPTY:
         return None
     if kind is bool:

@@ -148,11 +148,13 @@ class Runner:
             small = primitive.small(policy, configuration.workload)
             build = primitive.build(policy, small, self.target.model)
             primitive.compile(TracingEmulator(), build)
-            emulate = partial(trials.emulate, primitive, policy, small, build.kernel)
+            emulate = partial(trials.emulate, primitive, policy, small)
             seconds = options.timeout if decides else min(options.timeout, _MODEL_SECONDS)
-            emulated = self._emulator.call(emulate, seconds, stopped)
+            emulated = self._emulator.call(partial(emulate, build.kernel), seconds, stopped)
+            if decides and emulated["detail"].endswith("to trace"):  # too long, but not wrong
+                emulated = self._emulator.call(partial(emulate, None), seconds, stopped)
         if emulated["status"] == Status.OK:
-            row |= {name: emulated[name] for name in MODEL if options.model}
+            row |= {name: emulated.get(name) for name in MODEL if options.model}
         elif decides and emulated["status"] == Status.COMPILE_ERROR and self.target.compiler:
             detail = f"nvcc compiles it, but the emulator cannot: {emulated['detail']}"
             row |= failure(Status.UNVERIFIED, detail)

@@ -14,7 +14,13 @@ from workbench.measure.target import require_fit, resource_cells
 from workbench.measure.timing import Timing, time_until_steady
 from workbench.policies import Policy, PolicyError
 from workbench.primitives import Input, Primitive, Workload, WrongAnswerError
-from workbench.runtime import BackendUnavailableError, CompileError, DeviceError, open_cuda
+from workbench.runtime import (
+    BackendUnavailableError,
+    CompileError,
+    DeviceError,
+    open_backend,
+    open_cuda,
+)
 from workbench.trace import TracingEmulator
 
 _MAX_DETAIL = 4_000  # characters; a template's error can run to thousands of lines
@@ -48,24 +54,26 @@ def _attempt(fill: Callable[[Row], object]) -> Row:
     return row
 
 
-def emulate(primitive: Primitive[Any], policy: Policy, workload: Workload, kernel: str) -> Row:
-    """Verifies a small workload, and models the memory requests of `kernel`."""
+def emulate(
+    primitive: Primitive[Any], policy: Policy, workload: Workload, kernel: str | None
+) -> Row:
+    """Verifies a small workload, and models the memory requests of `kernel`, if one is named."""
 
     def fill(row: Row) -> None:
-        emulator = TracingEmulator()
-        with emulator.queue() as queue:
+        tracer = TracingEmulator()
+        with (tracer if kernel else open_backend("emulator")).queue() as queue:
             trial = primitive.trial(queue, policy, Input(queue, workload))
-            emulator.traces.clear()
+            tracer.traces.clear()
             trial.verify()
-            if not trial.verifies_run:  # The model is of the run that would be timed.
-                emulator.traces.clear()
+            if kernel and not trial.verifies_run:  # The model is of the run that would be timed.
+                tracer.traces.clear()
                 trial.run()
-        row |= emulator.columns(kernel)
+        row |= tracer.columns(kernel) if kernel else {}
 
     return _attempt(fill)
 
 
-class _Loaded:
+class Loaded:
     """A workload on the GPU, which stays there from row to row."""
 
     def __init__(self, device: int, workload: Workload) -> None:
@@ -99,7 +107,7 @@ class _Loaded:
         return self._copy_speeds[warm]
 
 
-_loaded: list[_Loaded] = []  # at most one
+_loaded: list[Loaded] = []  # at most one
 
 
 def load(device: int, workload: Workload, warm: bool) -> Row:
@@ -108,7 +116,7 @@ def load(device: int, workload: Workload, warm: bool) -> Row:
     def fill(row: Row) -> None:
         while _loaded:
             _loaded.pop().close()
-        _loaded.append(_Loaded(device, workload))
+        _loaded.append(Loaded(device, workload))
         _loaded[0].copy_gb_per_s(warm)
 
     return _attempt(fill)

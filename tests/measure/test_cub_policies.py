@@ -1,0 +1,52 @@
+import pytest
+
+import workbench as wb
+from workbench.cub_policies import cub_departure, to_cub
+from workbench.runtime import Program, nvcc
+
+EARLY = "MATCH_EARLY_COUNTS_ATOMIC_OR"
+# Each policy, and what must hold in C++ of the struct `P` that it is printed as.
+CASES = [
+    (wb.ThreadLoadPolicy(load_modifier="CV"), "P::LOAD_MODIFIER == cub::LOAD_CV"),
+    (wb.BlockLoadPolicy(load_algorithm="DIRECT"), "sizeof(P::BlockLoad<int>::TempStorage) == 1"),
+    (wb.BlockStorePolicy(), "sizeof(P::BlockStore<int>::TempStorage) >= 16384"),
+    (wb.BlockScanPolicy(scan_algorithm="RAKING"), "sizeof(P::BlockScan<int>::TempStorage) > 1024"),
+    (wb.BlockRankPolicy(radix_bits=4), "sizeof(P::BlockRadixRank::TempStorage) > 8192"),
+    (wb.BlockRankPolicy(rank_algorithm=EARLY), "P::BlockRadixRank::RADIX_DIGITS == 32"),
+    (wb.DownsweepPolicy(), "P::AgentPolicy<uint64_t>::ITEMS_PER_THREAD == 16"),
+    (
+        wb.DownsweepPolicy(load_algorithm="WARP_STRIPED", rank_algorithm="MATCH"),
+        "P::AgentPolicy<int>::RANK_ALGORITHM == cub::RADIX_RANK_MATCH",
+    ),
+    (wb.SortPolicy(rank_algorithm=EARLY), "P::AgentPolicy<uint64_t>::ITEMS_PER_THREAD == 24"),
+    (wb.ScanPolicy(items_per_thread=9), "P::AgentPolicy<char>::ITEMS_PER_THREAD == 9"),
+]
+AGENTS = ["agent_radix_sort_downsweep", "agent_radix_sort_onesweep", "agent_scan"]
+
+
+def test_cub_compiles_what_is_printed_for_it():
+    lines = [f"#include <cub/agent/{name}.cuh>" for name in AGENTS]
+    for number, (policy, claim) in enumerate(CASES):
+        lines.append(f"namespace n{number} {{ {to_cub(policy, 'P')}\nstatic_assert({claim}); }}")
+    lines.append('extern "C" __global__ void compiled() {}')
+    assert "compiled" in nvcc.compile_offline(Program("\n".join(lines)), "sm_90").resources
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        wb.BlockLoadPolicy(load_algorithm="WARP_STRIPED"),
+        wb.SortPolicy(rank_algorithm="ATOMIC"),
+        wb.SortPolicy(rank_algorithm=EARLY, strategy="HYBRID"),
+        wb.ScanPolicy(carry_algorithm="RUNNING_PREFIX"),
+    ],
+)
+def test_our_own_enumerators_are_refused(policy):
+    with pytest.raises(wb.PolicyError, match="CUB has no counterpart"):
+        to_cub(policy)
+
+
+def test_cubs_silent_departures_are_told():
+    assert cub_departure(wb.DownsweepPolicy()) == ""
+    assert "whatever the load" in cub_departure(wb.DownsweepPolicy(rank_algorithm="MATCH"))
+    assert "no store_modifier" in cub_departure(wb.ScanPolicy(store_modifier="CS"))

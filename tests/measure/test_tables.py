@@ -1,0 +1,168 @@
+"""CSV files, and the commands that print and compare them."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from measure_helpers import timed_table
+from pandas.testing import assert_frame_equal
+
+import workbench as wb
+from workbench.cli import main
+from workbench.measure import csv_text
+from workbench.measure.comparison import compare
+
+
+@pytest.fixture
+def table():
+    table = timed_table([0.1 + 0.2, 1.234, None], items_per_s=1.5e11, throttled=False)
+    table.loc[2, ["status", "detail"]] = ["compile_error", 'a.cu(1): error: "x", y; z\n  ^']
+    return table
+
+
+def read(tmp_path, content):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return wb.read_csv(path)
+
+
+def saved_again(table, change=lambda cell: cell, separator=","):
+    text = io.StringIO()
+    records = csv.reader(io.StringIO(csv_text(table), newline=""))
+    csv.writer(text, delimiter=separator).writerows(map(change, each) for each in records)
+    return text.getvalue()
+
+
+def with_decimal_comma(cell):
+    return cell.replace(".", ",") if cell[:1].isdigit() else cell
+
+
+def test_a_table_reads_back_equal(table, tmp_path):
+    wb.to_csv(table, tmp_path / "ours.csv")
+    table.to_csv(tmp_path / "plain.csv")
+    for name in ("ours.csv", "plain.csv"):
+        assert_frame_equal(wb.read_csv(tmp_path / name), table, check_exact=True)
+    assert list(read(tmp_path, csv_text(table[:0])).columns) == list(table.columns)
+
+
+def test_any_text_and_number_reads_back_equal(rng, tmp_path):
+    alphabet = [*"=+-@'\",;\t\r\n a1é", "nan", "TRUE"]
+    table = timed_table(list(np.exp(rng.normal(0, 20, 32))))
+    for _ in range(10):
+        table["detail"] = pd.Series(
+            ["".join(rng.choice(alphabet, rng.integers(6))) for _ in table.index], dtype=str
+        )
+        assert_frame_equal(read(tmp_path, csv_text(table)), table, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda table: saved_again(table, with_decimal_comma, ";"),
+        lambda table: saved_again(table, with_decimal_comma, ","),
+        lambda table: saved_again(table, separator=";"),
+        lambda table: saved_again(table, separator="\t"),
+        lambda table: saved_again(table, lambda cell: cell.replace("False", "FALSE")),
+        lambda table: saved_again(table, lambda cell: cell.replace("16777216", "16,777,216")),
+        lambda table: saved_again(table, lambda cell: cell.replace("0.75", "75%")),
+        lambda table: saved_again(table, lambda cell: cell.replace("time_ms", "Time_MS")),
+        lambda table: "\ufeff" + csv_text(table),
+        lambda table: "Store sweep\n\n" + csv_text(table).replace("\r\n", ",\r\n,,,\r\n\r\n"),
+    ],
+)
+def test_a_table_reads_after_a_spreadsheet_has_saved_it(table, tmp_path, save):
+    assert_frame_equal(read(tmp_path, save(table)), table, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: "", "not a workbench table"),
+        (lambda text: "a,b\n1,2\n", "not a workbench table"),
+        (lambda text: text.encode("utf-16"), "not UTF-8"),
+        (lambda text: text[:-20], "line 5 has"),
+        (lambda text: text.replace(",1\r\n", ",2\r\n"), "format_version '2'"),
+        (lambda text: text.replace("1.234", "soon"), "line 3, column time_ms: 'soon'"),
+        (lambda text: text.replace("1.234", '"1,25"'), "decimal comma"),
+        (lambda text: "primitive;status;time_ms;format_version\nsort;ok;1,234;1", "or thousands"),
+        (lambda text: text.replace(",ok,", ",fine,"), "column status: 'fine'"),
+        (lambda text: text.replace("noise", "time_ms"), "two columns named time_ms"),
+    ],
+)
+def test_a_spoilt_file_names_its_fault(table, tmp_path, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, spoil(csv_text(table)))
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1"])
+def test_text_that_looks_like_a_formula_stays_text(text):
+    header, row = csv.reader(io.StringIO(csv_text(timed_table([1.0], detail=text, **{text: -5}))))
+    assert row[header.index("detail")] == f"'{text}"
+    assert row[header.index(f"'{text}")] == "-5"
+
+
+def test_a_failed_write_leaves_the_old_file(table, tmp_path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError("no space")
+
+    (path := tmp_path / "table.csv").write_text("old")
+    monkeypatch.setattr("os.fsync", disk_full)
+    with pytest.raises(OSError, match="no space"):
+        wb.to_csv(table, path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_compare_marks_only_what_is_beyond_the_noise():
+    old = timed_table([1.0] * 6, noise=0.01)
+    new = timed_table([0.5, 1.02, 1.04, None, 1.0, 1.0, 1.0], noise=0.01).drop(index=4)
+    new.loc[3, "status"] = "fault"
+    result = compare(old, new[::-1])
+    assert list(result.verdict) == [
+        "faster",
+        "same",
+        "slower",
+        "broken",
+        "removed",
+        "same",
+        "added",
+    ]
+    assert result.speedup[0] == 2
+    assert compare(old, new, threshold=0.05).verdict[2] == "same"
+
+
+@pytest.mark.parametrize(
+    ("new", "options", "code", "printed"),
+    [
+        (timed_table([1.0, 4.0]), [], 0, "1 slower"),
+        (timed_table([1.0, 4.0]), ["--fail-on-regression"], 1, "0.500"),
+        (timed_table([1.0, 1.0]), ["--fail-on-regression"], 0, "1 faster"),
+        (timed_table([None, None]), ["--fail-on-regression"], 2, "none could be slower"),
+        (timed_table([1.0], size=5), [], 2, "no configuration in common"),
+        (timed_table([1.0], radix_bits=5), [], 2, "only one has radix_bits"),
+        (timed_table([1.0, 2.0], block_threads=32), [], 2, "repeats a configuration"),
+    ],
+)
+def test_the_compare_command(tmp_path, capsys, new, options, code, printed):
+    wb.to_csv(timed_table([1.0, 2.0]), tmp_path / "old.csv")
+    wb.to_csv(new, tmp_path / "new.csv")
+    assert main(["compare", str(tmp_path / "old.csv"), str(tmp_path / "new.csv"), *options]) == code
+    assert printed in "".join(capsys.readouterr())
+
+
+def test_the_show_command(table, tmp_path, capsys):
+    def show(*options):
+        code = main(["show", str(tmp_path / "table.csv"), *options])
+        return code, "".join(capsys.readouterr())
+
+    table["gpu"] = "Test\x1b[2JGPU"
+    wb.to_csv(table, tmp_path / "table.csv")
+    code, printed = show()
+    assert code == 0
+    assert "gpu=Test [2JGPU" in printed
+    assert 'row 2: a.cu(1): error: "x", y; z' in printed
+    assert show("--best", "1", "--columns", "time_ms")[1].split()[-2:] == ["0", "0.3"]
+    assert "BLOCK_THREADS = 64;" in show("--cpp", "1")[1]
+    assert "cub::BLOCK_STORE_WARP_TRANSPOSE" in show("--cub", "0")[1]
+    assert show("--cpp", "3")[0] == show("--columns", "speed")[0] == 2
