@@ -1,5 +1,6 @@
 """What `make` sets up, and the package as it is installed from a wheel."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -7,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 
 import pytest
@@ -93,6 +95,14 @@ def get(port, path):
         connection.close()
 
 
+def wait_until_it_listens(port):
+    """Jupyter prints its address a moment before that."""
+    for _ in range(300):
+        with contextlib.suppress(ConnectionRefusedError):
+            return get(port, "/api")
+        time.sleep(0.1)
+
+
 def test_lab_copies_what_is_missing_and_keeps_the_users_edits(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "execve", lambda *arguments: sys.exit("JupyterLab starts"))
@@ -119,6 +129,7 @@ def test_lab_from_a_wheel_serves_a_copy_on_loopback_behind_its_token(site, tmp_p
             addresses = (re.search(rb"http://\S+:(\d+)(/\S*token=\w+)", x) for x in server.stderr)
             port, path = (part.decode() for part in next(filter(None, addresses)).groups())
             token = path.partition("?")[2]
+            wait_until_it_listens(port)
             assert get(port, "/api/contents")[0] == 403
             (runtime_file,) = tmp_path.glob("RUNTIME/jpserver-*.json")
             assert json.loads(runtime_file.read_text())["hostname"] == "127.0.0.1"
