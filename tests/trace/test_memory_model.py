@@ -92,7 +92,7 @@ def test_steps_are_in_order_and_name_their_source():
         (1, True, "LOAD"),
         (1, False, "STORE"),
     ]
-    assert [set(step.costs) for step in found] == [{4}, {0}, {31}, {4}]
+    assert [set(step.waste) for step in found] == [{1}, {1}, {32}, {1}]
     assert found[2].source.place.startswith("patterns.cuh:")
     assert found[2].source.text.endswith("tile[threadIdx.x * pitch + threadIdx.y];")
 

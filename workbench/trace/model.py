@@ -62,6 +62,12 @@ def sectors(requests: Requests) -> NDArray[np.int64]:
     return np.asarray(is_first.sum(axis=1), np.int64)
 
 
+def useful_bytes(requests: Requests) -> NDArray[np.int64]:
+    """How many different bytes each request asks for."""
+    _, is_first = _distinct(_units(requests, 1))
+    return np.asarray(is_first.sum(axis=1) * requests["bytes"], np.int64)
+
+
 def conflicts(requests: Requests) -> NDArray[np.int64]:
     """How many passes each shared request takes beyond the fewest that its width allows."""
     passes = bank_loads(requests).max(axis=2)

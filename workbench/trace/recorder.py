@@ -43,6 +43,7 @@ class TracingEmulator(Emulator):
     def __init__(self) -> None:
         super().__init__()
         self.traces: list[Trace] = []
+        self.buffers: dict[int, int] = {}  # the size at each address, in all open queues
 
     def library(self, program: Program) -> Path:
         return build_library(
@@ -74,16 +75,22 @@ class _TracingQueue(EmulatorQueue):
 
     def __init__(self, backend: TracingEmulator) -> None:
         super().__init__(backend)
-        self._buffers: list[tuple[int, int]] = []
+        self._addresses: list[int] = []
+
+    def __exit__(self, *error: object) -> None:
+        for address in self._addresses:
+            del self.backend.buffers[address]
+        super().__exit__(*error)
 
     def allocate(self, nbytes: int) -> int:
         address = super().allocate(nbytes)
-        self._buffers.append((address, nbytes))
+        self._addresses.append(address)
+        self.backend.buffers[address] = nbytes
         return address
 
     def launch(self, kernel: Kernel, grid: Extent, block: Extent, *arguments: Any) -> None:
         tracer = ctypes.CDLL(str(_tracer_library()))
-        buffers = np.array(self._buffers, np.uintp)
+        buffers = np.array(list(self.backend.buffers.items()), np.uintp)
         with one_launch_at_a_time:
             limits = map(ctypes.c_size_t, (len(buffers), MAX_REQUESTS))
             tracer.wb_trace_begin(buffers.ctypes, *limits)

@@ -4,6 +4,7 @@ import linecache
 import re
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,15 @@ from numpy.typing import NDArray
 
 from workbench.paths import CUDA_SRC
 from workbench.runtime import toolchain
-from workbench.trace.instructions import Operation, Requests, is_shared
-from workbench.trace.model import Trace, conflicts, sectors
+from workbench.trace.instructions import (
+    STATIC_SHARED,
+    WIDEST_WORD,
+    Operation,
+    Requests,
+    active_lanes,
+    is_shared,
+)
+from workbench.trace.model import BANK_BYTES, SECTOR_BYTES, Trace, conflicts, sectors, useful_bytes
 
 # An access that is made inside one of these belongs to the line that called it.
 _PLUMBING = re.compile(r"^/usr/|/emulator/|/thread/(load_store|storage|scan)\.cuh$")
@@ -33,9 +41,16 @@ class Step:
     requests: Requests  # of all the warps that take part
 
     @property
-    def costs(self) -> NDArray[np.int64]:
-        """For each request: its bank conflicts in shared memory, or else its sectors."""
-        return conflicts(self.requests) if self.in_shared else sectors(self.requests)
+    def name(self) -> str:
+        return f"{'shared' if self.in_shared else 'global'} {self.operation.name.lower()}"
+
+    @cached_property
+    def waste(self) -> NDArray[np.float64]:
+        """For each request: its passes or sectors, over the fewest that could serve it."""
+        requests = self.requests
+        if self.in_shared:
+            return np.asarray(1 + conflicts(requests) / np.ceil(requests["bytes"] / BANK_BYTES))
+        return np.asarray(sectors(requests) / np.ceil(useful_bytes(requests) / SECTOR_BYTES))
 
 
 def steps(trace: Trace) -> list[Step]:
@@ -44,6 +59,7 @@ def steps(trace: Trace) -> list[Step]:
     if not len(accesses):
         return []
     accesses = accesses[accesses["block"] == np.bincount(accesses["block"]).argmax()]
+    _start_static_shared_at_zero(accesses)
 
     members: dict[tuple[int, ...], list[int]] = {}
     orders: dict[int, dict[tuple[int, ...], None]] = {}
@@ -59,6 +75,14 @@ def steps(trace: Trace) -> list[Step]:
         operation = Operation(requests["operation"][0])
         found.append(Step(phase, operation, bool(is_shared(requests)[0]), lines[site], requests))
     return found
+
+
+def _start_static_shared_at_zero(accesses: Requests) -> None:
+    """The emulator keeps variables of its own before the kernel's."""
+    in_static = active_lanes(accesses) & (accesses["memory"] == STATIC_SHARED)[:, None]
+    if in_static.any():
+        offsets = accesses["offsets"]
+        offsets[in_static] -= offsets[in_static].min() // WIDEST_WORD * WIDEST_WORD
 
 
 def _merged(orders: list[list[tuple[int, ...]]]) -> list[tuple[int, ...]]:

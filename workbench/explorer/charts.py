@@ -1,0 +1,134 @@
+"""Matplotlib charts as inline SVG whose text and lines follow the notebook's theme."""
+
+import io
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+
+from workbench.explorer.markup import significant, tag
+from workbench.hardware import GpuModel, occupancy
+
+BLUE, GREEN, ORANGE, GREY = "#3584d6", "#2e9e66", "#e8731a", "#8a9099"
+_INK = "#010203"  # stands for the theme's text colour
+_STYLE: dict[Any, Any] = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
+    "axes.edgecolor": GREY,
+    "axes.facecolor": "none",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 9,
+    "figure.facecolor": "none",
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+}
+_drawing = threading.Lock()  # Matplotlib's settings are global.
+
+
+def chart(height: float, draw: Callable[[Figure], None]) -> Markup:
+    """What `draw` puts on a figure that is as wide as the tables."""
+    svg = io.StringIO()
+    with _drawing, matplotlib.style.context(["default", _STYLE]):
+        figure = Figure((8.6, height), layout="constrained")
+        draw(figure)
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Type")))
+    text = svg.getvalue()
+    inline = text[text.index("<svg") :].replace(f": {_INK}", ": currentColor")
+    return tag("div", Markup(inline), class_="wb-chart")
+
+
+def bars(
+    axes: Axes, labels: Sequence[str], values: Any, colours: Sequence[str], errors: Any = None
+) -> None:
+    """Labelled bars, from the top down. A NaN leaves a gap."""
+    places = np.arange(len(labels))
+    drawn = axes.barh(places, np.nan_to_num(values), 0.66, xerr=errors, color=colours, ecolor=_INK)
+    axes.bar_label(drawn, [significant(value) for value in values], padding=4)
+    axes.set_yticks(places, labels)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.margins(x=0.16)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], unit: str) -> Markup:
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        colours = [GREEN if lead else BLUE for lead in leads]
+        errors = np.nan_to_num(values.to_numpy() * noise)
+        bars(axes, list(values.index), values.to_numpy(), colours, errors)
+        axes.set(xlabel=unit, ylabel=values.index.name)
+
+    return chart(0.8 + 0.27 * max(len(values), 3), draw)
+
+
+def heat_map(values: pd.DataFrame, unit: str) -> Markup:
+    if _longest(values.columns) > _longest(values.index):
+        values = values.T
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        mesh = axes.pcolormesh(np.ma.masked_invalid(values.to_numpy(float)), cmap="viridis")
+        low, high = mesh.get_clim()
+        light = low + 0.6 * (high - low)
+        for (row, column), value in np.ndenumerate(values.to_numpy(float)):
+            ink = _INK if np.isnan(value) else "black" if value > light else "white"
+            text = significant(value) or "\N{EN DASH}"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
+        is_crowded = _longest(values.columns) * values.shape[1] > 70
+        slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if is_crowded else {}
+        axes.set_xticks(np.arange(values.shape[1]) + 0.5, values.columns, **slant)
+        axes.set_yticks(np.arange(values.shape[0]) + 0.5, values.index)
+        axes.set(xlabel=values.columns.name, ylabel=values.index.name)
+        axes.invert_yaxis()
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        figure.colorbar(mesh, label=unit, aspect=12, pad=0.02)
+
+    return chart(1.2 + 0.32 * max(len(values), 3), draw)
+
+
+def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> Markup:
+    """Occupancy as each resource varies alone, with the kernel's own point marked."""
+    point = {"threads": threads, "registers": registers, "shared_bytes": shared_bytes}
+    curves = {
+        "threads": ("threads per block", range(32, 1025, 32), 1),
+        "registers": ("registers per thread", range(16, 256), 1),
+        "shared_bytes": (
+            "shared memory per block (KiB)",
+            range(0, gpu.max_shared_bytes, 512),
+            1024,
+        ),
+    }
+
+    def share(**changed: int) -> float:
+        return occupancy(**point | changed, gpu=gpu).occupancy
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(1, 3, sharey=True)
+        for axes, (name, (label, span, unit)) in zip(panels, curves.items(), strict=True):
+            amounts = sorted({*span, point[name]})
+            shares = [share(**{name: amount}) for amount in amounts]
+            axes.step(np.divide(amounts, unit), shares, where="pre", color=BLUE)
+            axes.plot(point[name] / unit, share(), "o", color=ORANGE, clip_on=False, zorder=3)
+            axes.set(xlabel=label, xlim=(0, None), ylim=(0, 1.05))
+            axes.set_title(f"now {point[name] / unit:.4g}")
+            axes.grid(axis="y", color=GREY, alpha=0.25)
+        panels[0].set_ylabel("occupancy")
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+
+    return chart(2.4, draw)
+
+
+def _longest(labels: "pd.Index[Any]") -> int:
+    return max(len(str(label)) for label in labels)

@@ -1,0 +1,117 @@
+"""The tabs under the tables. Only the one in front is drawn, on a thread of its own."""
+
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import ipywidgets as widgets
+
+from workbench.explorer import listings, views
+from workbench.explorer.comparison import contrast, label, varied
+from workbench.explorer.markup import note, problem, tag
+from workbench.explorer.memory import MemoryView
+from workbench.explorer.pins import Pins
+from workbench.explorer.results import Entry, Results
+from workbench.explorer.surface import Surface
+from workbench.policies import PolicyError
+
+_AUTOMATIC, _NOTHING = -1, -2
+
+Publish = Callable[[], None]
+
+
+class Details(widgets.Tab):  # type: ignore[misc]
+    def __init__(self, pins: Pins) -> None:
+        self.memory = MemoryView()
+        self.beside = widgets.Dropdown(description="beside", layout={"width": "auto"})
+        self.beside.style.description_width = "auto"
+        self.pages = {"Memory": self.memory} | {
+            title: Surface() for title in ("Chart", "Curves", "PTX", "SASS", "Python")
+        }
+        first = widgets.VBox([self.memory, widgets.HBox([self.beside]).add_class("wb-beside")])
+        children = [first, *list(self.pages.values())[1:], pins]
+        super().__init__(children, titles=[*self.pages, "Pinned"])
+        self._painter = ThreadPoolExecutor(1, "workbench-details")
+        self._lock = threading.RLock()
+        self._subject: tuple[Results, Entry] | None = None
+        self._wanted: dict[str, Hashable] = {}  # what each page shows, or soon will
+        self.observe(lambda _: self._refresh(), "selected_index")
+        self.beside.observe(lambda _: self._refresh(), "value")
+
+    def show(self, results: Results, selected: Entry) -> None:
+        with self._lock:
+            if self._subject is None or self._subject[0] is not results:
+                self.clear()
+                axes = varied(results.entries)
+                rows = [(label(each, axes), index) for index, each in enumerate(results.entries)]
+                self.beside.options = [
+                    ("the fastest other row", _AUTOMATIC),
+                    ("nothing", _NOTHING),
+                    *rows,
+                ]
+                self.beside.value = _AUTOMATIC
+            self._subject = (results, selected)
+            self._refresh()
+
+    def clear(self) -> None:
+        with self._lock:
+            self._subject = None
+            self._wanted.clear()
+            for page in self.pages.values():
+                page.show()
+
+    def wait(self) -> None:
+        self._painter.submit(lambda: None).result()
+
+    def _refresh(self) -> None:
+        with self._lock:
+            title = self.titles[self.selected_index or 0]
+            if self._subject is None or title not in self.pages:
+                return
+            results, selected = self._subject
+            shown = results.entries if title == "Chart" else [selected]
+            if title == "Memory" and (other := self._other(results, selected)):
+                shown = [selected, other]
+            # A recorded row's trace stays the same when its live row arrives.
+            key = [(each, id(each.row), title == "Memory" or id(each.resources)) for each in shown]
+            if self._wanted.get(title) != (wanted := tuple(key)):
+                self._wanted[title] = wanted
+                if title != "Chart":
+                    self.pages[title].fade()
+                self._painter.submit(self._paint, title, wanted, results, shown)
+
+    def _other(self, results: Results, selected: Entry) -> Entry | None:
+        if self.beside.value == _AUTOMATIC:
+            return contrast(selected, results.entries)
+        return None if self.beside.value == _NOTHING else results.entries[self.beside.value]
+
+    def _paint(self, title: str, wanted: Hashable, results: Results, shown: list[Entry]) -> None:
+        if self._wanted.get(title) != wanted:
+            return
+        page = self.pages[title]
+        try:
+            publish = self._prepare(title, results, shown)
+        except views.NothingToShowError as error:
+            publish = partial(page.show, note(error))
+        except PolicyError as error:
+            publish = partial(page.show, note(f"This row is invalid: {error}."))
+        except Exception as error:  # On this thread, nobody else would see it.
+            publish = partial(page.show, problem(error))
+        with self._lock:
+            if self._wanted.get(title) == wanted:
+                publish()
+
+    def _prepare(self, title: str, results: Results, shown: list[Entry]) -> Publish:
+        entry, name = shown[0], label(shown[0], varied(results.entries))
+        if title == "Memory":
+            return self.memory.prepare(views.titled_traces(shown, results.entries))
+        if title == "Chart":
+            content = views.speed_chart(shown)
+        elif title == "Curves":
+            content = views.occupancy_chart(entry, name)
+        elif title == "Python":
+            content = tag("pre", listings.python(entry, results.request))
+        else:
+            content = listings.listing(entry, name, is_sass=title == "SASS")
+        return partial(self.pages[title].show, content)

@@ -1,0 +1,104 @@
+"""What the lessons' cells call: a small run, and its tables and pictures."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from workbench.explorer import listings, tables, views
+from workbench.explorer.comparison import label, varied
+from workbench.explorer.markup import Page, note, tag
+from workbench.explorer.memory import MemoryView
+from workbench.explorer.recorded import EXAMPLE_SOURCE
+from workbench.explorer.request import Request
+from workbench.explorer.results import Entry, Results
+from workbench.measure import to_table
+from workbench.measure.sweeping import progress_bar
+from workbench.primitives import Primitive
+from workbench.runtime import BackendUnavailableError
+
+__all__ = ["EXAMPLE_SOURCE", "Run", "run"]
+
+
+def run(primitive: str | Primitive[Any], /, **arguments: Any) -> "Run":
+    """A sweep, with `explore`'s arguments. With no GPU, rows that were recorded are not run."""
+    results = Results(Request.of(primitive, **arguments))
+    missing = [entry for entry in results.entries if entry.row is None]
+    name = results.request.primitive.name
+    with progress_bar(name, None, total=len(missing), leave=False) as bar:
+        for _ in results.finish(missing):
+            bar.update()
+    return Run(results.entries)
+
+
+class Run:
+    """Some rows. As a cell's result, it shows their bandwidth table."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return to_table(entry.row for entry in self._entries if entry.row)
+
+    def where(self, **cells: Any) -> "Run":
+        """The rows that have these values, each given alone or in a list."""
+        entries = self._entries
+        for name, values in cells.items():
+            listed = values if isinstance(values, list | tuple) else [values]
+            wanted = {str(value).upper() for value in listed}
+            entries = [each for each in entries if str(each.cells.get(name)).upper() in wanted]
+            if not entries:
+                raise ValueError(f"this run has no row whose {name} is {values!r}")
+        return Run(entries)
+
+    def occupancy(self) -> Page:
+        return Page(tables.occupancy_table(self._entries), tables.resources_note(self._entries))
+
+    def chart(self) -> Page:
+        """Speed as bars for one varied axis, or as a heat map for two."""
+        return Page(views.speed_chart(self._entries))
+
+    def curves(self) -> Page:
+        """Each row's occupancy over threads, registers and shared memory."""
+        return self._page(lambda: [views.occupancy_chart(each, name) for name, each in self._named])
+
+    def memory(self) -> MemoryView | Page:
+        """Which thread touches which address, for the rows side by side."""
+        view = MemoryView()
+        try:
+            view.prepare(views.titled_traces(self._entries, self._entries))()
+        except _CANNOT_SHOW as error:
+            return Page(note(error))
+        return view
+
+    def instructions(self) -> Page:
+        """Each row's memory and barrier instructions, as nvcc compiles them here."""
+
+        def row(name: str, entry: Entry) -> object:
+            ptx = listings.accesses(listings.ptx(entry), is_sass=False)
+            sass = listings.accesses(listings.sass(entry), is_sass=True)
+            return tag("tr", [tag("td", each, class_="wb-words") for each in (name, ptx, sass)])
+
+        head = tag("tr", [tag("th", each, class_="wb-text") for each in ("", "PTX", "SASS")])
+        return self._page(
+            lambda: tag("table", tag("thead", head), tag("tbody", [row(*e) for e in self._named]))
+        )
+
+    def _repr_html_(self) -> str:
+        entries = self._entries
+        return Page(tables.bandwidth_table(entries), tables.timing_note(entries))._repr_html_()
+
+    @property
+    def _named(self) -> list[tuple[str, Entry]]:
+        axes = varied(self._entries)
+        return [(label(entry, axes), entry) for entry in self._entries if entry.is_ok]
+
+    def _page(self, draw: Callable[[], object]) -> Page:
+        try:
+            return Page(draw())
+        except _CANNOT_SHOW as error:
+            return Page(note(error))
+
+
+_CANNOT_SHOW = (views.NothingToShowError, BackendUnavailableError)

@@ -1,0 +1,68 @@
+"""HTML in which every value is escaped unless it was built here."""
+
+from collections.abc import Iterable
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+STYLE = files(__package__).joinpath("style.css").read_text()
+
+
+def tag(name: str, *children: object, **attributes: object) -> Markup:
+    """An element. A child may be a list of children, and None is left out anywhere.
+
+    Attributes are spelt with underscores: `class_`, `data_action`.
+    """
+    pairs = Markup().join(
+        Markup(' {}="{}"').format(key.rstrip("_").replace("_", "-"), value)
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, join(children))
+
+
+def join(children: Iterable[Any]) -> Markup:
+    return Markup().join(
+        join(child) if isinstance(child, list) else child for child in children if child is not None
+    )
+
+
+def note(*children: object) -> Markup:
+    return tag("p", *children, class_="wb-note")
+
+
+def problem(message: object) -> Markup:
+    return tag("pre", str(message), class_="wb-problem")
+
+
+def whole(value: Any) -> str:
+    return "" if pd.isna(value) else f"{value:,.0f}"
+
+
+def significant(value: Any, digits: int = 3) -> str:
+    """At least `digits` significant digits, and never an exponent."""
+    if pd.isna(value):
+        return ""
+    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
+    return f"{value:,.{max(digits - 1 - exponent, 0)}f}"
+
+
+def brief(value: Any) -> str:
+    """One decimal, unless the value is large or whole."""
+    return whole(value) if pd.isna(value) or value >= 100 else f"{value:.1f}".removesuffix(".0")
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{brief(count)} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+class Page:
+    """Finished HTML, as the result of a notebook's cell."""
+
+    def __init__(self, *children: object) -> None:
+        self._body = tag("div", *children, class_="wb mathjax_ignore tex2jax_ignore")
+
+    def _repr_html_(self) -> str:
+        return f"<style>{STYLE}</style>{self._body}"

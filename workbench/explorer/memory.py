@@ -1,0 +1,146 @@
+"""The memory view: which thread touches which address, step by step, for kernels side by side."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from markupsafe import Markup
+
+from workbench.explorer.markup import counted, note, tag
+from workbench.explorer.memory_pictures import address_map, timeline
+from workbench.explorer.surface import Surface
+from workbench.policies import WARP_THREADS
+from workbench.trace import Step, Trace, steps
+from workbench.trace.instructions import Operation, Requests
+from workbench.trace.model import SECTOR_BYTES, conflicts, sectors, useful_bytes
+
+_MAX_STEPS = 128
+_LEGEND = {
+    "wb-global": "global memory",
+    "wb-shared": "shared memory",
+    "wb-waste": "wasted sectors or bank conflicts",
+    "wb-barrier": "barrier",
+}
+
+
+@dataclass
+class _Panel:
+    """One kernel, and the request of it that is on show."""
+
+    title: str
+    trace: Trace
+    steps: list[Step]
+    step: int = 0
+    warp: int = 0
+    request: int = 0
+
+    @property
+    def warp_requests(self) -> Requests:
+        requests = self.steps[self.step].requests
+        return np.extract(requests["warp"] == self.warp, requests)
+
+    def go_to(self, step: int, warp: int, request: int = 0) -> None:
+        self.step = step % len(self.steps)
+        warps = self.steps[self.step].requests["warp"]
+        self.warp = warp if warp in warps else int(warps[0])
+        self.request = request % len(self.warp_requests)
+
+    def draw(self, index: int) -> Markup:
+        heading = tag("h4", self.title)
+        if not self.steps:
+            return tag("section", heading, note("It touches neither global nor shared memory."))
+
+        def action(step: int, warp: int, request: int = 0) -> str:
+            return f"{index} {step} {warp} {request}"
+
+        def stepper(name: str, place: int, count: int, back: str, on: str) -> Markup:
+            buttons = [
+                tag("button", arrow, data_action=to, data_focus=f"{index}{tip}", title=tip)
+                for arrow, to, tip in (("◀", back, f"Previous {name}"), ("▶", on, f"Next {name}"))
+            ]
+            return tag("span", buttons, f"{name} {place + 1} of {count}", class_="wb-stepper")
+
+        step, requests = self.steps[self.step], self.warp_requests
+        by_step = (action(self.step + move, self.warp) for move in (-1, 1))
+        by_request = (action(self.step, self.warp, self.request + move) for move in (-1, 1))
+        warps = math.ceil(self.trace.threads / WARP_THREADS)
+        return tag(
+            "section",
+            heading,
+            timeline(self.steps, warps, (self.step, self.warp), action),
+            tag(
+                "div",
+                stepper("step", self.step, len(self.steps), *by_step),
+                stepper("request", self.request, len(requests), *by_request),
+                class_="wb-steppers",
+            ),
+            tag(
+                "p",
+                tag("b", f"Warp {self.warp}, {step.name}: "),
+                _cost(requests[self.request : self.request + 1], step),
+                class_="wb-cost",
+            ),
+            address_map(requests, self.request, in_shared=step.in_shared),
+            tag("p", step.source.place, " ", tag("code", step.source.text), class_="wb-source"),
+        )
+
+
+class MemoryView(Surface):
+    """Opens on the most wasteful step of any kernel, and on the like step of the others."""
+
+    def __init__(self) -> None:
+        super().__init__(self._move)
+        self._panels: list[_Panel] = []
+
+    def show(self, *children: object) -> None:
+        self._panels = []
+        super().show(*children)
+
+    def prepare(self, traces: list[tuple[str, Trace]]) -> Callable[[], None]:
+        """Does the slow part, and returns what puts these titled traces on show."""
+        panels = [_Panel(title, trace, steps(trace)[:_MAX_STEPS]) for title, trace in traces]
+        if every_step := [step for panel in panels for step in panel.steps]:
+            telling = max(every_step, key=_interest)
+            for panel in (panel for panel in panels if panel.steps):
+                like = max(panel.steps, key=lambda own: (own.name == telling.name, _interest(own)))
+                panel.go_to(panel.steps.index(like), 0)
+        return partial(self._draw, panels)
+
+    def _move(self, action: str) -> None:
+        index, *place = map(int, action.split())
+        if index < len(self._panels):
+            self._panels[index].go_to(*place)
+            self._draw(self._panels)
+
+    def _draw(self, panels: list[_Panel]) -> None:
+        self._panels = panels
+        drawn = [panel.draw(index) for index, panel in enumerate(panels)]
+        legend = [tag("span", tag("i", class_=kind), name) for kind, name in _LEGEND.items()]
+        is_cut = any(len(panel.steps) == _MAX_STEPS for panel in panels)
+        super().show(
+            tag("div", drawn, class_="wb-panels"),
+            tag("p", legend, class_="wb-legend"),
+            note(
+                "Modelled from the emulator's trace of one block. Above, its steps from left to "
+                f"right{f' (the first {_MAX_STEPS})' * is_cut}: click one. Below, memory in rows "
+                "of 128 bytes: a number is the lane that touches that word in this request, + is "
+                "several lanes, and pale words belong to the step's other requests."
+            ),
+        )
+
+
+def _interest(step: Step) -> tuple[float, bool, bool]:
+    return float(np.sum(step.waste - 1)), step.in_shared, step.operation != Operation.LOAD
+
+
+def _cost(request: Requests, step: Step) -> str:
+    if step.in_shared:
+        extra = int(conflicts(request)[0])
+        return (
+            f"bank conflicts cost {counted(extra, 'extra pass')}" if extra else "no bank conflict"
+        )
+    count = int(sectors(request)[0])
+    moved, used = count * SECTOR_BYTES, useful_bytes(request)[0]
+    return f"{counted(count, 'sector')}, {used:,} of their {moved:,} bytes used"

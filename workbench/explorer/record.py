@@ -1,0 +1,102 @@
+"""Measures the rows that the explorer and the lessons show where there is no GPU.
+
+python -m workbench.explorer.record [PRIMITIVE ...] [--to FOLDER]
+"""
+
+import argparse
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from workbench.algorithms import (
+    CarryAlgorithm,
+    LoadAlgorithm,
+    LoadModifier,
+    RankAlgorithm,
+    ScanAlgorithm,
+    StoreAlgorithm,
+)
+from workbench.explorer.recorded import example_kernel, recording_path
+from workbench.explorer.request import SUGGESTED, default_axes
+from workbench.measure import Configuration, Runner, Status, configurations, to_csv, to_table
+from workbench.paths import DATA
+from workbench.primitives import PRIMITIVES, Primitive
+from workbench.runtime import BackendUnavailableError
+
+# The lessons' runs. Each primitive's first view is recorded as well.
+_LESSONS: dict[str, list[dict[str, Any]]] = {
+    "block_load": [{"load_algorithm": ["DIRECT", "STRIPED"], "load_modifier": LoadModifier}],
+    "block_store": [
+        {"store_algorithm": StoreAlgorithm, "items_per_thread": SUGGESTED["items_per_thread"]}
+    ],
+    "block_scan": [{"scan_algorithm": ScanAlgorithm, "block_threads": SUGGESTED["block_threads"]}],
+    "block_rank": [
+        {"rank_algorithm": RankAlgorithm, "radix_bits": SUGGESTED["radix_bits"]},
+        {"rank_algorithm": RankAlgorithm, "distribution": "equal"},
+    ],
+    "downsweep": [
+        {"rank_algorithm": ["MEMOIZE", "MATCH"], "radix_bits": SUGGESTED["radix_bits"]},
+        {"block_threads": [128, 256], "items_per_thread": [4, 8, 16]},
+        {"load_algorithm": LoadAlgorithm},
+        {"scan_algorithm": ScanAlgorithm},
+        {"load_modifier": ["DEFAULT", "CG", "LDG"]},
+    ],
+    "scan": [{"carry_algorithm": CarryAlgorithm}],
+    "transpose": [{"padding": [0, 1], "items_per_thread": SUGGESTED["items_per_thread"]}],
+}
+
+
+def recordable() -> dict[str, Primitive[Any]]:
+    example = example_kernel()
+    return PRIMITIVES | {example.name: example}
+
+
+def planned(primitive: Primitive[Any]) -> list[Configuration]:
+    """Its configurations to record, with those of one workload together."""
+    runs = [default_axes(primitive), *_LESSONS.get(primitive.name, [])]
+    grid = dict.fromkeys(each for axes in runs for each in configurations(primitive, **axes))
+    return sorted(grid, key=lambda each: each.workload.distribution != "uniform")
+
+
+def record(runner: Runner, primitives: list[Primitive[Any]], folder: Path) -> bool:
+    """Writes a file for each primitive whose rows all work or are invalid; True if all were."""
+    folder.mkdir(parents=True, exist_ok=True)
+    grids = {primitive: planned(primitive) for primitive in primitives}
+    # One stream, so that later primitives compile while earlier ones are timed.
+    rows = runner.rows(each for grid in grids.values() for each in grid)
+    all_written = True
+    for primitive, grid in grids.items():
+        table = to_table(islice(rows, len(grid)))
+        path = recording_path(primitive, runner.target.model, folder)
+        failed = table[~table["status"].isin([Status.OK, Status.INVALID])]
+        if failed.empty:
+            to_csv(table, path)
+            counts = ", ".join(f"{n} {status}" for status, n in Counter(table["status"]).items())
+            print(f"{path}: {counts}", flush=True)
+        else:
+            print(
+                f"{path} is left as it was, since rows failed:\n{failed.T.to_string()}", flush=True
+            )
+        all_written &= failed.empty
+    return all_written
+
+
+def main() -> int:
+    known = recordable()
+    parser = argparse.ArgumentParser("python -m workbench.explorer.record", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="PRIMITIVE", help="by default, all of them")
+    parser.add_argument("--to", type=Path, default=DATA, metavar="FOLDER", help="default: data/")
+    args = parser.parse_args()
+    if unknown := [name for name in args.names if name not in known]:
+        parser.error(f"{unknown[0]!r} is not a primitive: choose {', '.join(known)}")
+    try:
+        runner = Runner("cuda")
+    except BackendUnavailableError as error:
+        parser.error(f"recording needs a GPU: {error}")
+    with runner:
+        return 0 if record(runner, [known[name] for name in args.names or known], args.to) else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
