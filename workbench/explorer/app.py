@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -19,6 +20,9 @@ from workbench.explorer.surface import Surface
 from workbench.measure import csv_text, to_table
 from workbench.primitives import Primitive
 from workbench.runtime import BackendUnavailableError
+
+# A table of more rows than this is drawn no more often than this.
+_LONG_TABLE, _LONG_TABLE_SECONDS = 50, 0.5
 
 
 def explore(primitive: str | Primitive[Any] = "block_store", /, **arguments: Any) -> "Explorer":
@@ -127,12 +131,14 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 
     def _work(self, results: Results, stop: threading.Event) -> None:
         """Rows go to their own `results`, so one that comes late cannot reach a newer choice."""
-        failure = None
+        failure, drawn = None, time.monotonic()
+        interval = _LONG_TABLE_SECONDS if len(results.entries) > _LONG_TABLE else 0
         try:
             for _ in results.finish(results.unfinished, stop):
                 with self._lock:
-                    if not stop.is_set():
+                    if not stop.is_set() and time.monotonic() >= drawn + interval:
                         self._draw()
+                        drawn = time.monotonic()
         except Exception as error:  # On this thread, nobody else would see it.
             failure = problem(f"{type(error).__name__}: {error}")
         with self._lock:

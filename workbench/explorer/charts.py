@@ -73,9 +73,6 @@ def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], uni
 
 
 def heat_map(values: pd.DataFrame, unit: str) -> Markup:
-    if _longest(values.columns) > _longest(values.index):
-        values = values.T
-
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         mesh = axes.pcolormesh(np.ma.masked_invalid(values.to_numpy(float)), cmap="viridis")

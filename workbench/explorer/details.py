@@ -42,7 +42,10 @@ class Details(widgets.Tab):  # type: ignore[misc]
     def show(self, results: Results, selected: Entry) -> None:
         with self._lock:
             if self._subject is None or self._subject[0] is not results:
-                self.clear()
+                self._subject = None
+                self._wanted.clear()
+                for page in self.pages.values():
+                    page.fade()
                 axes = varied(results.entries)
                 rows = [(label(each, axes), index) for index, each in enumerate(results.entries)]
                 self.beside.options = [

@@ -9,6 +9,7 @@ from workbench.explorer import listings, tables, views
 from workbench.explorer.comparison import label, varied
 from workbench.explorer.markup import Page, note, tag
 from workbench.explorer.memory import MemoryView
+from workbench.explorer.real_keys import benchmark, digits, flights
 from workbench.explorer.recorded import EXAMPLE_SOURCE
 from workbench.explorer.request import Request
 from workbench.explorer.results import Entry, Results
@@ -17,7 +18,7 @@ from workbench.measure.sweeping import progress_bar
 from workbench.primitives import Primitive
 from workbench.runtime import BackendUnavailableError
 
-__all__ = ["EXAMPLE_SOURCE", "Run", "run"]
+__all__ = ["EXAMPLE_SOURCE", "Run", "benchmark", "digits", "flights", "run"]
 
 
 def run(primitive: str | Primitive[Any], /, **arguments: Any) -> "Run":
@@ -63,11 +64,12 @@ class Run:
         """Each row's occupancy over threads, registers and shared memory."""
         return self._page(lambda: [views.occupancy_chart(each, name) for name, each in self._named])
 
-    def memory(self) -> MemoryView | Page:
-        """Which thread touches which address, for the rows side by side."""
+    def memory(self, step: str = "") -> MemoryView | Page:
+        """Which thread touches which address, for the rows side by side. `step` is the kind to
+        open on, such as "global store"."""
         view = MemoryView()
         try:
-            view.prepare(views.titled_traces(self._entries, self._entries))()
+            view.prepare(views.titled_traces(self._entries, self._entries), step)()
         except _CANNOT_SHOW as error:
             return Page(note(error))
         return view

@@ -98,13 +98,14 @@ class MemoryView(Surface):
         self._panels = []
         super().show(*children)
 
-    def prepare(self, traces: list[tuple[str, Trace]]) -> Callable[[], None]:
-        """Does the slow part, and returns what puts these titled traces on show."""
+    def prepare(self, traces: list[tuple[str, Trace]], kind: str = "") -> Callable[[], None]:
+        """Does the slow part, and returns what puts these titled traces on show. They open on a
+        step whose name has `kind` in it, such as "global store", if there is one."""
         panels = [_Panel(title, trace, steps(trace)[:_MAX_STEPS]) for title, trace in traces]
         if every_step := [step for panel in panels for step in panel.steps]:
-            telling = max(every_step, key=_interest)
+            telling = max(every_step, key=lambda step: (kind in step.name, _interest(step)))
             for panel in (panel for panel in panels if panel.steps):
-                like = max(panel.steps, key=lambda own: (own.name == telling.name, _interest(own)))
+                like = max(panel.steps, key=partial(_likeness, telling))
                 panel.go_to(panel.steps.index(like), 0)
         return partial(self._draw, panels)
 
@@ -133,6 +134,11 @@ class MemoryView(Surface):
 
 def _interest(step: Step) -> tuple[float, bool, bool]:
     return float(np.sum(step.waste - 1)), step.in_shared, step.operation != Operation.LOAD
+
+
+def _likeness(telling: Step, step: Step) -> tuple[object, ...]:
+    same = (step is telling, step.name == telling.name, step.source == telling.source)
+    return (*same, len(step.requests), _interest(step))
 
 
 def _cost(request: Requests, step: Step) -> str:

@@ -42,6 +42,7 @@ _LESSONS: dict[str, list[dict[str, Any]]] = {
         {"scan_algorithm": ScanAlgorithm},
         {"load_modifier": ["DEFAULT", "CG", "LDG"]},
     ],
+    "sort": [{**default_axes(PRIMITIVES["sort"]), "distribution": "flights"}],
     "scan": [{"carry_algorithm": CarryAlgorithm}],
     "transpose": [{"padding": [0, 1], "items_per_thread": SUGGESTED["items_per_thread"]}],
 }

@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from workbench.algorithms import Choice
 from workbench.measure import Configuration, Options, configurations
 from workbench.policies import PolicyError
 from workbench.primitives import Primitive, find_primitive
@@ -18,17 +19,8 @@ SUGGESTED = {  # what a number is varied over, until the user says otherwise
     "radix_bits": [4, 5, 6, 7, 8],
     "size": [2**20, 2**22, 2**24, 2**26],
 }
-_FIRST_VARIED = {
-    "thread_load": "load_modifier",
-    "thread_store": "store_modifier",
-    "block_load": "load_algorithm",
-    "block_store": "store_algorithm",
-    "block_scan": "scan_algorithm",
-    "block_rank": "rank_algorithm",
-    "downsweep": "rank_algorithm",
-    "sort": "rank_algorithm",
-    "scan": "scan_algorithm",
-}
+# Where a primitive's main choice is not its first.
+_FIRST_VARIED = {"downsweep": "rank_algorithm", "sort": "rank_algorithm", "scan": "scan_algorithm"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +64,12 @@ class Request:
 
 def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
     """What a primitive's first view varies."""
-    if not (name := _FIRST_VARIED.get(primitive.label)):
+    fields = vars(primitive.default)
+    first_choice = next((name for name in fields if isinstance(fields[name], Choice)), None)
+    if not (name := _FIRST_VARIED.get(primitive.label, first_choice)):
         return {"block_threads": SUGGESTED["block_threads"]}
     valid = []
-    for member in type(getattr(primitive.default, name)):
+    for member in type(fields[name]):
         with suppress(PolicyError):
             valid.append(getattr(primitive.policy(**{name: member}), name))
     return {name: valid}

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Hashable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -13,10 +12,10 @@ from workbench.explorer.recorded import recorded_rows
 from workbench.explorer.request import Request
 from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Row, Runner, Status, to_table
-from workbench.runtime import backend_name
+from workbench.measure.target import Target
 
 # Shared by all explorers, so that running a cell again starts no more workers and repeats no work.
-_runner = cache(Runner)
+_runners: dict[Target, Runner] = {}
 _finished: dict[Hashable, Row] = {}
 
 
@@ -63,8 +62,9 @@ class Results:
     def __init__(self, request: Request) -> None:
         self.request = request
         grid = request.configurations()
-        self._runner = _runner(backend_name(request.backend), request.device, request.gpu)
-        self.target = self._runner.target
+        runner = Runner(request.backend, request.device, request.gpu)
+        self.target = runner.target
+        self._runner = _runners.setdefault(self.target, runner)
 
         gpu, warm = self.target.model, request.options.warm
         self.entries = [Entry(each, gpu, each.cells, each.source_hash(gpu)) for each in grid]
@@ -86,6 +86,9 @@ class Results:
         """Runs these entries, and yields each once it has its row."""
         if not entries:
             return
+        for other in list(_runners.values()):
+            if other is not self._runner and other.target.device is None:
+                other.close()  # Or each GPU model that was ever chosen would keep a worker.
         grid = [entry.configuration for entry in entries]
         with closing(self._runner.rows(grid, self.request.options, stop)) as rows:
             for entry, row in zip(entries, rows, strict=False):

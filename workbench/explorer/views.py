@@ -38,6 +38,8 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
         return join([picture, timing_note(entries)])
 
     *others, rows, columns = sorted(axes, key=lambda axis: _texts(entries, axis).nunique())
+    # Long names read best down the side.
+    columns, rows = sorted((rows, columns), key=lambda axis: _texts(entries, axis).str.len().max())
     down, across = _texts(entries, rows), _texts(entries, columns)
     grid = speeds.groupby([down, across]).max().unstack().reindex(down.unique())[across.unique()]
     grid = grid.rename_axis(index=rows, columns=columns)

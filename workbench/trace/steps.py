@@ -1,6 +1,5 @@
 """One block's trace as a story: each step is one access in the source, between two barriers."""
 
-import linecache
 import re
 import shutil
 from dataclasses import dataclass
@@ -28,7 +27,7 @@ _PLUMBING = re.compile(r"^/usr/|/emulator/|/thread/(load_store|storage|scan)\.cu
 
 @dataclass(frozen=True)
 class SourceLine:
-    place: str  # such as "block/store.cuh:70"; empty for source that is in no file
+    place: str  # such as "block/store.cuh:70"; empty where binutils is not installed
     text: str
 
 
@@ -117,9 +116,10 @@ def _source_lines(library: Path, sites: set[int]) -> dict[int, SourceLine]:
 
 
 def _source_line(path: Path, number: int, library: Path) -> SourceLine:
-    linecache.checkcache(str(path))
-    text = linecache.getline(str(path), number).strip()
-    if path.parent == library.parent:
-        return SourceLine("", text)
+    if path.is_file():
+        source = path.read_text(errors="replace")
+    else:  # A user's kernel is part of the compiled text, under a name of its own.
+        compiled = library.with_suffix(".cpp").read_text(errors="replace")
+        source = compiled.partition(f'#line 1 "{path.name}"\n')[2]
     name = path.relative_to(CUDA_SRC) if path.is_relative_to(CUDA_SRC) else path.name
-    return SourceLine(f"{name}:{number}", text)
+    return SourceLine(f"{name}:{number}", "".join(source.split("\n")[number - 1 : number]).strip())
