@@ -26,7 +26,6 @@ from measure_helpers import (
 import workbench as wb
 from workbench.measure import Runner, configurations
 from workbench.measure.journal import Journal
-from workbench.runtime.cache import cache_dir
 
 SIZE = 100
 
@@ -78,8 +77,12 @@ SCRIPT = """
 import pathlib, sys, time
 import workbench as wb
 from measure_helpers import unruly
+from workbench.measure import runner, sweeping
 
-log, go, backend = pathlib.Path("log"), pathlib.Path("go"), sys.argv[1]
+runner.processors = lambda: 1  # so that rows are emulated in order
+sweeping.cache_dir = pathlib.Path.cwd
+
+log, go = pathlib.Path("log"), pathlib.Path("go")
 def reference(items):
     with log.open("a") as file:
         print(items.size, file=file)
@@ -88,32 +91,24 @@ def reference(items):
     return 2 * items
 
 kernel = unruly(reference=reference)
-table = wb.sweep(kernel, size=[1, 2, 3], mode=0, backend=backend, model=False, progress=True)
+table = wb.sweep(kernel, size=[1, 2, 3], backend=sys.argv[1], model=False, progress=True)
 print(*table.status)
 """
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_sweep_resumes_and_repeats_no_finished_row(backend, tmp_path, ending):
-    # One processor, so that rows are emulated in order. The path makes the sweep this test's own.
-    one_processor = f"import os; os.sched_setaffinity(0, {{{min(os.sched_getaffinity(0))}}})"
-    script = SCRIPT.replace("go.exists()", f"pathlib.Path({str(tmp_path)!r}, go).exists()")
-    (tmp_path / "script.py").write_text(one_processor + script)
+    (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, "script.py", backend.name]
-    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    path = os.pathsep.join(map(os.path.abspath, [Path(__file__).parent, *sys.path]))
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}, "text": True}
     log = tmp_path / "log"
 
-    def journals():
-        return [path for path in cache_dir().glob("journals/*") if path not in before]
-
-    before = set(cache_dir().glob("journals/*"))
     with subprocess.Popen(command, **options, stderr=subprocess.DEVNULL) as first:
         try:
             wait_until(lambda: log.exists() and "3" in log.read_text())
-            (journal,) = wait_until(
-                lambda: [path for path in journals() if b'"size": 2,' in read_or_empty(path)]
-            )
+            (journal,) = tmp_path.glob("journals/*")
+            wait_until(lambda: '"size": 2,' in journal.read_text())
             workers = psutil.Process(first.pid).children()
         finally:
             first.send_signal(ending)
@@ -126,13 +121,6 @@ def test_an_interrupted_sweep_resumes_and_repeats_no_finished_row(backend, tmp_p
     assert "3/3" in second.stderr
     assert log.read_text().split() == ["1", "2", "3", "3"]
     assert not journal.exists()
-
-
-def read_or_empty(path):
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:  # It was another test's.
-        return b""
 
 
 def is_running(process):

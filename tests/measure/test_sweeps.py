@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from measure_helpers import unruly
+from measure_helpers import UNRULY_SOURCE, unruly
 
 import workbench as wb
 from workbench.measure import Options, Runner, configurations
 from workbench.measure.columns import RESULTS
+from workbench.primitives import PRIMITIVES
 from workbench.runtime import BackendUnavailableError, toolchain
 
 TIMES = ["time_ms", "noise", "items_per_s", "gb_per_s", "percent_of_copy"]
@@ -87,7 +88,7 @@ def test_the_figures_with_no_gpu_are_those_of_the_loaded_kernel():
 
 @pytest.mark.gpu
 def test_cub_runs_beside_every_primitive():
-    grid = [each for name in wb.primitives.PRIMITIVES for each in configurations(name, size=2**20)]
+    grid = [each for name in PRIMITIVES for each in configurations(name, size=2**20)]
     grid += configurations("sort", block_threads=256, rank_algorithm="MATCH_EARLY_COUNTS_ANY")
     with Runner("cuda") as runner:
         for row in runner.rows(grid, Options(cub=True, model=False)):
@@ -101,3 +102,19 @@ def test_a_workload_too_large_for_the_gpu_is_a_row(monkeypatch):
     monkeypatch.setattr("workbench.measure.grid.MAX_SIZE", 2**40)
     table = wb.sweep(unruly(), size=[2**40, 1000], backend="cuda")
     assert list(table.status) == ["out_of_memory", "ok"]
+
+
+def test_a_notebook_sweeps_its_own_reference_under_a_progress_bar():
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    code = f"""
+import pathlib, workbench as wb
+factor = 2
+source = pathlib.Path({str(UNRULY_SOURCE)!r})
+parameters = dict(block_threads=32, items_per_thread=1, mode=0)
+kernel = wb.Kernel(source, "unruly", lambda items: factor * items, parameters=parameters)
+print(*wb.sweep(kernel, size=100, progress=True).status)
+"""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    bar, printed = nbclient.execute(notebook).cells[0].outputs
+    assert "application/vnd.jupyter.widget-view+json" in bar.data
+    assert printed.text == "ok\n"

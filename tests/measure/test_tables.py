@@ -68,6 +68,7 @@ def test_any_text_and_number_reads_back_equal(rng, tmp_path):
         lambda table: saved_again(table, lambda cell: cell.replace("16777216", "16,777,216")),
         lambda table: saved_again(table, lambda cell: cell.replace("0.75", "75%")),
         lambda table: saved_again(table, lambda cell: cell.replace("time_ms", "Time_MS")),
+        lambda table: saved_again(table, lambda cell: cell.replace("WARP_TRANS", " warp_trans")),
         lambda table: "\ufeff" + csv_text(table),
         lambda table: "Store sweep\n\n" + csv_text(table).replace("\r\n", ",\r\n,,,\r\n\r\n"),
     ],
@@ -130,6 +131,12 @@ def test_compare_marks_only_what_is_beyond_the_noise():
     ]
     assert result.speedup[0] == 2
     assert compare(old, new, threshold=0.05).verdict[2] == "same"
+
+
+def test_compare_is_not_misled_by_columns_that_were_moved_or_added():
+    old, new = timed_table([1.0, 2.0]), timed_table([1.0, 1.0])
+    new = new[new.columns[::-1]].assign(remarks="rerun")
+    assert list(compare(old, new).verdict) == ["same", "faster"]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from workbench.sort.job import SortProblem
 
 H100 = gpu_model("h100")
 WORKLOAD = Workload(np.dtype("uint32"), 2**22)
-DEFAULT = UntunedSort().policy_for(WORKLOAD, H100)
+DEFAULT = UntunedSort(H100, 132).policy_for(WORKLOAD)
 WINNER = wb.DownsweepPolicy(block_threads=64, items_per_thread=6, radix_bits=4)
 
 
@@ -36,7 +36,7 @@ def tuned_dir(tmp_path, monkeypatch):
 class ScriptedRunner:
     """Gives `cells(policy, times measured before)` as rows; the default's policy is None."""
 
-    target = SimpleNamespace(model=H100, gpu="Test GPU")
+    target = SimpleNamespace(model=H100, sm_count=132, gpu="Test GPU")
 
     def __init__(self, cells):
         self.cells = cells

@@ -63,6 +63,7 @@ class Cluster:
                 workloads[each.workload],
                 options,
                 pure=False,
+                priority=-number,  # so that a worker seldom changes its workload
             ): number
             for number, each in enumerate(grid)
         }

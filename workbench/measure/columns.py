@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.primitives import PRIMITIVES
 from workbench.trace import COLUMNS as MODELLED
 
 FORMAT_VERSION = 1
@@ -26,6 +27,9 @@ class Status(StrEnum):
     ERROR = auto()  # Python code raised, such as a kernel's reference.
 
 
+POLICY_FIELDS = {  # each with one of its defaults
+    name: value for each in PRIMITIVES.values() for name, value in vars(each.default).items()
+}
 WORKLOAD: dict[str, type] = {"dtype": str, "size": int, "distribution": str}
 RESULTS: dict[str, type] = {
     "status": str,
@@ -78,9 +82,11 @@ def failure(status: Status, detail: object) -> Row:
 
 
 def axes_of(columns: Iterable[str]) -> list[str]:
-    """The columns that say what a row is a measurement of: those before `status`."""
+    """The columns that say what a row is a measurement of. A kernel's own parameters are known
+    only by their place, between `primitive` and `status`."""
     names = list(columns)
-    return names[: names.index("status")]
+    own = set(names[names.index("primitive") : names.index("status")]) - AFTER_AXES.keys()
+    return [name for name in names if name in {"primitive", *POLICY_FIELDS, *WORKLOAD, *own}]
 
 
 def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:

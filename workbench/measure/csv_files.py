@@ -7,14 +7,15 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from workbench.measure.columns import FORMAT_VERSION, TYPES, Status, column
-from workbench.primitives import PRIMITIVES
+from workbench.algorithms import Choice
+from workbench.measure.columns import FORMAT_VERSION, POLICY_FIELDS, TYPES, Status, column
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
@@ -26,10 +27,17 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*")
 _EMPTY = ("", "nan", "<na>", "na", "n/a", "#n/a")
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 _LOWER_CASE = ("primitive", "status", "cub_status", "origin", "limiter", "distribution")
-_NAMES = (*_LOWER_CASE, "dtype", "kernel", "gpu")
-_DEFAULTS = {
-    name: value for each in PRIMITIVES.values() for name, value in vars(each.default).items()
-}
+_NAMES = (
+    *_LOWER_CASE,
+    "dtype",
+    "kernel",
+    "gpu",
+    "gpu_uuid",
+    "driver",
+    "compiler",
+    "source_hash",
+    "date",
+)
 
 
 def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -111,7 +119,7 @@ def _names(record: list[str]) -> list[str]:
     """Our own columns are known in any letter case; the user's keep theirs."""
     names = [_unguard(cell).strip() for cell in record]
     plain = [re.sub(r"[ -]", "_", name.lower()) for name in names]
-    known = TYPES.keys() | _DEFAULTS.keys()
+    known = TYPES.keys() | POLICY_FIELDS.keys()
     return [
         ours if ours in known or ours.startswith("unnamed:") else name
         for name, ours in zip(names, plain, strict=True)
@@ -181,6 +189,9 @@ def _is_whole(number: Decimal | None) -> bool:
 def _value(name: str, kind: type, cell: str, decimal_mark: str) -> Any:
     word = cell.strip().lower()
     if kind is str:
+        if isinstance(default := POLICY_FIELDS.get(name), Choice):
+            with suppress(ValueError):  # It may be a kernel's own; `policy_from_row` is strict.
+                return default.parse(cell).name
         if name in _LOWER_CASE and not word.startswith("kernel:"):
             cell = word
         if name == "status" and word not in list(Status):

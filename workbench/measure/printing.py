@@ -13,7 +13,7 @@ _MAIN_COLUMNS = (
     *("registers", "shared_bytes", "occupancy", "limiter"),
     *("cub_time_ms", "speedup_over_cub", "cub_registers", "cub_shared_bytes"),
 )
-_PROVENANCE = ("gpu", "origin", "driver", "compiler", "source_hash")
+_PROVENANCE = ("gpu", "origin", "driver", "compiler")
 _FORMATS = {
     "noise": "{:.1%}",
     "cub_noise": "{:.1%}",

@@ -10,6 +10,7 @@ from workbench.hardware import GpuModel, occupancy
 from workbench.measure.grid import Configuration
 from workbench.policies import WARP_THREADS, DownsweepPolicy, Policy, PolicyError, SortPolicy
 from workbench.primitives import PRIMITIVES, Workload
+from workbench.sort.tuned import ONE_TILE_STRATEGIES
 
 _THREADS = (128, 192, 256, 384, 512, 768, 1024)
 _FEWEST_WARPS = 8  # on an SM; fewer cannot hide the latency of memory
@@ -42,7 +43,7 @@ def neighbours(policy: Policy) -> Iterator[Policy]:
         same_tile = round(policy.tile_items / max(other, 1))
         steps += [{"block_threads": other, "items_per_thread": each} for each in (items, same_tile)]
     steps += [{"items_per_thread": items + by} for by in (1, -1)]
-    if getattr(policy, "strategy", None) is not SortStrategy.BLOCK:  # which neither ranks nor scans
+    if getattr(policy, "strategy", None) not in ONE_TILE_STRATEGIES:  # They do not rank.
         for field, value in vars(policy).items():
             if isinstance(value, Choice):
                 steps += [{field: each} for each in type(value)]

@@ -65,7 +65,7 @@ def sweep(
             targets = machines.targets
 
         keys = [fingerprint([each.cells, options]) for each in grid]
-        saved = _open_journal(journal, keys)
+        saved = _open_journal(journal, [*keys, grid[0].primitive.identity(), backend, device, gpu])
         rows = _current_rows(saved, dict(zip(keys, grid, strict=True)), targets) if saved else {}
         missing = [index for index, key in enumerate(keys) if key not in rows]
 
@@ -103,9 +103,9 @@ def _numbered_rows(
             yield from enumerate(rows)
 
 
-def _open_journal(journal: str | os.PathLike[str] | bool | None, keys: list[str]) -> Journal | None:
+def _open_journal(journal: str | os.PathLike[str] | bool, sweep: list[object]) -> Journal | None:
     if journal is True:
-        return Journal(cache_dir() / "journals" / f"{fingerprint(keys)}.jsonl")
+        return Journal(cache_dir() / "journals" / f"{fingerprint(sweep)}.jsonl")
     return Journal(Path(journal).expanduser()) if journal else None
 
 

@@ -23,6 +23,7 @@ class Target:
 
     model: GpuModel
     device: int | None
+    sm_count: int | None
     gpu: str
     gpu_uuid: str
     driver: str
@@ -50,12 +51,12 @@ class Target:
                 'add backend="emulator" to compile for another'
             )
         uuid, driver = nvml.identify(cuda.device.pci_bus_id())
-        return cls(present, device, cuda.device.name(), uuid, driver, compiler())
+        return cls(present, device, cuda.sm_count, cuda.device.name(), uuid, driver, compiler())
 
     @classmethod
     def _modelled(cls, model: GpuModel | None) -> "Target":
         model = model or gpu_model("h100")
-        return cls(model, None, model.name, "", "", compiler())
+        return cls(model, None, None, model.name, "", "", compiler())
 
     @property
     def cells(self) -> Row:

@@ -23,6 +23,7 @@ from workbench.primitives import Workload
 from workbench.primitives.sort import UntunedSort
 from workbench.runtime import BackendUnavailableError, DeviceError
 from workbench.sort import tuned
+from workbench.sort.order import is_key_type
 
 _OPTIONS = Options(model=False)
 _SEARCH_SHARE = 0.85  # of the budget; the rest is for the final
@@ -80,7 +81,7 @@ def search(
     workload = Workload.of_keys(keys)
     if np.ndim(keys) != 1:
         raise ValueError(f"tune takes one row of keys, not an array of shape {np.shape(keys)}")
-    if not UntunedSort().takes_keys(workload.dtype):
+    if not is_key_type(workload.dtype):
         raise ValueError(f"sort does not take keys of {workload.dtype}")
     try:
         runner = Runner("cuda", device)
@@ -108,8 +109,9 @@ class Search:
 
     def __init__(self, runner: Runner, workload: Workload, report: Callable[[float], None]) -> None:
         self._runner, self._workload, self._report = runner, workload, report
-        self._default = UntunedSort().policy_for(workload, runner.target.model)
-        self._baseline = Configuration.of(UntunedSort(), self._default, workload)
+        untuned = UntunedSort(runner.target.model, runner.target.sm_count or 1)
+        self._default = untuned.policy_for(workload)
+        self._baseline = Configuration.of(untuned, self._default, workload)
         self._times: dict[Policy, float] = {}
         self._seen: set[Policy] = set()
         self._pruned = 0

@@ -18,9 +18,9 @@ class AbsentGpu(Backend):
     """Enough of a GPU to plan a job for, where the GPU may not be here."""
 
     name = "absent"
-    sm_count = 1  # It sets the size of grids, and changes no program.
 
-    def __init__(self, gpu: GpuModel) -> None:
+    def __init__(self, gpu: GpuModel, sm_count: int = 1) -> None:
+        self.sm_count = sm_count  # Under a given policy it sizes grids, and changes no program.
         self.max_shared_bytes = gpu.max_shared_bytes
 
     def compile(self, program: Program) -> None:

@@ -223,8 +223,8 @@ def _parameter_names(function: Callable[..., Any]) -> Sequence[str]:
 
 
 def _describe(function: object) -> object:
-    """Python code without its file's name, which differs for each run of a notebook."""
+    """Python code without its address or its file's name, which differ from run to run."""
     code = getattr(function, "__code__", function)
     if not inspect.iscode(code):
-        return repr(function)
+        return re.sub(r" at 0x\w+", "", repr(function))
     return (code.co_code, code.co_names, [_describe(constant) for constant in code.co_consts])

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from workbench.hardware import GpuModel
 from workbench.policies import SortPolicy
-from workbench.primitives.base import P
+from workbench.primitives.base import Build, P
 from workbench.primitives.jobs import AbsentGpu, JobPrimitive
 from workbench.primitives.workload import Input, Workload
 from workbench.runtime import Backend, Queue
 from workbench.sort.job import SortArrays, SortJob, SortProblem
 from workbench.sort.order import is_key_type
 from workbench.sort.plan import plan_sort
+from workbench.sort.tuning import default_policy
 
 
 class Sorting(JobPrimitive[P]):
@@ -43,8 +44,15 @@ class UntunedSort(Sort):
     """What `sort` does with no policy, given or saved. That may decide on the device, so no policy
     stands for it exactly."""
 
-    def policy_for(self, workload: Workload, gpu: GpuModel) -> SortPolicy:
-        return cast(SortPolicy, self.job(AbsentGpu(gpu), self.default, workload).policy)
+    def __init__(self, gpu: GpuModel, sm_count: int) -> None:
+        self._gpu = gpu, sm_count
+
+    def policy_for(self, workload: Workload) -> SortPolicy:
+        return default_policy(AbsentGpu(*self._gpu), SortProblem(workload.dtype, workload.size))
+
+    def build(self, policy: SortPolicy, workload: Workload, gpu: GpuModel) -> Build:
+        job = self.job(AbsentGpu(*self._gpu), policy, workload)
+        return Build(job.program, job.main_kernel, job.policy.block_threads)
 
     def job(self, backend: Backend, policy: SortPolicy, workload: Workload) -> SortJob:
         return plan_sort(backend, SortProblem(workload.dtype, workload.size))

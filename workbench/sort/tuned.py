@@ -20,6 +20,7 @@ from workbench.policies import DownsweepPolicy, Policy, SortPolicy
 from workbench.runtime import Backend
 from workbench.sort.job import SortProblem
 
+ONE_TILE_STRATEGIES = (SortStrategy.BLOCK, SortStrategy.ALL_PAIRS)
 _POLICIES = {kind.__name__: kind for kind in (SortPolicy, DownsweepPolicy)}
 
 
@@ -54,7 +55,7 @@ def tuned_policy(backend: Backend, problem: SortProblem) -> Policy | None:
     if problem.rows > 1 or problem.value_bytes or problem.index_bytes or problem.bits:
         return None
     policy = _current_policy(backend, problem.dtype, size_class(problem.length))
-    if isinstance(policy, SortPolicy) and policy.strategy is SortStrategy.BLOCK:
+    if isinstance(policy, SortPolicy) and policy.strategy in ONE_TILE_STRATEGIES:
         return policy if problem.length <= policy.tile_items else None
     return policy
 
