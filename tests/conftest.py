@@ -22,3 +22,16 @@ def backend(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(2013)
+
+
+@pytest.fixture(params=["numpy", "emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
+def backend_name(request):
+    return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_of_the_users(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WORKBENCH_TUNED_DIR", str(tmp_path_factory.mktemp("tuned")))
+        patch.delenv("WORKBENCH_BACKEND", raising=False)
+        yield

@@ -112,3 +112,4 @@ class SortStrategy(Choice):
     ONESWEEP = auto()
     HYBRID = auto()
     BLOCK = auto()
+    ALL_PAIRS = auto()

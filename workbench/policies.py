@@ -185,8 +185,8 @@ class DownsweepPolicy(Policy):
 class SortPolicy(Policy):
     """One of the strategies that `sort` chooses between.
 
-    The tile and the rank are those of the passes over memory. BLOCK makes no such pass: its tile
-    must hold a whole row, and it merges rather than ranks.
+    The tile and the rank are those of the passes over memory. BLOCK and ALL_PAIRS make no such
+    pass: their tile must hold a whole row, and they compare rather than rank.
     """
 
     block_threads: int = 512

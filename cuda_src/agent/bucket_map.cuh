@@ -1,6 +1,9 @@
 // The hybrid sort's map from words to buckets. It never falls as the word rises, whatever sample
 // it was made from, so a poor sample costs time and nothing else.
 #pragma once
+#ifndef WB_FINE
+#define WB_FINE 8
+#endif
 
 #include <agent/sort_data.cuh>
 #include <block/bin_sort.cuh>
@@ -26,7 +29,7 @@ struct Curve {
 // that leaves cells of about equal weight for the second to level.
 struct Curves {
   Curve<10> coarse;
-  Curve<8> fine;
+  Curve<WB_FINE> fine;
 };
 
 // Where a word lies between two limits, as a 32-bit fraction; words outside count as the limit.

@@ -57,17 +57,16 @@ class FinishAgent {
 
  private:
   template <typename Hook>
-  __device__ __forceinline__ void sort(const Move<Data>& move, int count, Hook after_loads) {
+  __device__ __forceinline__ void sort(const Move<Data>& move, int count, Hook prefetch_next) {
     const auto for_each = [&](auto visit) { Sort::for_each_valid(count, visit); };
     typename Data::Word words[ITEMS] = {};
     for_each([&](int i, int index) { words[i] = move.keys_in[index]; });
-    if constexpr (Data::HAS_VALUES) prefetch_items<Shape, TILE>(move.values_in, count);
-#if WB_FINISH_AHEAD
-    after_loads();
-#endif
 #pragma unroll
     for (auto& word : words) word = data.order(word);
-    const auto* const sorted = Sort(storage.sort).sort(words, count);
+    const auto* const sorted = Sort(storage.sort).sort(words, count, [&] {
+      if constexpr (Data::HAS_VALUES) prefetch_items<Shape, TILE>(move.values_in, count);
+      if (WB_FINISH_AHEAD) prefetch_next();
+    });
     write_sorted_tile<ITEMS>(data, move, storage.staging, for_each,
                              [&](int position) { return sorted[position]; });
   }

@@ -3,6 +3,9 @@
 #ifndef WB_AHEAD
 #define WB_AHEAD 0
 #endif
+#ifndef WB_VALUES
+#define WB_VALUES 1
+#endif
 
 #include <agent/onesweep_tile.cuh>
 
@@ -104,14 +107,13 @@ class OnesweepAgent {
   }
 
   __device__ __forceinline__ void sort_tile(uint32_t tile) {
-    if (Data::HAS_VALUES && !storage.pass.move().numbers_items)
-      prefetch(storage.pass.move().values_in, tile);
-    Tile(storage.tile, word_of, storage.pass, tile).run([&] {
-      draw_ticket();
-#if WB_AHEAD
-      prefetch(storage.pass.move().keys_in, tile + gridDim.x * WB_AHEAD / 4);
-#endif
-    });
+    const Move<Data> move = storage.pass.move();
+    if (Data::HAS_VALUES && !move.numbers_items && WB_VALUES) prefetch(move.values_in, tile);
+    if (WB_AHEAD)
+      prefetch(move.keys_in,
+               tile + (WB_AHEAD << 19) /
+                          (TILE * (sizeof(Key) + (Data::HAS_VALUES ? sizeof(Value) : 0))));
+    Tile(storage.tile, word_of, storage.pass, tile).run([&] { draw_ticket(); });
   }
 
   template <typename T>

@@ -1,5 +1,14 @@
 // Moves one tile's items to their places in one pass of a onesweep radix sort.
 #pragma once
+#ifndef WB_TICKET
+#define WB_TICKET 1
+#endif
+#ifndef WB_HOT
+#define WB_HOT 4
+#endif
+#ifndef WB_EARLY
+#define WB_EARLY 0
+#endif
 
 #include <agent/digit_look_back.cuh>
 #include <block/for_each.cuh>
@@ -85,13 +94,13 @@ class OnesweepTile {
 
         tile(tile) {}
 
-  // The whole block calls. `before_stores` is called before a barrier, late in the tile's life,
-  // and the block has passed another by the time this returns.
+  // The whole block calls, with a __syncthreads() before the storage is used again. `nearly_done`
+  // is called once, when the tile has nothing more to wait for.
   template <typename Hook>
-  __device__ __forceinline__ void run(Hook before_stores) {
+  __device__ __forceinline__ void run(Hook nearly_done) {
     const int valid = min(Offset(TILE), pass.count - begin);
-    if (valid == TILE && attempt<ATOMIC>(FullTile{}, true, before_stores)) return;
-    attempt<false>(valid, valid < TILE, before_stores);
+    if (valid == TILE && attempt<ATOMIC>(FullTile{}, true, nearly_done)) return;
+    attempt<false>(valid, valid < TILE, nearly_done);
   }
 
  private:
@@ -111,7 +120,7 @@ class OnesweepTile {
 
   // Returns whether the tile's items have reached their places.
   template <bool BY_ATOMICS, typename Valid, typename Hook>
-  __device__ __forceinline__ bool attempt(Valid valid, bool is_first_attempt, Hook before_stores) {
+  __device__ __forceinline__ bool attempt(Valid valid, bool is_first_attempt, Hook nearly_done) {
     Counters counters(storage.counters);
     const Key* const keys_in = pass.move().keys_in + begin;
     Key keys[ITEMS] = {};
@@ -124,11 +133,12 @@ class OnesweepTile {
     counters.total(counts);
     Owned::for_each([&](int i, int digit) {
       if (is_first_attempt && tile > 0) look_back(digit).publish_own(counts[i]);
-      if (BY_ATOMICS && counts[i] > TILE / 4) atomicMin(&storage.commonest, uint32_t(digit));
+      if (BY_ATOMICS && counts[i] > TILE / WB_HOT) atomicMin(&storage.commonest, uint32_t(digit));
     });
 #pragma unroll
     for (int i = 0; i < Owned::PER_THREAD; ++i) starts[i] = counts[i];
     counters.scan(starts);
+    if (is_first_attempt && WB_EARLY) find_shifts(counts, starts);
     __syncthreads();
 
     if constexpr (!BY_ATOMICS) {
@@ -144,15 +154,20 @@ class OnesweepTile {
       const Move<Data> move = pass.move();
       for_each(valid, [&](int i, int index) { values[i] = move.load_value(begin + index); });
     }
-    if (is_first_attempt) {
-      before_stores();
-      find_shifts(counts, starts);
-    }
+    if (is_first_attempt && !WB_EARLY) find_shifts(counts, starts);
     __syncthreads();
 
     uint32_t digits[ceil_div(ITEMS, 4)] = {};  // a byte each
-    if (__syncthreads_or(store_keys<BY_ATOMICS>(digits, valid))) return false;
-    if constexpr (Data::HAS_VALUES) store_values(values, digits, valid);
+    if (WB_TICKET && !Data::HAS_VALUES && is_first_attempt) nearly_done();
+    const bool misordered = store_keys<BY_ATOMICS>(digits, valid);
+    if (!WB_TICKET && !Data::HAS_VALUES && is_first_attempt) nearly_done();
+    if (__syncthreads_or(misordered)) return false;
+    if constexpr (Data::HAS_VALUES) {
+      if (WB_TICKET) nearly_done();
+      store_values(values, digits, valid);
+      if (!WB_TICKET) nearly_done();
+      __syncthreads();
+    }
     return true;
   }
 

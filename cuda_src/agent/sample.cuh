@@ -92,7 +92,7 @@ class SampleAgent {
     uint32_t fractions[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) fractions[i] = window(words[i]);
-    sorted = Sort(storage.sort).sort(fractions, SAMPLES);
+    sorted = Sort(storage.sort).sort(fractions, SAMPLES, [] {});
 
     const uint32_t end = window(window.high);
     const bool linear = is_even(end);
@@ -108,8 +108,9 @@ class SampleAgent {
     const uint32_t overflow = overflow_sixteenths(terms.buckets, [&](uint32_t x) {
       return __umulhi(linear ? x : curves.fine(curves.coarse(x)), scale);
     });
+    // Leftover buckets sort at about half the speed of a whole array, in their partial tiles.
     const uint32_t cost =
-        (linear ? terms.linear_cost : terms.curved_cost) + overflow * onesweep_cost / 16;
+        (linear ? terms.linear_cost : terms.curved_cost) + overflow * onesweep_cost / 8;
     if (!terms.forced && cost >= onesweep_cost) return Spread::NO_BUCKETS;
     return linear ? Spread::LINEAR : Spread::CURVED;
   }

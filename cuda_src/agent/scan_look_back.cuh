@@ -1,9 +1,5 @@
 // Decoupled look-back for a device-wide scan, as a prefix callback for BlockScan.
 #pragma once
-#ifndef WB_ROWS
-#define WB_ROWS 2
-#endif
-
 #include <warp/shuffle.cuh>
 
 namespace wb {
@@ -46,7 +42,7 @@ struct TileState {
 template <typename T, typename Op>
 struct LookBackPrefix {
   using State = TileState<T>;
-  static constexpr int ROWS = WB_ROWS;  // of a warp's width, in the window of tiles that is watched
+  static constexpr int ROWS = 2;  // of a warp's width, in the window of tiles that is watched
 
   State* states;
   uint32_t tile;

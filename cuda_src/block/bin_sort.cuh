@@ -71,9 +71,11 @@ class BlockBinSort {
   }
 
   // Sorts the tile's first `count` words, and returns where they lie in order. An item's index is
-  // the word's place in the tile beforehand.
-  __device__ __forceinline__ const Item* sort(const Word (&words)[ITEMS], int count) {
+  // the word's place in the tile beforehand. `halfway` is a good moment to prefetch.
+  template <typename Hook>
+  __device__ __forceinline__ const Item* sort(const Word (&words)[ITEMS], int count, Hook halfway) {
     distribute(words, count);
+    halfway();
 #pragma unroll 1
     for (int round = 0; round < ROUNDS; ++round) {
       if (sort_windows(count)) return storage.tile;

@@ -2,10 +2,6 @@
 //
 // Needs: those of scan_types.cuh.
 #pragma once
-#ifndef WB_SCAN_AHEAD
-#define WB_SCAN_AHEAD 4
-#endif
-
 #include <agent/scan_look_back.cuh>
 #include <block/for_each.cuh>
 #include <kernels/scan_types.cuh>
@@ -24,9 +20,10 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
   if (threadIdx.x == 0) storage.ticket = atomicAdd(tickets, 1);
 
   // Blocks spend much of their lives looking back, and would leave the memory idle. So each one
-  // asks for a later tile, which is then in L2 when its own block starts.
-  constexpr uint64_t AHEAD = (WB_SCAN_AHEAD << 20) / sizeof(Input);
-  if (const uint64_t later = uint64_t(blockIdx.x) * Tile::TILE + AHEAD; AHEAD && later < count) {
+  // asks for a later tile, which is then in L2 when its own block starts. Much further ahead, L2
+  // would drop it again first.
+  constexpr uint64_t AHEAD = (4 << 20) / sizeof(Input);
+  if (const uint64_t later = uint64_t(blockIdx.x) * Tile::TILE + AHEAD; later < count) {
     wb::prefetch_items<wb::BlockShape<Policy::BLOCK_THREADS>, Tile::TILE>(input + later,
                                                                           count - later);
   }

@@ -1,5 +1,6 @@
 """One description for an array of any library, and what a library must offer to have one."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import prod
@@ -8,7 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.runtime import open_cuda
+
 Shape = tuple[int, ...]
+_OUT_OF_MEMORY = re.compile("out of memory", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -39,7 +43,13 @@ class Array:
 
     def like(self, name: str, shape: Shape, dtype: np.dtype[Any]) -> "Array":
         """A new, uninitialised array of the same library and on the same device."""
-        return self.library.empty(name, self, shape, dtype)
+        try:
+            return self.library.empty(name, self, shape, dtype)
+        except Exception as error:
+            # Each library has an error of its own for this.
+            if self.device is None or not _OUT_OF_MEMORY.search(str(error)):
+                raise
+            raise open_cuda(self.device).memory_error(prod(shape) * dtype.itemsize) from error
 
     def result(self) -> Any:
         return self.library.result(self)

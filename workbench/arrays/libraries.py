@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.arrays.array import Array, Library, Shape
+from workbench.runtime import open_cuda
 
 _DLPACK_CPU = 1
 
@@ -140,8 +141,6 @@ class PyCuda(Library):
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         import pycuda.gpuarray
 
-        from workbench.runtime import open_cuda
-
         with open_cuda(like.device or 0, like.library.context(like)).activated():
             return _PYCUDA.describe(name, pycuda.gpuarray.empty(shape, dtype))
 
@@ -157,8 +156,6 @@ class OtherDevice(PyCuda):
 
     def describe(self, name: str, source: Any) -> Array:
         from cuda.core.utils import StridedMemoryView
-
-        from workbench.runtime import open_cuda
 
         # The producer orders the default stream after its own work.
         with open_cuda().activated():

@@ -80,16 +80,36 @@ class Cuda(Backend):
     def queue(self, stream: int = 0) -> "CudaQueue":
         return CudaQueue(self, stream)
 
-    def scratch_bytes(self) -> int:
-        """The device memory that is held for reuse."""
+    def held_bytes(self) -> int:
+        """The device memory that is kept for reuse."""
         attribute = cu.CUmemPool_attribute.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
         return int(checked(cu.cuMemPoolGetAttribute(self._pool, attribute)))
+
+    def peak_scratch_bytes(self) -> int:
+        """The most of it that was in use at once, since this was last asked."""
+        attribute = cu.CUmemPool_attribute.CU_MEMPOOL_ATTR_USED_MEM_HIGH
+        peak = int(checked(cu.cuMemPoolGetAttribute(self._pool, attribute)))
+        checked(cu.cuMemPoolSetAttribute(self._pool, attribute, cu.cuuint64_t(0)))
+        return peak
+
+    def memory_error(self, nbytes: int) -> MemoryError:
+        """Also gives back what the pool holds, which a failed allocation may have added to."""
+        with self.activated():
+            checked(cu.cuMemPoolTrimTo(self._pool, 0))
+            free, _ = checked(cu.cuMemGetInfo())
+        return MemoryError(f"{nbytes:,} more bytes of GPU memory are needed, but {free:,} are free")
 
     def release_memory(self) -> None:
         with self.activated():
             checked(cu.cuCtxSynchronize())
             checked(cu.cuMemPoolTrimTo(self._pool, 0))
             self._staging.release()
+
+    def _may_fit(self, nbytes: int) -> bool:
+        """Asked of large allocations, since the pool would take all there is before it failed."""
+        if nbytes < self.total_bytes // 16:
+            return True
+        return bool(nbytes <= checked(cu.cuMemGetInfo())[0] + self.held_bytes())
 
     def _attribute(self, name: str) -> int:
         return int(self.device.get_attribute(getattr(pycuda.driver.device_attribute, name)))
@@ -175,17 +195,13 @@ class CudaQueue(Queue):
 
     def allocate(self, nbytes: int) -> int:
         try:
-            if nbytes > self.backend.total_bytes:  # The pool would first take all that there is.
+            if not self.backend._may_fit(nbytes):
                 raise MemoryError
             allocation = checked(
                 cu.cuMemAllocFromPoolAsync(max(nbytes, 1), self.backend._pool, self.stream)
             )
         except MemoryError:
-            checked(cu.cuMemPoolTrimTo(self.backend._pool, 0))
-            free, _ = checked(cu.cuMemGetInfo())
-            raise MemoryError(
-                f"{nbytes:,} more bytes of GPU memory are needed, but {free:,} are free"
-            ) from None
+            raise self.backend.memory_error(nbytes) from None
         self._allocations.append(allocation)
         return int(allocation)
 

@@ -88,7 +88,7 @@ def _bits(scalar: Any) -> int:
 def default_policy(problem: ScanProblem) -> ScanPolicy:
     """It depends on the types alone, so a float scan gives the same bits on every GPU."""
     wide = max(problem.dtype.itemsize, problem.result_dtype.itemsize) == 8
-    return ScanPolicy(block_threads=256, items_per_thread=15 if wide else 31)
+    return ScanPolicy(block_threads=128, items_per_thread=30 if wide else 60)
 
 
 @lru_cache(maxsize=256)

@@ -67,7 +67,7 @@ def argsort(
     kind: _Kind | None = None,
     stable: bool | None = None,
 ) -> Any:
-    """The int64 or int32 indices that sort the keys, always stably. See the module for the options."""
+    """The int64 or int32 indices that sort the keys, stably. See the module for the options."""
     _check_kind(kind, stable)
     scalar = axis in (0, -1) and getattr(keys, "ndim", not np.isscalar(keys)) == 0
     call = SortCall(keys, None if scalar else axis, descending, bits, policy, stream, backend)

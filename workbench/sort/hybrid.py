@@ -14,7 +14,7 @@ _FINISH_BLOCKS_PER_SM = 24  # a multiple of most numbers that can be resident, s
 
 
 class HybridJob(PassesJob):
-    """Unless `forced`, a sample decides on the device whether to use buckets or a plain onesweep."""
+    """Unless `forced`, a sample decides on the device between buckets and a plain onesweep."""
 
     main_kernel = "partition"
 

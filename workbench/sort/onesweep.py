@@ -10,6 +10,7 @@ from workbench.sort.schedule import SCHEDULE_SIGNATURE, Schedule, segment_bytes,
 
 PASS_SIGNATURE = DATA_SIGNATURE + SCHEDULE_SIGNATURE
 _LISTING_THREADS = 256
+_SMALL_SCRATCH_BYTES = 32 << 20
 
 
 class PassesJob(SortJob):
@@ -55,7 +56,7 @@ class OnesweepJob(PassesJob):
         row_table = segment_bytes(problem.key_bytes, problem.offset_bytes)
         row_table += self._row_tiles * tile_bytes(problem.offset_bytes)
         row_items = problem.length * (problem.key_bytes + problem.carried_bytes)
-        allowed = max(problem.rows * row_items * 108 // 100, 32 << 20)
+        allowed = max(problem.rows * row_items * 108 // 100, _SMALL_SCRATCH_BYTES)
         batches = ceil_div(problem.rows, max(1, allowed // (row_items + row_table)))
         self._batch_rows = ceil_div(problem.rows, batches)
 

@@ -5,11 +5,11 @@ from functools import lru_cache
 from workbench.algorithms import SortStrategy
 from workbench.policies import DownsweepPolicy, Policy, PolicyError, SortPolicy
 from workbench.runtime import Backend
-from workbench.sort.block import BlockSortJob
 from workbench.sort.downsweep import DownsweepJob
 from workbench.sort.hybrid import HybridJob
 from workbench.sort.job import SortJob, SortProblem
 from workbench.sort.onesweep import OnesweepJob
+from workbench.sort.short_rows import AllPairsJob, BlockSortJob
 from workbench.sort.tuning import default_policy
 
 
@@ -31,6 +31,8 @@ def plan_sort(backend: Backend, problem: SortProblem, policy: Policy | None = No
     match chosen.strategy:
         case SortStrategy.BLOCK:
             return BlockSortJob(backend, problem, chosen)
+        case SortStrategy.ALL_PAIRS:
+            return AllPairsJob(backend, problem, chosen)
         case SortStrategy.ONESWEEP:
             return OnesweepJob(backend, problem, chosen)
         case SortStrategy.HYBRID:

@@ -14,14 +14,17 @@ from workbench.sort.schedule import RADIX
 _REGISTERS_PER_SM = 65_536
 _SMALL_SORT = 2**21  # items; up to here, tiles are small so that every SM has one
 _TINY_SORT = 2**18
+_COMPARISONS_PER_SM = (
+    2**19
+)  # ALL_PAIRS takes about as long over this many as a onesweep's launches do
 
 # (threads, items per thread) of a pass, by the bytes of the wider of key and value, and whether
 # the pass tracks where its items came from.
 _PASS_TILES = {
-    (4, False): (512, 30),
-    (8, False): (512, 18),
-    (4, True): (512, 22),
-    (8, True): (512, 14),
+    (4, False): (512, 60),
+    (8, False): (512, 36),
+    (4, True): (512, 44),
+    (8, True): (512, 28),
 }
 # The same for the finish, by the bytes of an item in shared memory.
 _FINISH_TILES = {4: (384, 15), 8: (384, 15), 12: (384, 15)}
@@ -45,8 +48,8 @@ class Buckets(NamedTuple):
 
 def default_policy(backend: Backend, problem: SortProblem) -> SortPolicy:
     """With HYBRID, a sample still decides whether buckets are used."""
-    if block := _block_policy(backend, problem):
-        return block
+    if short := _short_row_policy(backend, problem):
+        return short
     threads, items = _PASS_TILES[_widest_bytes(problem), problem.stable]
     total = problem.rows * problem.length
     if total <= _TINY_SORT:
@@ -103,10 +106,18 @@ def _suits_buckets(backend: Backend, problem: SortProblem) -> bool:
     return buckets(backend, problem).linear_cost < 16 * problem.key_bytes
 
 
-def _block_policy(backend: Backend, problem: SortProblem) -> SortPolicy | None:
-    """The smallest tile that holds a row. Few rows take few items a thread, for a short wait."""
-    few = problem.rows * problem.length <= _TINY_SORT
-    tiles = [(256, 5), (1024, 5), (1024, 9)] if few else [(256, 17), (512, 17), (1024, 17)]
+def _short_row_policy(backend: Backend, problem: SortProblem) -> SortPolicy | None:
+    """The smallest tile that holds a row, if one does."""
+    comparisons = problem.rows * problem.length**2
+    if comparisons <= backend.sm_count * _COMPARISONS_PER_SM and problem.length > problem.rows:
+        items = 4 if problem.length <= 4096 else 8
+        if problem.length <= 1024 * items and 1024 * (8 * items + 4) <= backend.max_shared_bytes:
+            return SortPolicy(
+                strategy=SortStrategy.ALL_PAIRS, block_threads=1024, items_per_thread=items
+            )
+    if problem.rows == 1 and problem.length > 4096:  # One block would take longer than many.
+        return None
+    tiles = [(256, 17), (512, 17), (1024, 17)]
     slot_bytes = max(_item_bytes(problem), problem.carried_bytes)
     for threads, items in tiles:
         fits_registers = threads * (items * _item_bytes(problem) // 4 + 24) <= _REGISTERS_PER_SM

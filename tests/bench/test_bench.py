@@ -1,0 +1,88 @@
+"""The benchmark's inputs, its check of a sort, and its command."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from workbench.bench.chart import draw
+from workbench.bench.device import is_sorted
+from workbench.bench.operations import OPERATIONS
+from workbench.bench.results import Result, summary, to_table
+from workbench.cli import main
+from workbench.primitives.inputs import generate
+
+
+def drawn(backend, distribution, dtype, size=20_000):
+    with backend.queue() as queue:
+        target = queue.allocate(8 * size)
+        generate(queue, target, distribution, np.dtype(dtype), size)
+        return queue.to_host(target, size, dtype)
+
+
+def test_the_inputs_are_what_their_names_say(backend):
+    for name, density in ("uniform", 1 / 2), ("and3", 1 / 8), ("and5", 1 / 32):
+        assert np.bitwise_count(drawn(backend, name, "u4")).mean() / 32 == pytest.approx(
+            density, 0.03
+        )
+    normal = drawn(backend, "normal", "f4")
+    assert (normal.mean(), normal.std()) == pytest.approx((0, 1), abs=0.03)
+    assert drawn(backend, "uniform", "f4").mean() == pytest.approx(0.5, 0.03)
+    assert drawn(backend, "below_size", "u4").max() in range(19_900, 20_000)
+    assert (drawn(backend, "zipf", "u4") == 1).mean() == pytest.approx(
+        np.log(2) / np.log(20_000), 0.1
+    )
+    assert (np.diff(drawn(backend, "sorted", "u4").astype(int)) >= 0).all()
+    assert (np.diff(drawn(backend, "reversed", "f4")) <= 0).all()
+    assert np.unique(drawn(backend, "equal", "u4")).size == 1
+    assert np.isnan(drawn(backend, "flights", "f4")).mean() == pytest.approx(8255 / 336_776, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("keys_out", "indices", "right"),
+    [
+        ([1, 2, 2, np.nan], None, True),
+        ([1, 2, 2, np.nan], [2, 0, 3, 1], True),
+        (None, [2, 0, 3, 1], True),
+        ([2, 1, 2, np.nan], None, False),
+        ([np.nan, 1, 2, 2], None, False),
+        ([1, 1, 2, np.nan], None, False),
+        ([1, 2, 2, np.nan], [2, 3, 0, 1], False),
+        ([1, 2, 2, np.nan], [1, 0, 3, 2], False),
+        (None, [2, 0, 0, 1], False),
+        (None, [2, 0, 99, 1], False),
+    ],
+)
+def test_the_check_tells_right_from_wrong(backend, keys_out, indices, right):
+    with backend.queue() as queue:
+        arrays = ([2, np.nan, 1, 2], "f4"), (keys_out, "f4"), (indices, "u8")
+        addresses = [queue.to_device(np.array(*array)) if array[0] else 0 for array in arrays]
+        assert is_sorted(queue, OPERATIONS["float32_argsort"], 4, *addresses) == right
+
+
+def test_the_summary_and_the_chart_show_losses_too():
+    cells = ("uniform", 8.0), ("equal", 1.0)
+    table = to_table(
+        [Result("sort", "uint32_keys", name, 4096, 2.0, "CUB", ms, 0.25) for name, ms in cells]
+    )
+    assert "geometric mean 1.41, worst 0.50" in summary(table)
+    (panel,) = draw(table.assign(gpu="GPU")).axes
+    assert [text.get_text() for text in panel.texts] == ["4.00", "0.50"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--cub", "."], "no CUB headers"), (["--csv", "missing/a.csv"], "no folder missing")],
+)
+def test_mistakes_are_refused_before_anything_runs(options, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["bench", *options]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.gpu
+def test_the_command(tmp_path):
+    options = "--suite sort scan --operation uint32_keys --size 2^12 100000 --input uniform zipf"
+    assert main(["bench", *options.split(), "--csv", str(tmp_path / "bench.csv")]) == 0
+    table = pd.read_csv(tmp_path / "bench.csv")
+    assert table["suite"].tolist() == ["sort"] * 4 + ["scan"] * 2
+    assert table["speedup"].tolist() == pytest.approx(table["peer_ms"] / table["ms"], 0.01)

@@ -1,0 +1,74 @@
+"""Times the sort and the scan beside CUB, and beside CuPy and PyTorch where they are installed.
+
+Every output is checked before it is timed. The first run compiles for a few minutes.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+from tqdm import tqdm
+
+from workbench import provenance
+from workbench.bench.operations import OPERATIONS
+from workbench.bench.results import summary, to_table
+from workbench.bench.suites import SUITES, Selection, run_suites
+from workbench.measure import to_csv
+from workbench.measure.cub_device import cub_include_dir
+from workbench.primitives.inputs import DISTRIBUTIONS
+from workbench.runtime import open_cuda
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    all_of = Selection()
+    add = parser.add_argument
+    add("--suite", nargs="+", type=str.lower, choices=SUITES, default=all_of.suites)
+    add("--operation", nargs="+", type=str.lower, choices=OPERATIONS, default=list(OPERATIONS))
+    add("--input", nargs="+", type=str.lower, choices=DISTRIBUTIONS, default=all_of.inputs)
+    add("--size", nargs="+", type=size, default=all_of.sizes, help="such as 1000000 or 2^24")
+    add("--cub", type=Path, metavar="DIR", help="a folder with the CUB headers to use, not nvcc's")
+    add("--csv", type=Path, metavar="FILE", help="save every comparison")
+    add("--chart", type=Path, metavar="FILE", help="draw the sort suite, as .svg or .png")
+
+
+def size(text: str) -> int:
+    power = re.fullmatch(r"2(?:\^|\*\*)(\d\d?)", text)
+    if not 0 < (count := 2 ** int(power[1]) if power else int(text)) < 2**32:
+        raise argparse.ArgumentTypeError(f"{text} is not from 1 to 2^32 - 1")
+    return count
+
+
+def run(args: argparse.Namespace) -> int:
+    for path in filter(None, (args.csv, args.chart)):
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
+    if args.chart and "sort" not in args.suite:
+        raise ValueError("--chart draws the sort suite, which --suite leaves out")
+    cub = cub_include_dir(args.cub)
+    gpu = open_cuda()
+    operations = [OPERATIONS[name] for name in args.operation]
+    chosen = Selection(args.suite, operations, args.size, args.input)
+
+    results = []
+    for outcome in tqdm(run_suites(gpu, chosen, cub), unit=" cells", disable=None, leave=False):
+        if isinstance(outcome, str):
+            tqdm.write(outcome)
+        else:
+            results.append(outcome)
+    if not results:
+        return 0
+
+    table = to_table(results).assign(
+        gpu=gpu.device.name(),
+        compiler=provenance.compiler(),
+        source_hash=provenance.library_hash(),
+        date=provenance.now(),
+    )
+    print(f"\n{summary(table)}")
+    if args.csv:
+        to_csv(table.round({"ms": 5, "peer_ms": 5, "speedup": 3, "memory_share": 4}), args.csv)
+    if args.chart:
+        from workbench.bench.chart import draw
+
+        draw(table).savefig(args.chart)
+    return 0
