@@ -18,13 +18,10 @@ class ScanTileAgent {
   using Scan = BlockScan<Accumulator, Shape, Policy::SCAN_ALGORITHM>;
   using Store = BlockStore<Output, Shape, ITEMS, Policy::STORE_ALGORITHM, Policy::STORE_MODIFIER>;
 
-  // The scan's barriers come between the load and the store, so those two can share.
-  struct Storage {
-    union {
-      typename Load::TempStorage load;
-      typename Store::TempStorage store;
-    };
+  union Storage {
+    typename Load::TempStorage load;
     typename Scan::TempStorage scan;
+    typename Store::TempStorage store;
   };
   Storage& storage;
 
@@ -47,6 +44,8 @@ class ScanTileAgent {
       Load(storage.load).load(input + begin, inputs, valid, Input());
     }
 
+    __syncthreads();
+
     Accumulator items[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) items[i] = Accumulator(Output(inputs[i]));
@@ -56,6 +55,7 @@ class ScanTileAgent {
       Scan(storage.scan).inclusive_scan_with_prefix(items, Op{}, prefix_callback);
     }
     if (!output) return;
+    __syncthreads();
 
     Output outputs[ITEMS];
 #pragma unroll

@@ -10,7 +10,7 @@ from workbench.runtime import Program
 if TYPE_CHECKING:
     from workbench.runtime.cuda import CudaQueue
 
-_HOLD = Program.from_header("kernels/delay.cuh")
+_PROGRAM = Program.from_header("kernels/stopwatch.cuh")
 
 
 class Stopwatch:
@@ -20,9 +20,11 @@ class Stopwatch:
         from workbench.runtime.driver import checked, cu
 
         self._queue = queue
-        self._hold = queue.backend.kernel(_HOLD, "hold_stream", "P")
-        self._flush_bytes = 2 * queue.backend.l2_bytes
-        self._flush = queue.allocate(self._flush_bytes)
+        self._hold = queue.backend.kernel(_PROGRAM, "hold_stream", "P")
+        self._flush = queue.backend.kernel(_PROGRAM, "flush_cache", "PQ")
+        self._zero_bytes = 3 * queue.backend.l2_bytes
+        self._zeros = queue.allocate(self._zero_bytes)
+        queue.fill(self._zeros, 0, self._zero_bytes)
         self._events = [checked(cu.cuEventCreate(0)) for _ in range(2)]
         self._flag = int(checked(cu.cuMemHostAlloc(4, cu.CU_MEMHOSTALLOC_DEVICEMAP)))
         weakref.finalize(self, cu.cuMemFreeHost, self._flag)
@@ -37,7 +39,9 @@ class Stopwatch:
 
         queue, (start, stop) = self._queue, self._events
         if not warm:
-            queue.fill(self._flush, 0, self._flush_bytes)
+            queue.launch(
+                self._flush, 8 * queue.backend.sm_count, 256, self._zeros, self._zero_bytes // 16
+            )
         released = ctypes.c_uint32.from_address(self._flag)
         released.value = 0
         try:
