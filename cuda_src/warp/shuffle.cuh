@@ -11,12 +11,20 @@ constexpr uint32_t ALL_LANES = 0xffffffff;
 // Applies `shuffle`, which takes and returns a uint32_t, to each 4 bytes of `item`.
 template <typename T, typename Shuffle>
 __device__ __forceinline__ T shuffle_words(T item, Shuffle shuffle) {
-  uint32_t words[ceil_div(sizeof(T), 4)] = {};
-  memcpy(words, &item, sizeof(T));
+  struct Padded {
+    uint32_t words[ceil_div(sizeof(T), 4)];
+  } padded{};
+  if constexpr (sizeof(T) % 4 == 0) {
+    // With a plain memcpy here, nvcc can leave the item in local memory.
+    padded = bit_cast<Padded>(item);
+  } else {
+    memcpy(&padded, &item, sizeof(T));
+  }
 #pragma unroll
-  for (uint32_t& word : words) word = shuffle(word);
-  memcpy(&item, words, sizeof(T));
-  return item;
+  for (uint32_t& word : padded.words) word = shuffle(word);
+  Uninitialized<T> result;
+  memcpy(result.bytes, &padded, sizeof(T));
+  return result.alias();
 }
 
 // Lane `source`'s item, counted within the caller's group of `width` lanes.

@@ -43,10 +43,11 @@ EXCHANGES = [
     for before, after in itertools.product(ARRANGEMENTS, repeat=2)
 ]
 SCATTERS = [Case("Scatter", shape=Shape(96), items=8, after=after) for after in ARRANGEMENTS]
+TURNS = Case("TakeTurns", shape=Shape(128), items=3)
 
 LOAD_SUITE = Suite("tile_cases.cuh", LOADS)
 STORE_SUITE = Suite("tile_cases.cuh", STORES)
-EXCHANGE_SUITE = Suite("tile_cases.cuh", ITERATORS, EXCHANGES, SCATTERS)
+EXCHANGE_SUITE = Suite("tile_cases.cuh", ITERATORS, EXCHANGES, SCATTERS, [TURNS])
 
 
 def held_order(case, tiles):
@@ -105,6 +106,11 @@ def test_exchange_between_any_two_arrangements(backend, case):
     before = order_of(case.before, case).astype(np.int32)
     result = EXCHANGE_SUITE.run(backend, case, before, before.shape, np.int32)
     np.testing.assert_array_equal(result, order_of(case.after, case))
+
+
+def test_timesliced_warps_wait_for_their_turns(backend):
+    result = EXCHANGE_SUITE.run(backend, TURNS, np.arange(384, dtype=np.int32), (384,), np.int32)
+    np.testing.assert_array_equal(result, tile_order("WARP_STRIPED", 128, 3))
 
 
 @pytest.mark.parametrize("case", SCATTERS, ids=str)

@@ -5,6 +5,7 @@ import pytest
 from library_cases import Case, Shape, Suite
 
 from workbench import ScanAlgorithm
+from workbench.runtime.nvcc import compile_offline
 
 DTYPES = {
     "Affine": np.uint64,  # the scale in the low half, and the shift in the high
@@ -105,6 +106,11 @@ def test_warp_scan(backend, rng, case):
     result = SUITE.run(backend, case, source, (6, 32), source.dtype, count=count)
     expected = [row.ravel() for row in (inclusive, exclusive, aggregate)]
     np.testing.assert_array_equal(result[:, :count], np.repeat(expected, 2, axis=0))
+
+
+def test_shuffled_items_stay_in_registers():
+    resources = compile_offline(Suite("scan_cases.cuh", WARPS).program, "sm_90").resources
+    assert [each.local_bytes for each in resources.values()] == [0] * len(WARPS)
 
 
 def check_block_scans(backend, case, source):

@@ -97,3 +97,28 @@ struct Scatter {
     held.write(output);
   }
 };
+
+// An item that lets other warps run whenever it is assigned.
+struct Dozing {
+  int value;
+
+  __device__ void operator=(const Dozing& other) {
+    __nanosleep(0);
+    value = other.value;
+  }
+};
+
+// Gives a wrong result unless each warp's turn ends before the next one's begins.
+template <typename Shape, int ITEMS>
+struct TakeTurns {
+  using Collective = BlockExchange<Dozing, Shape, ITEMS, true>;
+  using Storage = typename Collective::TempStorage;
+
+  static __device__ void run(Storage& storage, char* input, char* output, int) {
+    Held<Dozing, Shape, ITEMS> held;
+    held.read(input);
+    Collective(storage).template exchange<Arrangement::BLOCKED, Arrangement::WARP_STRIPED>(
+        held.items);
+    held.write(output);
+  }
+};
