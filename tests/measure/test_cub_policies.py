@@ -2,6 +2,9 @@ import pytest
 
 import workbench as wb
 from workbench.cub_policies import cub_departure, to_cub
+from workbench.hardware import gpu_model
+from workbench.measure import configurations
+from workbench.measure.peers import counterpart
 from workbench.runtime import Program, nvcc
 
 EARLY = "MATCH_EARLY_COUNTS_ATOMIC_OR"
@@ -50,3 +53,17 @@ def test_cubs_silent_departures_are_told():
     assert cub_departure(wb.DownsweepPolicy()) == ""
     assert "whatever the load" in cub_departure(wb.DownsweepPolicy(rank_algorithm="MATCH"))
     assert "no store_modifier" in cub_departure(wb.ScanPolicy(store_modifier="CS"))
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [("downsweep", {}), ("sort", {"rank_algorithm": EARLY}), ("scan", {}), ("block_rank", {})],
+)
+def test_cubs_counterpart_compiles_with_the_rows_own_tile(name, fields):
+    gpu = gpu_model("h100")
+    tile = {"block_threads": 128, "items_per_thread": 8}
+    (configuration,) = configurations(name, dtype="uint64", **tile, **fields)
+    policy = configuration.policy()
+    peer, _ = counterpart(configuration.primitive, policy)
+    resources = peer.resources(peer.build(policy, configuration.workload, gpu), gpu)
+    assert 128 * 8 * 8 <= resources.shared_bytes < 2 * 128 * 8 * 8
