@@ -1,0 +1,24 @@
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from workbench.paths import NOTEBOOKS
+
+# What the package says in place of a table or a picture.
+APOLOGIES = ("not recorded", "is recorded in data/", "nothing to chart", "no trace", 'wb-problem"')
+
+
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_and_has_everything_to_show(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+
+    widgets = notebook.metadata.get("widgets", {}).get("application/vnd.jupyter.widget-state+json")
+    shown = [each["state"].get("html", "") for each in (widgets or {"state": {}})["state"].values()]
+    for cell in notebook.cells:
+        shown += [output.get("data", {}).get("text/html", "") for output in cell.get("outputs", ())]
+    page = "".join(shown)
+    assert "<svg" in page
+    assert "Recorded on" in page or "Measured on" in page
+    assert [apology for apology in APOLOGIES if apology in page] == []

@@ -1,0 +1,82 @@
+"""data/ has what a machine with no GPU needs, and the explorer shows it for what it is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from workbench.explorer import counters, lessons, record
+from workbench.explorer.recorded import EXAMPLE_SOURCE, example_kernel, recorded_rows
+from workbench.explorer.request import Request
+from workbench.explorer.results import Results
+from workbench.explorer.tables import bandwidth_table, timing_note
+from workbench.hardware import gpu_model
+from workbench.measure import configurations
+from workbench.paths import DATA
+
+H100 = gpu_model("h100")
+
+
+def entries(primitive="block_store", **arguments):
+    return Results(Request.of(primitive, backend="emulator", **arguments)).entries
+
+
+@pytest.mark.parametrize("name", record.recordable())
+def test_every_planned_row_is_recorded(name):
+    rows = recorded_rows(record.planned(record.recordable()[name]), H100, warm=False)
+    assert None not in rows
+    assert all(row["status"] == "invalid" or row["time_ms"] > 0 for row in rows)
+    assert all("H100" in row["gpu"] and row["origin"] == "recorded" for row in rows)
+
+
+def test_a_recorded_row_says_where_and_when():
+    (entry,) = entries()
+    assert f"Recorded on an {entry['gpu']}, {entry['date'][:10]}." in timing_note([entry])
+    entry.source_hash = entry["source_hash"]
+    assert "changed since" not in timing_note([entry])
+    entry.source_hash = "another"
+    assert "changed since" in timing_note([entry])
+
+
+@pytest.mark.parametrize(
+    "change", [{"size": 2**23}, {"dtype": "int32"}, {"gpu": "a100"}, {"warm": True}]
+)
+def test_a_neighbour_of_a_recorded_row_gets_no_time(change):
+    (entry,) = entries(**change)
+    assert entry.recorded is None
+    entry.live = entry.cells | {"status": "ok"}
+    assert "not recorded" in bandwidth_table([entry])
+
+
+def test_a_recording_hides_no_failure():
+    (entry,) = entries()
+    entry.live = entry.cells | {"status": "wrong_answer"}
+    assert entry["status"] == "wrong_answer"
+    assert entry["time_ms"] is None
+
+
+def test_another_kernel_of_the_same_name_gets_no_recorded_rows():
+    edited = wb.Kernel(
+        EXAMPLE_SOURCE.read_text().replace("#pragma unroll", ""),
+        "transpose",
+        lambda items: items.reshape(-1, 32, 32).swapaxes(1, 2),
+        parameters={"padding": 0},
+        dtype=np.float32,
+    )
+    assert entries(example_kernel())[0].recorded
+    assert entries(edited)[0].recorded is None
+
+
+def test_todays_model_agrees_with_the_recorded_counters():
+    table = pd.read_csv(DATA / "h100_counters.csv")
+    stores = configurations("block_store", store_algorithm=wb.StoreAlgorithm)
+    assert counters.checked()[:6] == stores
+    today = pd.DataFrame(map(counters.modelled, stores)).join(table.filter(like="counted"))
+    assert counters.agrees(today).all()
+    today["modelled_sectors_per_store"] *= 1.11
+    assert not counters.agrees(today).any()
+
+
+def test_where_names_a_value_that_no_row_has():
+    with pytest.raises(ValueError, match="no row whose block_threads is 7"):
+        lessons.run("block_store", backend="emulator").where(block_threads=7)
