@@ -22,7 +22,7 @@ lab: .venv/installed $(CUDA)
 	$(BIN)/workbench lab $(ARGS)
 
 test: .venv/installed-test $(CUDA)
-	$(BIN)/pytest --numprocesses=logical $(ARGS)
+	$(BIN)/pytest --numprocesses=logical --dist=loadgroup $(ARGS)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check
