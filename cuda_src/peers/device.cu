@@ -41,7 +41,7 @@ int sort(void* scratch, size_t& bytes, const Item* keys_in, Item* keys_out, V* v
                                           stream);
   } else {
     if (ARGSORT && scratch) {
-      fill_indices<<<(count + 2047) / 2048, 256, 0, stream> > >(values_in, count);
+      fill_indices<<<(count + 2047) / 2048, 256, 0, stream>>>(values_in, count);
     }
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys_in, keys_out, values_in, values_out,
                                            count, 0, BITS, stream);
