@@ -28,7 +28,8 @@ from workbench.runtime import BackendUnavailableError
 _LESSONS: dict[str, list[dict[str, Any]]] = {
     "block_load": [{"load_algorithm": ["DIRECT", "STRIPED"], "load_modifier": LoadModifier}],
     "block_store": [
-        {"store_algorithm": StoreAlgorithm, "items_per_thread": SUGGESTED["items_per_thread"]}
+        {"store_algorithm": StoreAlgorithm, "items_per_thread": SUGGESTED["items_per_thread"]},
+        {"store_algorithm": StoreAlgorithm, "dtype": "uint64"},
     ],
     "block_scan": [{"scan_algorithm": ScanAlgorithm, "block_threads": SUGGESTED["block_threads"]}],
     "block_rank": [
@@ -42,7 +43,10 @@ _LESSONS: dict[str, list[dict[str, Any]]] = {
         {"scan_algorithm": ScanAlgorithm},
         {"load_modifier": ["DEFAULT", "CG", "LDG"]},
     ],
-    "sort": [{**default_axes(PRIMITIVES["sort"]), "distribution": "flights"}],
+    "sort": [
+        {"dtype": ["uint32", "float32"], "distribution": ["uniform", "flights", "sorted"]},
+        {"dtype": ["uint32", "uint64"], "strategy": ["ONESWEEP", "HYBRID"]},
+    ],
     "scan": [{"carry_algorithm": CarryAlgorithm}],
     "transpose": [{"padding": [0, 1], "items_per_thread": SUGGESTED["items_per_thread"]}],
 }
@@ -57,7 +61,8 @@ def planned(primitive: Primitive[Any]) -> list[Configuration]:
     """Its configurations to record, with those of one workload together."""
     runs = [default_axes(primitive), *_LESSONS.get(primitive.name, [])]
     grid = dict.fromkeys(each for axes in runs for each in configurations(primitive, **axes))
-    return sorted(grid, key=lambda each: each.workload.distribution != "uniform")
+    workloads = list(dict.fromkeys(each.workload for each in grid))
+    return sorted(grid, key=lambda each: workloads.index(each.workload))
 
 
 def record(runner: Runner, primitives: list[Primitive[Any]], folder: Path) -> bool:
