@@ -21,7 +21,7 @@ namespace {
 enum Operation : uint8_t { LOAD, STORE, ATOMIC, BARRIER };
 enum Memory : int16_t { UNTRACED = -3, DYNAMIC_SHARED, STATIC_SHARED };  // or a buffer's index
 
-// workbench/trace/recorder.py has the same structure.
+// workbench/trace/instructions.py has the same structure.
 struct Request {
   uint32_t block, warp, phase;  // A phase ends at a barrier.
   uint32_t site;                // the caller's offset in its library

@@ -72,7 +72,7 @@ def open_tab(page, title):
 
 def test_the_first_view_shows_why_and_fits_both_themes(page):
     costs = page.locator(".wb-cost")
-    expect(costs).to_contain_text(["32 sectors, 128 of their 1,024 bytes", "4 sectors"])
+    expect(costs).to_contain_text(["32 sectors 128 of their 1,024 bytes", "4 sectors"])
     page.locator("[title='Next request']").first.click()
     expect(page.locator(".wb-steppers").first).to_contain_text("request 2 of 16")
     clipped = """boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).length"""

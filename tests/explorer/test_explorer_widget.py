@@ -138,6 +138,15 @@ def test_the_controls_spell_what_was_asked_for(name, unrecorded, monkeypatch):
     assert spelt.target.model.arch == "sm_80"
 
 
+def test_a_primitive_keeps_its_choices_while_another_is_on_show(unrecorded, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    explorer = explore(block_threads=[64, 96])
+    for name in ("block_scan", "block_store"):
+        explorer._controls._primitive.editor.value = name
+        assert explorer._results.request.primitive.name == name
+    assert [entry.cells["block_threads"] for entry in explorer._results.entries] == [64, 96]
+
+
 def test_bad_arguments_raise():
     with pytest.raises(TypeError, match="no axis radix_bits"):
         explore(radix_bits=4)
@@ -165,6 +174,6 @@ def test_own_keys_and_the_python_that_reproduces_a_row(backend, unrecorded):
 def test_the_memory_view_of_ones_own_kernel(backend):
     kernel = recorded.example_kernel()
     explorer = wb.explore(kernel, padding=[0, 1], size=8192, backend=backend.name).wait()
-    costs = re.findall(r"shared load: </b>([^<]*)", explorer._details.memory.html)
-    assert costs == ["bank conflicts cost 31 extra passes", "no bank conflict"]
+    costs = re.findall(r"shared load</small><b>([^<]*)", explorer._details.memory.html)
+    assert costs == ["31 extra passes", "No bank conflict"]
     assert "output[first + i] = rows[" in explorer._details.memory.html

@@ -5,7 +5,7 @@ from nbclient import NotebookClient
 from workbench.paths import NOTEBOOKS
 
 # What the package says in place of a table or a picture.
-APOLOGIES = ("not recorded", "is recorded in data/", "nothing to chart", "no trace", 'wb-problem"')
+APOLOGIES = ("not recorded", "nothing to chart", "no trace", 'wb-problem"')
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)

@@ -55,7 +55,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._bandwidth, self._occupancy = Surface(self._select), Surface(self._select)
         self._pins = Pins()
         self._details = Details(self._pins)
-        self._pin_name = widgets.Text(placeholder="name to pin as", layout={"width": "112px"})
+        self._pin_name = widgets.Text(placeholder="name to pin as", layout={"width": "120px"})
         self._buttons = {
             name: _button(name, action)
             for name, action in {

@@ -8,13 +8,11 @@ import ipywidgets as widgets
 import numpy as np
 from IPython.core.getipython import get_ipython
 
-from workbench.algorithms import Choice
-from workbench.explorer.fields import ChoiceField, Field, Menu, NumberField
-from workbench.explorer.request import SUGGESTED, Request, default_axes
+from workbench.explorer.fields import ChoiceField, Field, Menu, axis_fields
+from workbench.explorer.request import Request, default_axes
 from workbench.explorer.results import Results
 from workbench.hardware import GPU_MODELS
-from workbench.measure import Configuration
-from workbench.primitives import DISTRIBUTIONS, PRIMITIVES
+from workbench.primitives import PRIMITIVES, Primitive
 from workbench.runtime import BackendUnavailableError, open_cuda
 
 _GENERATED, _GIVEN = "(generated)", "(the keys given)"
@@ -43,7 +41,10 @@ class Controls(widgets.VBox):  # type: ignore[misc]
         }
         for switch in self._options.values():
             switch.observe(lambda _: changed(), "value")
-        self._lay_out([entry.configuration for entry in first.entries])
+        self._grid = widgets.Box().add_class("wb-fields")
+        # Each primitive keeps its choices while another is on show.
+        self._fields_of = {own: axis_fields([e.configuration for e in first.entries], changed)}
+        self._lay_out(own)
 
     def request(self) -> Request:
         """Raises ValueError for text that is not a number."""
@@ -75,41 +76,25 @@ class Controls(widgets.VBox):  # type: ignore[misc]
 
     def _switch(self) -> None:
         primitive = self._primitives[self._primitive.editor.value]
-        self._lay_out(Request(primitive, default_axes(primitive)).configurations())
+        if primitive not in self._fields_of:
+            first_view = Request(primitive, default_axes(primitive)).configurations()
+            self._fields_of[primitive] = axis_fields(first_view, self._changed)
+        self._lay_out(primitive)
         self._changed()
 
     def _rekey(self) -> None:
         self._enable()
         self._changed()
 
-    def _lay_out(self, grid: list[Configuration]) -> None:
-        primitive, rows = grid[0].primitive, [each.cells for each in grid]
-        if grid[0].workload.keys is not None:
-            rows = [row | {"distribution": "uniform"} for row in rows]
-        choices: dict[str, Any] = {"dtype": primitive.dtypes, "size": None}
-        choices["distribution"] = list(DISTRIBUTIONS)
-        for name, default in vars(primitive.default).items():
-            is_number = not isinstance(default, Choice | bool)
-            members = type(default) if isinstance(default, Choice) else (False, True)
-            choices[name] = None if is_number else [str(member) for member in members]
-
-        self.fields: dict[str, ChoiceField | NumberField] = {}
-        for name, listed in choices.items():
-            chosen = list(dict.fromkeys(row[name] for row in rows))
-            if listed is None:
-                suggested = SUGGESTED.get(name, [chosen[0] + 1, chosen[0] * 2])
-                self.fields[name] = NumberField(name, suggested, chosen, self._changed)
-            elif name != "distribution" or primitive.reads_input:
-                self.fields[name] = ChoiceField(name, listed, [*map(str, chosen)], self._changed)
-        self._reads_input = primitive.reads_input
+    def _lay_out(self, primitive: Primitive[Any]) -> None:
+        self.fields, self._reads_input = self._fields_of[primitive], primitive.reads_input
         self._enable()
-
         fields: list[Field] = list(self.fields.values())
         if primitive.reads_input:
-            fields.insert(3, self._keys)
-        grid_box = widgets.Box([self._primitive, self._gpu, *fields]).add_class("wb-fields")
+            fields.insert(list(self.fields).index("distribution") + 1, self._keys)
+        self._grid.children = [self._primitive, self._gpu, *fields]
         chips = [each.chips for each in fields if isinstance(each, ChoiceField)]
-        self.children = [grid_box, *chips]
+        self.children = [self._grid, *chips]
 
     @property
     def switches(self) -> list[Any]:

@@ -29,7 +29,7 @@ class Details(widgets.Tab):  # type: ignore[misc]
         self.pages = {"Memory": self.memory} | {
             title: Surface() for title in ("Chart", "Curves", "PTX", "SASS", "Python")
         }
-        first = widgets.VBox([self.memory, widgets.HBox([self.beside]).add_class("wb-beside")])
+        first = widgets.VBox([widgets.HBox([self.beside]).add_class("wb-beside"), self.memory])
         children = [first, *list(self.pages.values())[1:], pins]
         super().__init__(children, titles=[*self.pages, "Pinned"])
         self._painter = ThreadPoolExecutor(1, "workbench-details")

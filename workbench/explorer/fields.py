@@ -7,7 +7,11 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from workbench.algorithms import Choice
 from workbench.explorer.comparison import cell_text
+from workbench.explorer.request import SUGGESTED
+from workbench.measure import Configuration
+from workbench.primitives import DISTRIBUTIONS
 
 _VARIED = "(varied)"
 _NUMBER = re.compile(r"(?P<base>\d{1,19})(?:(?P<operator>\^|\*\*|<<|e)(?P<power>\d{1,2}))?")
@@ -137,6 +141,30 @@ class NumberField(Field):
     def _show(self, values: Sequence[int]) -> None:
         self.vary.value = len(values) > 1
         self.editor.value = ", ".join(cell_text(self.name, value) for value in values)
+
+
+def axis_fields(
+    grid: Sequence[Configuration], changed: Callable[[], None]
+) -> dict[str, ChoiceField | NumberField]:
+    """A field for each axis of the grid's primitive, set to the values that the grid has."""
+    primitive, rows = grid[0].primitive, [each.cells for each in grid]
+    if grid[0].workload.keys is not None:
+        rows = [row | {"distribution": "uniform"} for row in rows]
+    choices: dict[str, Any] = {"dtype": primitive.dtypes, "size": None}  # None for a number
+    if primitive.reads_input:
+        choices["distribution"] = DISTRIBUTIONS
+    for name, default in vars(primitive.default).items():
+        members = type(default) if isinstance(default, Choice) else (False, True)
+        choices[name] = members if isinstance(default, Choice | bool) else None
+
+    def field(name: str) -> ChoiceField | NumberField:
+        chosen = list(dict.fromkeys(row[name] for row in rows))
+        if choices[name] is None:
+            suggested = SUGGESTED.get(name, [chosen[0] + 1, chosen[0] * 2])
+            return NumberField(name, suggested, chosen, changed)
+        return ChoiceField(name, [*map(str, choices[name])], [*map(str, chosen)], changed)
+
+    return {name: field(name) for name in choices}
 
 
 def parse_numbers(name: str, text: str) -> list[int]:

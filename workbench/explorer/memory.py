@@ -20,7 +20,7 @@ _MAX_STEPS = 128
 _LEGEND = {
     "wb-global": "global memory",
     "wb-shared": "shared memory",
-    "wb-waste": "wasted sectors or bank conflicts",
+    "wb-waste": "wasted bytes or bank conflicts",
     "wb-barrier": "barrier",
 }
 
@@ -76,12 +76,7 @@ class _Panel:
                 stepper("request", self.request, len(requests), *by_request),
                 class_="wb-steppers",
             ),
-            tag(
-                "p",
-                tag("b", f"Warp {self.warp}, {step.name}: "),
-                _cost(requests[self.request : self.request + 1], step),
-                class_="wb-cost",
-            ),
+            _cost(requests[self.request : self.request + 1], step),
             address_map(requests, self.request, in_shared=step.in_shared),
             tag("p", step.source.place, " ", tag("code", step.source.text), class_="wb-source"),
         )
@@ -141,12 +136,14 @@ def _likeness(telling: Step, step: Step) -> tuple[object, ...]:
     return (*same, len(step.requests), _interest(step))
 
 
-def _cost(request: Requests, step: Step) -> str:
+def _cost(request: Requests, step: Step) -> Markup:
     if step.in_shared:
         extra = int(conflicts(request)[0])
-        return (
-            f"bank conflicts cost {counted(extra, 'extra pass')}" if extra else "no bank conflict"
-        )
-    count = int(sectors(request)[0])
-    moved, used = count * SECTOR_BYTES, useful_bytes(request)[0]
-    return f"{counted(count, 'sector')}, {used:,} of their {moved:,} bytes used"
+        headline = counted(extra, "extra pass") if extra else "No bank conflict"
+        detail = "from bank conflicts" if extra else ""
+    else:
+        count = int(sectors(request)[0])
+        headline = counted(count, "sector")
+        detail = f"{useful_bytes(request)[0]:,} of their {count * SECTOR_BYTES:,} bytes used"
+    where = tag("small", f"Warp {request['warp'][0]}, {step.name}")
+    return tag("p", where, tag("b", headline), " ", detail, class_="wb-cost")

@@ -1,7 +1,7 @@
 """The memory view's two pictures: a block's steps in time, and one request's addresses."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 from markupsafe import Markup
@@ -69,13 +69,21 @@ def address_map(requests: Requests, current: int, *, in_shared: bool) -> Markup:
 
     if in_shared:
         return _svg(bottom + _CELL + 3, shapes, _banks(request, bottom), name="wb-addresses")
-    for first in range(0, BANKS, _SECTOR_WORDS):
-        middle = _MARGIN + (first + _SECTOR_WORDS / 2) * _CELL
-        shapes.append(_label(middle, 9, f"sector {first // _SECTOR_WORDS}"))
-    for sector in {word // _SECTOR_WORDS for word in touched}:
-        x, y = corner(sector * _SECTOR_WORDS)
+    return _svg(bottom + 2, shapes, _sectors(touched, corner), name="wb-addresses")
+
+
+def _sectors(touched: Collection[int], corner: Callable[[int], tuple[int, int]]) -> list[Markup]:
+    """Outlines the sectors of these words, and marks the words that move with them for nothing."""
+    shapes = [
+        _label(_MARGIN + (sector + 0.5) * _SECTOR_WORDS * _CELL, 9, f"sector {sector}")
+        for sector in range(LINE_BYTES // SECTOR_BYTES)
+    ]
+    for first in {word - word % _SECTOR_WORDS for word in touched}:
+        wasted = (word for word in range(first, first + _SECTOR_WORDS) if word not in touched)
+        shapes += [_box(*corner(word), _CELL - 1, _CELL - 1, class_="wb-waste") for word in wasted]
+        x, y = corner(first)
         shapes.append(_box(x - 0.5, y - 0.5, _SECTOR_WORDS * _CELL, _CELL, class_="wb-sector"))
-    return _svg(bottom + 2, shapes, name="wb-addresses")
+    return shapes
 
 
 def _banks(request: Requests, bottom: int) -> list[Markup]:

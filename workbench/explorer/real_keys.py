@@ -40,23 +40,18 @@ def digits(columns: Mapping[str, NDArray[Any]]) -> Page:
 
 def benchmark_rows(inputs: Sequence[str]) -> pd.DataFrame:
     """The sorts of these inputs that `workbench bench` recorded in data/, at its largest size."""
-    tables = [pd.read_csv(path) for path in sorted(DATA.glob("bench*.csv"))]
-    if not tables:
-        return pd.DataFrame()
-    rows = pd.concat(tables)
-    rows = rows[(rows["suite"] == "sort") & rows["input"].isin(inputs)]
-    largest: pd.DataFrame = rows[rows["size"] == rows["size"].max()]
-    return largest.drop_duplicates(["operation", "input"])
+    rows = pd.read_csv(DATA / "bench.csv").query("suite == 'sort'")
+    if missing := set(inputs) - set(rows["input"]):
+        raise ValueError(f"{missing.pop()!r} is not among {', '.join(rows['input'].unique())}")
+    return rows[rows["input"].isin(inputs) & (rows["size"] == rows["size"].max())]
 
 
 def benchmark(*inputs: str) -> Page:
     """A heat map of CUB's time over ours, for each operation and each of these inputs."""
     from workbench.explorer import charts
 
-    if (rows := benchmark_rows(inputs)).empty:
-        return Page(note("No such benchmark is recorded in data/: `workbench bench` makes one."))
-    table = rows.pivot_table("speedup", "operation", "input", sort=False)
-    table = table[[name for name in inputs if name in table]]
+    rows = benchmark_rows(inputs)
+    table = rows.pivot_table("speedup", "operation", "input", sort=False)[list(inputs)]
     first = rows.iloc[0]
     caption = (
         f"Recorded on an {first['gpu']}, {first['date'][:10]}: "

@@ -112,6 +112,8 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
     if untimed := [entry for entry in entries if entry.is_ok and not entry["time_ms"]]:
         name = untimed[0].gpu.name.upper()
         sentences.append(f"Rows not recorded were checked in the emulator; times need the {name}.")
+    if any((entry.live or {}).get("cub_status") == Status.UNVERIFIED for entry in entries):
+        sentences.append("CUB can be timed only on a GPU that is here.")
     primitives = {entry.configuration.primitive for entry in entries}
     if (rounds := max(getattr(each, "timed_rounds", 1) for each in primitives)) > 1:
         sentences.append(f"A tile is read once and worked on {rounds} times, so compare items/s.")
