@@ -1,6 +1,7 @@
 import argparse
 import subprocess
 import sys
+import warnings
 
 import pytest
 
@@ -38,6 +39,7 @@ def test_only_the_chosen_command_is_imported():
         (["lab", "--port", "70000"], "--port must be from 0 to 65,535"),
         (["lab", "--dir", __file__], "is not a folder"),
         (["lab", "--dir", f"{__file__}/below"], "Not a directory"),
+        (["sweep", "thread_load", "--vary", "block_threads=1..1e30"], "too"),
     ],
 )
 def test_a_mistake_gets_one_line(capsys, words, cause):
@@ -61,6 +63,11 @@ def test_ctrl_c_is_quiet_but_our_own_bug_is_not(monkeypatch, capsys):
     monkeypatch.setattr(doctor, "run", raising(ZeroDivisionError()))
     with pytest.raises(ZeroDivisionError):
         main(["doctor"])
+
+
+def test_a_warning_gets_one_line(monkeypatch, capsys):
+    monkeypatch.setattr(doctor, "run", lambda args: warnings.warn("mind this", stacklevel=1) or 0)
+    assert (main(["doctor"]), capsys.readouterr().err) == (0, "workbench doctor: mind this\n")
 
 
 @pytest.fixture

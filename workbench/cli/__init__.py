@@ -5,6 +5,7 @@ Each subcommand is a module here, with a docstring, `add_arguments(parser)` and 
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -24,6 +25,7 @@ _COMMANDS = {
 _EXPECTED_ERRORS = (
     ValueError,
     TypeError,
+    OverflowError,
     OSError,
     MemoryError,
     BackendUnavailableError,
@@ -51,13 +53,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
 
     args = parser.parse_args(words)
+
+    def report(message: object, *_: object, **__: object) -> None:
+        print(f"workbench {words[0]}: {message}", file=sys.stderr)
+
     try:
-        return int(module.run(args))
+        with warnings.catch_warnings():
+            warnings.showwarning = report
+            return int(module.run(args))
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         sys.stdout = None
         return 141
     except _EXPECTED_ERRORS as error:
-        print(f"workbench {words[0]}: {error}", file=sys.stderr)
+        report(error)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -3,7 +3,6 @@
 import argparse
 import csv
 import platform
-import re
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -19,7 +18,7 @@ from workbench.runtime import (
     open_backend,
     toolchain,
 )
-from workbench.runtime.cache import cache_dir
+from workbench.runtime.cache import cache_dir, limit_bytes
 from workbench.runtime.nvcc import compile_offline
 
 _GET_GPU_EXTRA = (
@@ -41,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     _report("PyCUDA", _pycuda)
     has_nvcc = _report("nvcc", _nvcc)
     _report("C++", _host_compiler)
-    _report("Cache", lambda: str(cache_dir()))
+    _report("Cache", lambda: f"{cache_dir()}, up to {limit_bytes() // 10**6:,} MB")
     print()
     runs = {name: _report(name, partial(_backend, name)) for name in ("cuda", "emulator")}
     print()
@@ -109,12 +108,11 @@ def _pycuda() -> str:
 
 def _nvcc() -> str:
     try:
-        release = re.findall(r"release ([\d.]+)", toolchain.version(toolchain.nvcc()))
         # nvcc may be there and yet refuse the machine's C++ compiler, or lack its own headers.
         compile_offline(Program.from_header("thread/load_store.cuh"), GPU_MODELS[0].arch)
-    except CompileError as error:
+    except (CompileError, OSError) as error:
         raise BackendUnavailableError(f"{toolchain.nvcc()} cannot compile: {error}") from None
-    return f"{''.join(release)} at {toolchain.nvcc()}"
+    return f"{toolchain.nvcc_release()} at {toolchain.nvcc()}"
 
 
 def _host_compiler() -> str:

@@ -5,7 +5,7 @@ import threading
 from typing import TYPE_CHECKING, Any
 
 from workbench.runtime.backend import Backend, Kernel, Queue, Resources
-from workbench.runtime.errors import BackendUnavailableError, CompileError, DeviceError
+from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, CompileError, DeviceError
 from workbench.runtime.program import CppType, Program
 
 if TYPE_CHECKING:
@@ -59,13 +59,15 @@ def open_cuda(device: int = 0, context: Any = None) -> "Cuda":
             from workbench.runtime.cuda import Cuda
         except ImportError as error:
             raise BackendUnavailableError(
-                f"PyCUDA cannot be used ({error}): it needs an NVIDIA driver, the CUDA toolkit "
-                "and the workbench's `gpu` extra"
+                f"PyCUDA cannot be used ({error}): it needs the CUDA toolkit, an NVIDIA driver "
+                "as recent as that, and the workbench's `gpu` extra"
             ) from None
         try:
             return _gpus.get(key) or _gpus.setdefault(key, Cuda(device, context))
-        except (pycuda.driver.Error, DeviceError) as error:
-            raise BackendUnavailableError(f"GPU {device} cannot be used: {error}") from None
+        except (pycuda.driver.Error, RuntimeError) as error:
+            # This is all that the driver says where another library used CUDA before the fork.
+            hint = f". {AFTER_FORK}" if "initialization error" in str(error) else ""
+            raise BackendUnavailableError(f"GPU {device} cannot be used: {error}{hint}") from None
 
 
 def open_backend(name: str, device: int = 0) -> Backend:

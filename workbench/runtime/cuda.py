@@ -1,5 +1,6 @@
 """The `cuda` back end: PyCUDA compiles, loads and launches, in the device's primary context."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from workbench.runtime import nvcc, toolchain
 from workbench.runtime.backend import Backend, Extent, Kernel, Queue, Resources, dim3
 from workbench.runtime.driver import checked, cu
-from workbench.runtime.errors import CompileError, DeviceError
+from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, CompileError, DeviceError
 from workbench.runtime.program import Program
 from workbench.runtime.staging import PIECE_BYTES, Staging
 
@@ -22,10 +23,11 @@ _DEFAULT_STREAMS = (0, 1)  # The null stream, and the name that CUDA gives it as
 
 class Cuda(Backend):
     name = "cuda"
+    _forked = False
 
     def __init__(self, ordinal: int, context: Any = None) -> None:
-        toolchain.nvcc()
         pycuda.driver.init()
+        toolchain.require_driver(pycuda.driver.get_driver_version())
         self.ordinal = ordinal
         self.device = pycuda.driver.Device(ordinal)
         self.arch = "sm_{}{}".format(*self.device.compute_capability())
@@ -39,10 +41,13 @@ class Cuda(Backend):
         self._relay_of_stream: dict[int, _Relay] = {}
         self._staging = Staging(self._context_handle)
         self._pool = _new_pool(ordinal)
+        os.register_at_fork(after_in_child=self._disown)
 
     @contextmanager
     def activated(self) -> Iterator[None]:
         """Makes the context current for PyCUDA, which keeps a stack of its own in each thread."""
+        if self._forked:
+            raise BackendUnavailableError(AFTER_FORK)
         outer = checked(cu.cuCtxGetCurrent())
         self._context.push()
         try:
@@ -78,6 +83,8 @@ class Cuda(Backend):
             return Kernel(program, name, signature, dynamic, resources, function)
 
     def queue(self, stream: int = 0) -> "CudaQueue":
+        if self._forked:
+            raise BackendUnavailableError(AFTER_FORK)
         return CudaQueue(self, stream)
 
     def held_bytes(self) -> int:
@@ -100,10 +107,16 @@ class Cuda(Backend):
         return MemoryError(f"{nbytes:,} more bytes of GPU memory are needed, but {free:,} are free")
 
     def release_memory(self) -> None:
+        if self._forked:
+            return
         with self.activated():
             checked(cu.cuCtxSynchronize())
             checked(cu.cuMemPoolTrimTo(self._pool, 0))
             self._staging.release()
+
+    def _disown(self) -> None:
+        """A forked child has our handles but no driver behind them, so it must not call it."""
+        self._forked = True
 
     def _may_fit(self, nbytes: int) -> bool:
         """Asked of large allocations, since the pool would take all there is before it failed."""

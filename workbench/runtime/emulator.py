@@ -1,6 +1,7 @@
 """The `emulator` back end: the kernels' own source, compiled for the CPU and run as fibers."""
 
 import ctypes
+import os
 import re
 import struct
 import sys
@@ -38,6 +39,12 @@ _KERNEL_NAME = re.compile(
 _GUARD_BYTES = 256
 _POISON = 0xA5
 one_launch_at_a_time = threading.RLock()
+if sys.platform == "linux":
+    os.register_at_fork(  # A child must not inherit another thread's launch, half done.
+        before=one_launch_at_a_time.acquire,
+        after_in_parent=one_launch_at_a_time.release,
+        after_in_child=one_launch_at_a_time.release,
+    )
 
 
 class _Launch(ctypes.Structure):
@@ -63,13 +70,11 @@ def build_library(source: str, *options: str | Path, include_dirs: tuple[Path, .
         if not library.exists():
             (folder / "program.cpp").write_text(source)
             includes = [f"-I{path}" for path in program.include_path]
-            command = [compiler, *_FLAGS, *includes, "program.cpp", *options, "-o", "partial.so"]
+            command = [compiler, *_FLAGS, *includes, "program.cpp", *options, "-o", library]
             toolchain.run(*command, cwd=folder)
-            (folder / "partial.so").replace(library)
         return library
 
 
-@cache
 def scheduler_library() -> Path:
     return build_library("#include <scheduler.cpp>\n", "-O2")
 

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from workbench.runtime import toolchain
 from workbench.runtime.backend import Resources
 from workbench.runtime.cache import cache_entry
+from workbench.runtime.errors import BackendUnavailableError, CompileError
 from workbench.runtime.program import Program
 
 _FLAGS = ("-std=c++17",)
@@ -31,9 +32,18 @@ def staged(program: Program, arch: str) -> Iterator[tuple[Path, list[str]]]:
     """
     with cache_entry(program.digest, arch, _FLAGS, toolchain.version(toolchain.nvcc())) as folder:
         stub = folder / "program.cu"
-        stub.write_text(program.source)
+        if not stub.exists():
+            stub.write_text(program.source)
         includes = [f"-I{path}" for path in program.include_path]
-        yield folder, [*_FLAGS, *includes, "--pre-include", str(stub)]
+        try:
+            yield folder, [*_FLAGS, *includes, "--pre-include", str(stub)]
+        except CompileError as error:
+            if "Failed to preprocess host compiler properties" not in str(error):
+                raise
+            raise BackendUnavailableError(
+                f"nvcc needs a C++ compiler ({str(error).splitlines()[0]}): "
+                "install g++, or name another in NVCC_CCBIN"
+            ) from None
 
 
 def compile_offline(program: Program, arch: str) -> Compiled:

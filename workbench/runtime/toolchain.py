@@ -1,6 +1,7 @@
 """Finds and runs the compilers."""
 
 import os
+import re
 import shutil
 import subprocess
 from functools import cache
@@ -37,6 +38,21 @@ def host_compiler() -> str:
 def version(compiler: str) -> str:
     """All that the compiler prints for `--version`."""
     return run(compiler, "--version")
+
+
+def nvcc_release() -> str:
+    """Such as "13.0"."""
+    return "".join(re.findall(r"release (\d+\.\d+)", version(nvcc())))
+
+
+def require_driver(supported: int) -> None:
+    """A driver loads what its own major release compiles, or an earlier one. 12040 is 12.4."""
+    major, minor = supported // 1000, supported % 1000 // 10
+    if major < int(nvcc_release().partition(".")[0] or 0):
+        raise BackendUnavailableError(
+            f"the driver is too old: it supports CUDA {major}.{minor}, but {nvcc()} is of CUDA "
+            f"{nvcc_release()}. Update the driver, or put a CUDA {major} toolkit first on the PATH"
+        )
 
 
 def run(*command: str | Path, cwd: Path | None = None) -> str:
