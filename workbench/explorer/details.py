@@ -54,12 +54,12 @@ class Details(widgets.Tab):  # type: ignore[misc]
                     *rows,
                 ]
                 self.beside.value = _AUTOMATIC
-            self._subject = (results, selected)
+            self._subject, self.beside.layout.display = (results, selected), None
             self._refresh()
 
     def clear(self) -> None:
         with self._lock:
-            self._subject = None
+            self._subject, self.beside.layout.display = None, "none"
             self._wanted.clear()
             for page in self.pages.values():
                 page.show()

@@ -1,13 +1,13 @@
-"""Runs that are kept, and compared in one table."""
+"""Runs that are kept, and compared side by side."""
 
 import dataclasses
 
 import pandas as pd
 
+from workbench.explorer import tables
 from workbench.explorer.markup import note, tag
 from workbench.explorer.results import Entry, Results
 from workbench.explorer.surface import Surface
-from workbench.explorer.tables import bandwidth_table, timing_note
 from workbench.measure import to_table
 
 
@@ -51,5 +51,8 @@ class Pins(Surface):
             tag("button", f"{name} ✕", data_action=name, title="Unpin") for name in self._runs
         ]
         self.show(
-            tag("p", buttons, class_="wb-pins"), bandwidth_table(entries), timing_note(entries)
+            tag("p", buttons, class_="wb-pins"),
+            tables.bandwidth_table(entries),
+            tables.timing_note(entries),
+            tables.occupancy_table(entries),
         )

@@ -43,7 +43,7 @@ def benchmark_rows(inputs: Sequence[str]) -> pd.DataFrame:
     rows = pd.read_csv(DATA / "bench.csv").query("suite == 'sort'")
     if missing := set(inputs) - set(rows["input"]):
         raise ValueError(f"{missing.pop()!r} is not among {', '.join(rows['input'].unique())}")
-    return rows[rows["input"].isin(inputs) & (rows["size"] == rows["size"].max())]
+    return rows.query("input in @inputs and size == size.max()")
 
 
 def benchmark(*inputs: str) -> Page:

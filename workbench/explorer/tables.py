@@ -109,9 +109,8 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
     ]
     if any(entry.is_outdated for entry in entries):
         sentences.append("The CUDA source has changed since.")
-    if untimed := [entry for entry in entries if entry.is_ok and not entry["time_ms"]]:
-        name = untimed[0].gpu.name.upper()
-        sentences.append(f"Rows not recorded were checked in the emulator; times need the {name}.")
+    if any(entry.is_ok and not entry["time_ms"] for entry in entries):
+        sentences.append("Rows that are not recorded were checked in the emulator, and not timed.")
     if any((entry.live or {}).get("cub_status") == Status.UNVERIFIED for entry in entries):
         sentences.append("CUB can be timed only on a GPU that is here.")
     primitives = {entry.configuration.primitive for entry in entries}
@@ -145,20 +144,19 @@ def _table(
     for index, entry in enumerate(entries):
         own, kind = cells(entry)
         names = (cell_text(axis, entry.cells.get(axis)) for axis in axes)
-        # A long name may break after an underscore, but only a crowded table needs it to.
-        first = [tag("td", _breakable(each, len(axes) > 2), class_="wb-text") for each in names]
+        first = [tag("td", _breakable(each), class_="wb-text") for each in names]
         clickable = {"data_action": index, "data_focus": index, "tabindex": 0} if selected else {}
         kind += " wb-selected" * (entry is selected)
         rows.append(tag("tr", first, own, class_=kind.strip() or None, **clickable))
-    names_of_axes = [
-        _heading(axis.replace("_", " ").capitalize(), class_="wb-text") for axis in axes
-    ]
+    titles = ("GPU" if axis == "gpu" else axis.replace("_", " ").capitalize() for axis in axes)
+    names_of_axes = [_heading(title, class_="wb-text") for title in titles]
     head = tag("thead", above, tag("tr", names_of_axes, headings))
     return tag("div", tag("table", head, tag("tbody", rows), class_=name), class_="wb-scroll")
 
 
-def _breakable(text: str, is_needed: bool) -> Markup | str:
-    if not is_needed:
+def _breakable(text: str) -> Markup | str:
+    """A long name may break after an underscore, where its table is crowded."""
+    if len(text) <= 16:
         return text
     return tag("span", Markup("_<wbr>").join(text.split("_")), class_="wb-wraps")
 
