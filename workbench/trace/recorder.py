@@ -2,7 +2,6 @@
 
 import ctypes
 import dataclasses
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,6 @@ _INSTRUMENT = (
 )
 
 
-@cache
 def _tracer_library() -> Path:
     return build_library("#include <tracer.cpp>\n", "-O1", scheduler_library())
 
