@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from library_cases import HERE
 
-from workbench import PolicyError
+from workbench import PolicyError, sort
 from workbench.runtime import (
     BackendUnavailableError,
     CompileError,
@@ -116,12 +116,23 @@ def test_the_cache_serves_only_the_same_compiler_and_gpu(monkeypatch):
     assert compile_everywhere() == first
     with pytest.raises(CompileError, match="compiled again"):
         compile_offline(KERNELS, "sm_88")
+    with monkeypatch.context() as patch:
+        patch.setenv("NVCC_APPEND_FLAGS", "--use_fast_math")
+        with pytest.raises(CompileError, match="compiled again"):
+            compile_offline(KERNELS, "sm_90")
 
     monkeypatch.setattr(toolchain, "version", lambda compiler: "another release")
     with pytest.raises(CompileError, match="compiled again"):
         compile_offline(KERNELS, "sm_90")
     with pytest.raises(CompileError, match="compiled again"):
         Emulator().compile(KERNELS)
+
+
+def test_a_sort_of_a_new_size_reuses_the_loaded_kernels(backend, monkeypatch):
+    keys = np.arange(30, dtype=np.int32)
+    sort(keys[:20], backend=backend.name)
+    monkeypatch.setattr(type(backend), "kernel", None)
+    np.testing.assert_array_equal(sort(keys[::-1], backend=backend.name), keys)
 
 
 def test_offline_resources_count_static_and_dynamic_shared_memory():

@@ -37,7 +37,7 @@ class Cuda(Backend):
         self.total_bytes = int(self.device.total_memory())
         self._context = context or self.device.retain_primary_context()
         self._context_handle = cu.CUcontext(self._context.handle)
-        self._modules: dict[Program, Any] = {}
+        self._modules: dict[str, Any] = {}  # by the digest of their program
         self._relay_of_stream: dict[int, _Relay] = {}
         self._staging = Staging(self._context_handle)
         self._pool = _new_pool(ordinal)
@@ -61,10 +61,10 @@ class Cuda(Backend):
 
     def kernel(self, program: Program, name: str, signature: str) -> Kernel:
         with self.activated():
-            if program not in self._modules:
+            if program.digest not in self._modules:
                 loaded = self._through_cache(pycuda.compiler.SourceModule, program)
-                self._modules.setdefault(program, loaded)
-            module = self._modules[program]
+                self._modules.setdefault(program.digest, loaded)
+            module = self._modules[program.digest]
             try:
                 function = module.get_function(name).prepare(signature)
             except pycuda.driver.LogicError:

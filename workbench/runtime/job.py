@@ -1,5 +1,7 @@
 """A device-wide algorithm, planned for one size on one back end."""
 
+from functools import lru_cache
+
 from workbench.policies import Policy
 from workbench.runtime.backend import Backend, Kernel
 from workbench.runtime.program import Program
@@ -9,6 +11,12 @@ _ALIGNMENT = 256
 
 def ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
+
+
+@lru_cache(maxsize=1024)
+def _kernel(backend: Backend, program: Program, name: str, signature: str) -> Kernel:
+    """Each new size is a new job, which should neither read the headers nor wait for the GPU."""
+    return backend.kernel(program, name, signature)
 
 
 class Job:
@@ -28,7 +36,7 @@ class Job:
         """All the job's kernels, so that one that cannot work is refused before any has run."""
         if not self._kernels:
             self._kernels = {
-                name: self.backend.kernel(self.program, name, signature)
+                name: _kernel(self.backend, self.program, name, signature)
                 for name, signature in self.signatures.items()
             }
         return self._kernels

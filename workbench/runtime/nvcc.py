@@ -1,5 +1,6 @@
 """Compiles a program for a GPU model with no GPU present, and reads what its kernels use."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from workbench.runtime.errors import BackendUnavailableError, CompileError
 from workbench.runtime.program import Program
 
 _FLAGS = ("-std=c++17",)
+_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")  # which nvcc reads for itself
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ def staged(program: Program, arch: str) -> Iterator[tuple[Path, list[str]]]:
     The source goes in by --pre-include, since PyCUDA would run the preprocessor on every cache
     hit if it saw an #include. The folder's name already depends on all the headers.
     """
-    with cache_entry(program.digest, arch, _FLAGS, toolchain.version(toolchain.nvcc())) as folder:
+    compiler = toolchain.version(toolchain.nvcc()), *map(os.environ.get, _VARIABLES)
+    with cache_entry(program.digest, arch, _FLAGS, compiler) as folder:
         stub = folder / "program.cu"
         if not stub.exists():
             stub.write_text(program.source)
