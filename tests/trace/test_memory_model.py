@@ -103,6 +103,15 @@ def test_columns_need_a_kernel_that_ran():
         TracingEmulator().columns("absent")
 
 
+def test_the_busiest_launch_stands_for_a_kernel():
+    emulator = TracingEmulator()
+    kernel = emulator.kernel(PATTERNS, "strided", "PPii")
+    with emulator.queue() as queue:
+        for blocks, stride in [(1, 1), (2, 2), (1, 16)]:
+            queue.launch(kernel, blocks, 32, queue.allocate(4096), queue.allocate(4096), stride, 0)
+    assert emulator.columns("strided")["modelled_sectors_per_load"] == 8
+
+
 def test_a_trace_past_the_limit_is_refused_and_the_next_works(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(recorder, "MAX_REQUESTS", 10)

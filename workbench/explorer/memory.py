@@ -127,8 +127,9 @@ class MemoryView(Surface):
         )
 
 
-def _interest(step: Step) -> tuple[float, bool, bool]:
-    return float(np.sum(step.waste - 1)), step.in_shared, step.operation != Operation.LOAD
+def _interest(step: Step) -> tuple[float, int, bool, bool]:
+    waste = float(np.sum(step.waste - 1))
+    return waste, len(step.requests), step.in_shared, step.operation != Operation.LOAD
 
 
 def _likeness(telling: Step, step: Step) -> tuple[object, ...]:

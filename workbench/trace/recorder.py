@@ -56,15 +56,14 @@ class TracingEmulator(Emulator):
         return _TracingQueue(self)
 
     def trace(self, kernel: str) -> Trace:
-        """That of the kernel's first launch."""
-        for trace in self.traces:
-            if trace.kernel == kernel:
-                return trace
+        """That of the kernel's busiest launch: another may only prepare for it."""
+        if launches := [trace for trace in self.traces if trace.kernel == kernel]:
+            return max(launches, key=lambda trace: len(trace.requests))
         launched = ", ".join(dict.fromkeys(trace.kernel for trace in self.traces)) or "none"
         raise ValueError(f"no kernel named {kernel!r} was launched; those that were: {launched}")
 
     def columns(self, kernel: str) -> dict[str, float]:
-        """The modelled columns of a table, from the kernel's first launch."""
+        """The modelled columns of a table, from the kernel's busiest launch."""
         return dict(zip(COLUMNS, dataclasses.astuple(self.trace(kernel).summary), strict=True))
 
 
