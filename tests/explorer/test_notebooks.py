@@ -9,10 +9,10 @@ APOLOGIES = ("not recorded", "nothing to chart", "no trace", 'wb-problem"')
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs_and_has_everything_to_show(path, tmp_path):
+def test_a_notebook_runs_and_has_everything_to_show(path):
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
-    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    NotebookClient(notebook, resources={"metadata": {"path": NOTEBOOKS}}).execute()
 
     widgets = notebook.metadata.get("widgets", {}).get("application/vnd.jupyter.widget-state+json")
     shown = [each["state"].get("html", "") for each in (widgets or {"state": {}})["state"].values()]

@@ -10,7 +10,6 @@ from workbench.explorer.comparison import label, varied
 from workbench.explorer.markup import Page, note, tag
 from workbench.explorer.memory import MemoryView
 from workbench.explorer.real_keys import benchmark, digits, flights
-from workbench.explorer.recorded import EXAMPLE_SOURCE
 from workbench.explorer.request import Request
 from workbench.explorer.results import Entry, Results
 from workbench.measure import to_table
@@ -18,7 +17,7 @@ from workbench.measure.sweeping import progress_bar
 from workbench.primitives import Primitive
 from workbench.runtime import BackendUnavailableError
 
-__all__ = ["EXAMPLE_SOURCE", "Run", "benchmark", "digits", "flights", "run"]
+__all__ = ["Run", "benchmark", "digits", "flights", "run"]
 
 
 def run(primitive: str | Primitive[Any], /, **arguments: Any) -> "Run":
