@@ -27,7 +27,7 @@ class BlockScan {
   Storage& storage;
 
   struct Folds {
-    T before;  // the earlier threads' items; unspecified in thread 0
+    T before;  // the earlier threads' items
     T aggregate;
   };
 
@@ -38,9 +38,15 @@ class BlockScan {
     return {before, aggregate};
   }
 
+  // Thread 0 has no fold of earlier items, unless that is an integer sum's 0.
+  template <typename Op>
+  static __device__ __forceinline__ bool has_before(Op) {
+    return IS_INTEGER_SUM<T, Op> || Shape::thread() > 0;
+  }
+
   template <typename Op>
   static __device__ __forceinline__ T thread_prefix(T tile_prefix, const Folds& folds, Op op) {
-    return Shape::thread() == 0 ? tile_prefix : op(tile_prefix, folds.before);
+    return has_before(op) ? op(tile_prefix, folds.before) : tile_prefix;
   }
 
   template <typename Callback>
@@ -61,7 +67,7 @@ class BlockScan {
   template <int ITEMS, typename Op>
   __device__ __forceinline__ T inclusive_scan(T (&items)[ITEMS], Op op) {
     const Folds folds = fold(items, op);
-    if (Shape::thread() > 0) items[0] = op(folds.before, items[0]);
+    if (has_before(op)) items[0] = op(folds.before, items[0]);
     thread_inclusive_scan(items, op);
     return folds.aggregate;
   }

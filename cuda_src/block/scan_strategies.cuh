@@ -1,7 +1,8 @@
 // The two ways to scan one item per thread. BlockScan, in block/scan.cuh, builds on them.
 //
-// Each one's scan(item, op, aggregate) returns the fold of the earlier threads' items, which is
-// unspecified in thread 0, and gives every thread the block's aggregate.
+// Each one's scan(item, op, aggregate) returns the fold of the earlier threads' items, and gives
+// every thread the block's aggregate. In thread 0 the fold is 0 for an integer sum, and otherwise
+// unspecified.
 #pragma once
 
 #include <block/shape.cuh>
@@ -50,19 +51,20 @@ struct RakingScan {
     const WarpScan<T, RAKERS> warp_scan;
     const T inclusive = warp_scan.inclusive_scan(total, op);
     if (raker == RAKERS - 1) storage.aggregate = inclusive;
-    T prefix = warp_scan.previous(inclusive);
+    T prefix = warp_scan.before(total, inclusive, op);
 
 #pragma unroll
     for (int i = 0; i < RUN; ++i) {
       if (i >= length) break;
-      const T next = raker == 0 && i == 0 ? items[i] : op(prefix, items[i]);
+      const bool has_prefix = IS_INTEGER_SUM<T, Op> || raker > 0 || i > 0;
+      const T next = has_prefix ? op(prefix, items[i]) : items[i];
       run[i] = prefix;
       prefix = next;
     }
   }
 };
 
-// More work and one barrier: every warp scans, and every thread folds the warps' totals.
+// More work and one barrier: every warp scans, and then folds the warps' totals.
 template <typename T, typename Shape>
 struct WarpScansScan {
   static_assert(Shape::WHOLE_WARPS, "WARP_SCANS needs whole warps");
@@ -75,19 +77,27 @@ struct WarpScansScan {
   static __device__ __forceinline__ T scan(Storage& storage, T item, Op op, T& aggregate) {
     const WarpScan<T> warp_scan;
     const T inclusive = warp_scan.inclusive_scan(item, op);
-    const T before_in_warp = warp_scan.previous(inclusive);
+    const T before_in_warp = warp_scan.before(item, inclusive, op);
     if (Shape::lane() == WARP_THREADS - 1) storage.warp_totals[Shape::warp()] = inclusive;
     __syncthreads();
 
-    aggregate = storage.warp_totals[0];
-    T before_warp = aggregate;
+    if constexpr (IS_INTEGER_SUM<T, Op> && sizeof(T) <= 4) {
+      // The lanes take a warp's total each, and the hardware adds them up.
+      const uint32_t total = storage.warp_totals[unsigned(Shape::lane()) % Shape::WARPS];
+      aggregate = T(ptx::warp_sum(Shape::lane() < Shape::WARPS ? total : 0));
+      return T(ptx::warp_sum(Shape::lane() < Shape::warp() ? total : 0) + before_in_warp);
+    } else {
+      aggregate = storage.warp_totals[0];
+      T before_warp = aggregate;
 #pragma unroll
-    for (int warp = 1; warp < Shape::WARPS; ++warp) {
-      if (warp == Shape::warp()) before_warp = aggregate;
-      aggregate = op(aggregate, storage.warp_totals[warp]);
+      for (int warp = 1; warp < Shape::WARPS; ++warp) {
+        if (warp == Shape::warp()) before_warp = aggregate;
+        aggregate = op(aggregate, storage.warp_totals[warp]);
+      }
+      if (Shape::warp() == 0) return before_in_warp;
+      const bool has_before = IS_INTEGER_SUM<T, Op> || Shape::lane() > 0;
+      return has_before ? op(before_warp, before_in_warp) : before_warp;
     }
-    if (Shape::warp() == 0) return before_in_warp;
-    return Shape::lane() == 0 ? before_warp : op(before_warp, before_in_warp);
   }
 };
 

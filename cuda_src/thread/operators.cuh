@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <type_traits>
 
 namespace wb {
 
@@ -15,6 +16,11 @@ struct Sum {
     return a + b;
   }
 };
+
+// Such a sum is exact, commutes and can be undone, which gives the scans their shortcuts.
+template <typename T, typename Op>
+constexpr bool IS_INTEGER_SUM =
+    std::is_same_v<Op, Sum> && std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
 
 struct Product {
   template <typename T>

@@ -92,12 +92,65 @@ __device__ __forceinline__ uint32_t lanes_before() {
   return mask;
 }
 
+// The lanes whose `word` has the same `bit`, a mask, as the caller's. The whole warp must call.
+// Written in C++, the test of the bit is made twice and the result takes a select.
+__device__ __forceinline__ uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {
+  uint32_t lanes;
+  asm volatile(
+      "{ .reg .pred set;"
+      "  setp.ne.u32 set, %1, 0;"
+      "  vote.sync.ballot.b32 %0, set, -1;"
+      "  @!set not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(word & bit));
+  return lanes;
+}
+
+// add_earlier adds the item of the lane `distance` before the caller in its group of `width`, if
+// there is one. The shuffle itself says whether there is, which __shfl_up_sync does not pass on.
+#define WB_ADD_EARLIER(T, type, constraint, shuffle_up)                                      \
+  __device__ __forceinline__ T add_earlier(T item, int distance, uint32_t mask, int width) { \
+    T sum;                                                                                   \
+    asm volatile("{ .reg .pred found;" shuffle_up "@found add." type " %0, %0, %1; }"        \
+                 : "=&" constraint(sum)                                                      \
+                 : constraint(item), "r"(distance), "r"((32 - width) << 8), "r"(mask));      \
+    return sum;                                                                              \
+  }
+#define WB_SHUFFLE_32 "shfl.sync.up.b32 %0|found, %1, %2, %3, %4;"
+#define WB_SHUFFLE_64                              \
+  ".reg .b32 low, high;"                           \
+  "mov.b64 {low, high}, %1;"                       \
+  "shfl.sync.up.b32 low, low, %2, %3, %4;"         \
+  "shfl.sync.up.b32 high|found, high, %2, %3, %4;" \
+  "mov.b64 %0, {low, high};"
+
+WB_ADD_EARLIER(uint32_t, "u32", "r", WB_SHUFFLE_32)
+WB_ADD_EARLIER(uint64_t, "u64", "l", WB_SHUFFLE_64)
+WB_ADD_EARLIER(float, "f32", "f", WB_SHUFFLE_32)
+WB_ADD_EARLIER(double, "f64", "d", WB_SHUFFLE_64)
+
+#undef WB_ADD_EARLIER
+#undef WB_SHUFFLE_32
+#undef WB_SHUFFLE_64
+
+// The sum of all 32 lanes' words, in each of them.
+__device__ __forceinline__ uint32_t warp_sum(uint32_t word) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(~0u, word);
+#else
+#pragma unroll
+  for (int distance = 16; distance > 0; distance /= 2) word += __shfl_xor_sync(~0u, word, distance);
+  return word;
+#endif
+}
+
 // Starts to bring the line that holds `address` into L2.
 __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// Says that a pointer of unknown origin is to global memory, whose accesses cannot alias shared ones.
+// Says that a pointer of unknown origin is to global memory, whose accesses cannot alias shared
+// ones.
 template <typename T>
 __device__ __forceinline__ T* as_global(T* pointer) {
   size_t address;

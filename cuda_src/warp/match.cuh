@@ -11,11 +11,7 @@ template <int BITS>
 __device__ __forceinline__ uint32_t match_by_ballots(uint32_t digit) {
   uint32_t peers = ALL_LANES;
 #pragma unroll
-  for (int bit = 0; bit < BITS; ++bit) {
-    const bool set = digit & (1u << bit);
-    const uint32_t voters = __ballot_sync(ALL_LANES, set);
-    peers &= set ? voters : ~voters;
-  }
+  for (int bit = 0; bit < BITS; ++bit) peers &= ptx::lanes_sharing_bit(digit, 1u << bit);
   return peers;
 }
 

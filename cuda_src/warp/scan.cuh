@@ -1,6 +1,7 @@
 // Prefix scans across a warp, by shuffles.
 #pragma once
 
+#include <thread/operators.cuh>
 #include <warp/shuffle.cuh>
 
 namespace wb {
@@ -28,8 +29,15 @@ class WarpScan {
   __device__ __forceinline__ T inclusive_scan(T item, Op op) const {
 #pragma unroll
     for (int distance = 1; distance < LANES; distance *= 2) {
-      const T earlier = shuffle_up(item, distance, mask, WIDTH);
-      if (lane >= distance) item = op(earlier, item);
+      if constexpr (IS_INTEGER_SUM<T, Op>) {
+        using Word = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+        item = T(ptx::add_earlier(Word(item), distance, mask, WIDTH));
+      } else if constexpr (std::is_same_v<Op, Sum> && std::is_floating_point_v<T>) {
+        item = ptx::add_earlier(item, distance, mask, WIDTH);
+      } else {
+        const T earlier = shuffle_up(item, distance, mask, WIDTH);
+        if (lane >= distance) item = op(earlier, item);
+      }
     }
     return item;
   }
@@ -44,8 +52,8 @@ class WarpScan {
   // Lane 0 gets `initial`. The aggregate does not include it.
   template <typename Op>
   __device__ __forceinline__ T exclusive_scan(T item, T initial, Op op, T& aggregate) const {
-    const T before = previous(inclusive_scan(item, op, aggregate));
-    return lane == 0 ? initial : op(initial, before);
+    const T earlier = before(item, inclusive_scan(item, op, aggregate), op);
+    return !IS_INTEGER_SUM<T, Op> && lane == 0 ? initial : op(initial, earlier);
   }
 
   template <typename Op>
@@ -53,8 +61,17 @@ class WarpScan {
     return exclusive_scan(item, initial, op, item);
   }
 
-  // The previous lane's item; lane 0 keeps its own.
-  __device__ __forceinline__ T previous(T item) const { return shuffle_up(item, 1, mask, WIDTH); }
+  // The fold of the earlier lanes' items, given the caller's item and its inclusive scan. In lane 0
+  // that is 0 for an integer sum, and otherwise unspecified.
+  template <typename Op>
+  __device__ __forceinline__ T before(T item, T inclusive, Op) const {
+    if constexpr (IS_INTEGER_SUM<T, Op>) {
+      using Word = std::make_unsigned_t<T>;
+      return T(Word(inclusive) - Word(item));
+    } else {
+      return shuffle_up(inclusive, 1, mask, WIDTH);
+    }
+  }
 };
 
 }  // namespace wb

@@ -12,6 +12,7 @@ DTYPES = {
     "uint8_t": np.uint8,
     "int16_t": np.int16,
     "int32_t": np.int32,
+    "uint32_t": np.uint32,
     "uint64_t": np.uint64,
     "float": np.float32,
     "double": np.float64,
@@ -27,7 +28,10 @@ UFUNCS = {"Sum": np.add, "Product": np.multiply, "Min": np.minimum, "Max": np.ma
 
 WARPS = [
     *(Case("WarpScans", item="Affine", op="Then", lanes=n) for n in (1, 2, 7, 8, 16, 31, 32)),
-    Case("WarpScans", item="uint8_t", op="Sum", lanes=32),
+    *(
+        Case("WarpScans", item=item, op="Sum", lanes=lanes)
+        for item, lanes in [("uint8_t", 32), ("uint64_t", 8), ("float", 7), ("double", 16)]
+    ),
     Case("WarpScans", item="double", op="Max", lanes=32),
 ]
 # Raking's last run is short at 45 and 1,000 threads, and its rakers are a part of a warp below 64.
@@ -57,6 +61,16 @@ BLOCKS = [
 ] + [
     Case("BlockScans", item=item, op=op, shape=Shape(64), items=2, algorithm=algorithm)
     for (item, op), algorithm in zip(OPERATORS, itertools.cycle(ScanAlgorithm))
+]
+# An integer sum has paths of its own.
+BLOCKS += [
+    Case("BlockScans", item=item, op="Sum", shape=shape, items=2, algorithm=algorithm)
+    for item, shape, algorithm in [
+        ("int16_t", Shape(8, 4, 3), ScanAlgorithm.WARP_SCANS),
+        ("uint32_t", Shape(1024), ScanAlgorithm.WARP_SCANS),
+        ("uint64_t", Shape(96), ScanAlgorithm.WARP_SCANS),
+        ("uint32_t", Shape(5, 3, 3), ScanAlgorithm.RAKING_MEMOIZE),
+    ]
 ]
 SUITE = Suite("scan_cases.cuh", WARPS, BLOCKS)
 

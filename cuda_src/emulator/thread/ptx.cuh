@@ -33,6 +33,20 @@ using Relaxed = AlignedAccess;
 
 inline int lane_id() { return emulator::lane; }
 inline uint32_t lanes_before() { return (1u << emulator::lane) - 1; }
+inline uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {
+  return __match_any_sync(~0u, word & bit);
+}
+template <typename T>
+inline T add_earlier(T item, int distance, uint32_t mask, int width) {
+  const T earlier = __shfl_up_sync(mask, item, distance, width);
+  return emulator::lane % width < distance ? item : earlier + item;
+}
+inline uint32_t warp_sum(uint32_t word) {
+  const uint64_t* words = emulator::meet(~0u, word);
+  uint32_t sum = 0;
+  for (int lane = 0; lane < 32; ++lane) sum += words[lane];
+  return sum;
+}
 inline void prefetch(const void*) {}
 template <typename T>
 inline T* as_global(T* pointer) {
