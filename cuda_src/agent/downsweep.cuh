@@ -107,22 +107,21 @@ class DownsweepAgent {
   using Exchange = ExchangeBetween<LOADED, RANKED, T, Shape, ITEMS>;
 
   template <typename T>
-  union ItemStorage {
+  union LoadStorage {
     typename Load<T>::TempStorage load;
     typename Exchange<T>::TempStorage exchange;
-    T sorted[TILE];
   };
 
   union Storage {
+    LoadStorage<Key> keys;
     typename Rank::TempStorage rank;
     struct {
-      union {
-        ItemStorage<Key> keys;
-        ItemStorage<Value> values;
-      };
+      Key keys[TILE];
       Offset shifts[DIGITS];  // from a place in the tile to one in the row
       int starts[DIGITS];
-    } tile;
+    } sorted;
+    LoadStorage<Value> values;
+    Value sorted_values[TILE];
   };
 
   Storage& storage;
@@ -150,7 +149,7 @@ class DownsweepAgent {
   }
 
   template <typename T, typename Valid>
-  static __device__ __forceinline__ void load(ItemStorage<T>& temp, const T* input,
+  static __device__ __forceinline__ void load(LoadStorage<T>& temp, const T* input,
                                               T (&items)[ITEMS], Valid valid) {
     Load<T>(temp.load).load(input, items, valid);
     if constexpr (!std::is_empty_v<decltype(temp.load)>) __syncthreads();
@@ -161,44 +160,47 @@ class DownsweepAgent {
   template <typename Valid, typename DigitOf>
   __device__ __forceinline__ void move_tile(const Move<Data>& move, Offset begin, Valid valid,
                                             DigitOf digit_of) {
-    auto& tile = storage.tile;
+    auto& sorted = storage.sorted;
     Key keys[ITEMS] = {};
     int ranks[ITEMS], starts[Owned::PER_THREAD];
-    load(tile.keys, move.keys_in + begin, keys, valid);
+    load(storage.keys, move.keys_in + begin, keys, valid);
     Rank(storage.rank).rank_keys(keys, ranks, digit_of, starts, valid);
     __syncthreads();
 
 #pragma unroll
-    for (int i = 0; i < ITEMS; ++i) tile.keys.sorted[ranks[i]] = keys[i];
+    for (int i = 0; i < ITEMS; ++i) sorted.keys[ranks[i]] = keys[i];
     Owned::for_each([&](int i, int digit) {
-      tile.starts[digit] = starts[i];
-      tile.shifts[digit] = next[i] - starts[i];
+      sorted.starts[digit] = starts[i];
+      sorted.shifts[digit] = next[i] - starts[i];
     });
     __syncthreads();
     Owned::for_each([&](int i, int digit) {
-      next[i] += (digit + 1 < DIGITS ? tile.starts[digit + 1] : TILE) - starts[i];
+      next[i] += (digit + 1 < DIGITS ? sorted.starts[digit + 1] : TILE) - starts[i];
     });
+    // Left to itself, nvcc adds the row's start to every key's place, in 64 bits.
+    Key* const keys_out = ptx::as_global(move.keys_out);
     Offset places[ITEMS] = {};
     for_each_sorted(valid, [&](int i, int index) {
-      const Key key = tile.keys.sorted[index];
-      places[i] = tile.shifts[digit_of(key)] + index;
-      if (move.writes_keys()) move.keys_out[places[i]] = key;
+      const Key key = sorted.keys[index];
+      places[i] = sorted.shifts[digit_of(key)] + index;
+      if (move.writes_keys()) keys_out[places[i]] = key;
     });
     __syncthreads();
 
     if constexpr (Data::HAS_VALUES) {
       Value values[ITEMS] = {};
       if (!move.numbers_items) {
-        load(tile.values, move.values_in + begin, values, valid);
+        load(storage.values, move.values_in + begin, values, valid);
       } else if constexpr (Data::ARGSORT) {
 #pragma unroll
         for (int i = 0; i < ITEMS; ++i) values[i] = begin + tile_index<RANKED, Shape, ITEMS>(i);
       }
 #pragma unroll
-      for (int i = 0; i < ITEMS; ++i) tile.values.sorted[ranks[i]] = values[i];
+      for (int i = 0; i < ITEMS; ++i) storage.sorted_values[ranks[i]] = values[i];
       __syncthreads();
-      for_each_sorted(
-          valid, [&](int i, int index) { move.store_value(places[i], tile.values.sorted[index]); });
+      for_each_sorted(valid, [&](int i, int index) {
+        move.store_value(places[i], storage.sorted_values[index]);
+      });
       __syncthreads();
     }
   }
