@@ -28,8 +28,18 @@ extern "C" int run(void* scratch, size_t* bytes, const Item* in, Item* out, void
 
 #else
 
+// Releases of CUB keep the sort's tunings in one or the other.
+CUB_NAMESPACE_BEGIN
+namespace detail {
+namespace radix {}
+namespace radix_sort {}
+}  // namespace detail
+CUB_NAMESPACE_END
+using namespace cub::detail::radix;
+using namespace cub::detail::radix_sort;
+
 // The kernels that our policy does not shape keep CUB's own tuning.
-using Stock = cub::detail::radix::policy_hub<Item, cub::NullType, Offset>::Policy900;
+using Stock = policy_hub<Item, cub::NullType, Offset>::Policy900;
 
 struct Hub {
   struct MaxPolicy : cub::ChainedPolicy<500, MaxPolicy, MaxPolicy> {
@@ -44,13 +54,15 @@ struct Hub {
     static constexpr bool ONESWEEP = true;
     static constexpr int ONESWEEP_RADIX_BITS = Agent::RADIX_BITS;
     using OnesweepPolicy = Agent;
+    using DownsweepPolicy = SingleTilePolicy;  // never launched
 #else
     static constexpr bool ONESWEEP = false;
-    using UpsweepPolicy = Agent;
-    using AltUpsweepPolicy = Agent;
+    using OnesweepPolicy = Stock::OnesweepPolicy;  // never launched
     using DownsweepPolicy = Agent;
-    using AltDownsweepPolicy = Agent;
 #endif
+    using AltDownsweepPolicy = DownsweepPolicy;
+    using UpsweepPolicy = DownsweepPolicy;
+    using AltUpsweepPolicy = DownsweepPolicy;
   };
 };
 

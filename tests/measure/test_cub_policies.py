@@ -4,6 +4,7 @@ import workbench as wb
 from workbench.cub_policies import cub_departure, to_cub
 from workbench.hardware import gpu_model
 from workbench.measure import configurations
+from workbench.measure.cub_headers import cub_version
 from workbench.measure.peers import counterpart
 from workbench.runtime import Program, nvcc
 
@@ -67,3 +68,12 @@ def test_cubs_counterpart_compiles_with_the_rows_own_tile(name, fields):
     peer, _ = counterpart(configuration.primitive, policy)
     resources = peer.resources(peer.build(policy, configuration.workload, gpu), gpu)
     assert 128 * 8 * 8 <= resources.shared_bytes < 2 * 128 * 8 * 8
+
+
+def test_another_cub_is_used_and_an_edit_to_it_is_seen(tmp_path, monkeypatch):
+    assert cub_version().startswith("CUB 3.")
+    (header := tmp_path / "include/cub/version.cuh").parent.mkdir(parents=True)
+    monkeypatch.setenv("WORKBENCH_CUB", str(tmp_path))
+    for number, version in ((901_203, "CUB 9.12.3"), (901_204, "CUB 9.12.4")):
+        header.write_text(f"#define CUB_VERSION {number}")
+        assert cub_version() == version

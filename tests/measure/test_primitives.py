@@ -8,6 +8,7 @@ from workbench.hardware import gpu_model
 from workbench.measure import configurations
 from workbench.primitives import PRIMITIVES, Input, Workload, WrongAnswerError
 from workbench.primitives.verification import require_same
+from workbench.runtime import Program
 from workbench.sort.job import SortProblem
 from workbench.sort.plan import plan_sort
 
@@ -19,9 +20,8 @@ def verify(backend, name, *, ran=None, dtype="uint32", **fields):
     primitive = PRIMITIVES[name]
     policy = primitive.policy(**TILE | fields)
     if ran:
-        primitive = type(primitive)()
-        other, program = primitive.policy(**TILE | fields | ran), primitive._program
-        primitive._program = lambda _, workload: program(other, workload)
+        texts = policy.to_cpp(), primitive.policy(**TILE | fields | ran).to_cpp()
+        primitive = primitive.rewritten(lambda program: Program(program.source.replace(*texts)))
     keys = np.random.default_rng(5).integers(0, 2**62, 3 * policy.tile_items + 7)
     keys = (keys / 2**62 if np.dtype(dtype).kind in "fc" else keys).astype(dtype)
     with backend.queue() as queue:

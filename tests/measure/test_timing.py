@@ -44,23 +44,21 @@ def test_a_row_is_flagged_if_it_was_throttled_at_any_time(answers, flag):
 def test_each_sample_is_reset_and_flushed_unless_warm(monkeypatch, warm):
     from workbench.runtime.cuda import CudaQueue
 
-    steps, fill = [], CudaQueue.fill
+    steps, launch = [], CudaQueue.launch
 
-    def logged_fill(queue, target, byte, nbytes):
-        steps.append("flush" if nbytes >= queue.backend.l2_bytes else "fill")
-        fill(queue, target, byte, nbytes)
+    def logged_launch(queue, kernel, *arguments):
+        steps.append(kernel.name)
+        launch(queue, kernel, *arguments)
 
-    monkeypatch.setattr(CudaQueue, "fill", logged_fill)
+    monkeypatch.setattr(CudaQueue, "launch", logged_launch)
     loaded = trials.Loaded(0, Workload(np.dtype("uint32"), 1000))
     try:
         kernel = unruly()
         trial = kernel.trial(loaded.queue, kernel.default, loaded.input)
         trial.verify()
         steps.clear()
-        result = loaded.time(
-            lambda: (steps.append("run"), trial.run()), lambda: steps.append("reset"), warm
-        )
+        result = loaded.time(trial.run, lambda: steps.append("reset"), warm)
     finally:
         loaded.close()
-    one_sample = ["reset", "run"] if warm else ["reset", "flush", "run"]
+    one_sample = ["reset", *["flush_cache"] * (not warm), "hold_stream", "unruly"]
     assert steps == one_sample * (timing.WARM_UP_SAMPLES + result.samples)

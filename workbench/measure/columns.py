@@ -57,6 +57,7 @@ CUB: dict[str, type] = {
     "speedup_over_cub": float,
     "cub_registers": int,
     "cub_shared_bytes": int,
+    "cub_version": str,
 }
 MODEL: dict[str, type] = dict.fromkeys(MODELLED, float)
 PROVENANCE: dict[str, type] = {

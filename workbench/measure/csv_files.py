@@ -42,7 +42,7 @@ _NAMES = (
 
 def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Saves a table. The file is replaced whole or not at all."""
-    target = Path(path).expanduser().resolve()
+    target = Path(os.path.expanduser(path)).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
@@ -65,7 +65,7 @@ def csv_text(table: pd.DataFrame) -> str:
 def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Reads a table that `to_csv`, `table.to_csv` or a spreadsheet saved."""
     try:
-        return _parse(Path(path).expanduser().read_bytes().decode("utf-8-sig"))
+        return _parse(Path(os.path.expanduser(path)).read_bytes().decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
     except (ValueError, csv.Error) as error:

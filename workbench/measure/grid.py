@@ -1,6 +1,5 @@
 """Turns a sweep's axes into its configurations."""
 
-import hashlib
 import itertools
 import math
 import numbers
@@ -61,11 +60,11 @@ class Configuration:
     def source_hash(self, gpu: GpuModel) -> str:
         """Changes with any source that its kernels reach. Empty for one that has no kernels."""
         try:
-            parts = self.build(gpu).program.digest, self.primitive.identity()
+            digest = self.build(gpu).program.digest
         except PolicyError:
             return ""
         # With no prefix, a spreadsheet could take it for a number.
-        return f"sha256:{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}"
+        return f"sha256:{digest[:12]}"
 
     @property
     def cells(self) -> Row:

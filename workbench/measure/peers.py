@@ -7,6 +7,7 @@ import numpy as np
 from workbench.cub_policies import cub_departure, require_in_cub, to_cub
 from workbench.hardware import GpuModel, gpu_model
 from workbench.measure.cub_device import CubPeer, scan_program, sort_program
+from workbench.measure.cub_headers import with_cub
 from workbench.policies import DownsweepPolicy, Policy, PolicyError, ScanPolicy, SortPolicy
 from workbench.primitives import Build, Input, Primitive, Trial, Workload
 from workbench.primitives.jobs import JobPrimitive
@@ -26,7 +27,7 @@ def counterpart(primitive: Primitive[Any], policy: Policy) -> tuple[Primitive[An
     """The peer, and how it departs from the policy. Raises PolicyError where there is none."""
     if isinstance(primitive, TilePrimitive):
         require_in_cub(policy)
-        return primitive.preceded_by("peers/collectives.cuh"), cub_departure(policy)
+        return primitive.rewritten(_with_cubs_collectives), cub_departure(policy)
     if not isinstance(primitive, JobPrimitive):
         raise PolicyError(f"{primitive.name} has no counterpart in CUB")
     try:
@@ -34,6 +35,10 @@ def counterpart(primitive: Primitive[Any], policy: Policy) -> tuple[Primitive[An
     except PolicyError as error:
         return _DevicePeer(primitive, tuned=False), f"{error}, so it ran as shipped"
     return _DevicePeer(primitive, tuned=True), cub_departure(policy)
+
+
+def _with_cubs_collectives(program: Program) -> Program:
+    return with_cub(Program(f"#include <peers/collectives.cuh>\n{program.source}"))
 
 
 class _DevicePeer(Primitive[Policy]):
@@ -48,14 +53,14 @@ class _DevicePeer(Primitive[Policy]):
         switch, header, kernel = _TUNED[type(policy)]
         if not self._tuned:
             stock = scan_program if isinstance(policy, ScanPolicy) else sort_program
-            return Build(stock(workload.dtype), kernel, policy.block_threads)
+            return Build(with_cub(stock(workload.dtype)), kernel, policy.block_threads)
         program = Program.from_source(
             f"{to_cub(policy, 'Tuned')}\n#define {switch}\n#include <peers/tuned_device.cu>",
             f"cub/device/{header}.cuh",
             Item=workload.dtype,
             Offset=np.dtype(np.uint32 if workload.size < 2**31 else np.uint64),
         )
-        return Build(program, kernel, policy.block_threads)
+        return Build(with_cub(program), kernel, policy.block_threads)
 
     def compile(self, backend: Backend, build: Build) -> None:
         arch = cast(Any, backend).arch

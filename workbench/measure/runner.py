@@ -12,6 +12,7 @@ from typing import Any, Self
 from workbench import provenance
 from workbench.measure import trials
 from workbench.measure.columns import CUB, FORMAT_VERSION, MODEL, Row, Status, failure
+from workbench.measure.cub_headers import cub_version
 from workbench.measure.grid import Configuration
 from workbench.measure.peers import counterpart
 from workbench.measure.station import Station
@@ -114,6 +115,7 @@ class Runner:
             if options.cub:
                 with trials.failures_into(cubs):
                     peer, cubs["departure"] = counterpart(primitive, policy)
+                    cubs["version"] = cub_version()
                     compile_for(cubs, peer, policy)
                     cubs |= failure(Status.UNVERIFIED, "CUB runs only on a GPU")
 
@@ -166,7 +168,7 @@ def _cub_cells(ours: Row, cubs: Row) -> Row:
     if not cubs:
         return {}
     cells = {name: cubs.get(name.removeprefix("cub_")) for name in CUB}
-    cells["cub_detail"] = cubs["detail"] or cubs["departure"]
+    cells["cub_detail"] = cubs["detail"] or cubs.get("departure")
     if "time_ms" in ours and "time_ms" in cubs:
         cells["speedup_over_cub"] = cubs["time_ms"] / ours["time_ms"]
     return cells

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from workbench.measure.cluster import Cluster
 from workbench.measure.columns import Row, Status, to_table
+from workbench.measure.cub_headers import cub_hash
 from workbench.measure.grid import Configuration, configurations
 from workbench.measure.journal import Journal, fingerprint
 from workbench.measure.runner import Options, Runner
@@ -64,8 +65,9 @@ def sweep(
             machines = stack.enter_context(closing(Cluster(executor, backend, device, gpu)))
             targets = machines.targets
 
-        keys = [fingerprint([each.cells, options]) for each in grid]
-        saved = _open_journal(journal, [*keys, grid[0].primitive.identity(), backend, device, gpu])
+        shared = fingerprint([options, grid[0].primitive.identity(), options.cub and cub_hash()])
+        keys = [fingerprint([each.cells, shared]) for each in grid]
+        saved = _open_journal(journal, [*keys, backend, device, gpu])
         rows = _current_rows(saved, dict(zip(keys, grid, strict=True)), targets) if saved else {}
         missing = [index for index, key in enumerate(keys) if key not in rows]
 
@@ -106,7 +108,7 @@ def _numbered_rows(
 def _open_journal(journal: str | os.PathLike[str] | bool, sweep: list[object]) -> Journal | None:
     if journal is True:
         return Journal(cache_dir() / "journals" / f"{fingerprint(sweep)}.jsonl")
-    return Journal(Path(journal).expanduser()) if journal else None
+    return Journal(Path(os.path.expanduser(journal))) if journal else None
 
 
 def _current_rows(

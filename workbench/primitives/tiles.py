@@ -5,6 +5,7 @@ Its other half is cuda_src/kernels/harness.cuh.
 
 import copy
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ _RARE_FOLD = 0x9E3779B9
 
 class TilePrimitive(Primitive[P]):
     dtypes: tuple[str, ...] = (*INTEGERS, *FLOATS, "complex128")
-    _headers_before: tuple[str, ...] = ()
+    _rewrite: Callable[[Program], Program] | None = None
 
     def item_type(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """The kernel's T. To most primitives, only an item's width matters."""
@@ -37,16 +38,16 @@ class TilePrimitive(Primitive[P]):
             )
         return Build(self._program(policy, workload), self.name, policy.block_threads)
 
-    def preceded_by(self, header: str) -> Self:
-        """The same kernel, but measuring the primitive that `header` puts in place of ours."""
+    def rewritten(self, rewrite: Callable[[Program], Program]) -> Self:
+        """The same kernel and checks, on the primitive that `rewrite` puts in place of ours."""
         other = copy.copy(self)
-        other._headers_before = (header,)
+        other._rewrite = rewrite
         return other
 
     def _program(self, policy: P, workload: Workload) -> Program:
-        headers = (*self._headers_before, f"kernels/{self.name}.cuh")
-        includes = "\n".join(f"#include <{header}>" for header in headers)
-        return Program.from_source(includes, Policy=policy, T=self.item_type(workload.dtype))
+        item = self.item_type(workload.dtype)
+        program = Program.from_header(f"kernels/{self.name}.cuh", Policy=policy, T=item)
+        return self._rewrite(program) if self._rewrite else program
 
 
 class TileWriter(TilePrimitive[P]):
