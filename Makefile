@@ -15,7 +15,7 @@ else
 endif
 CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
 
-.PHONY: lab test lint
+.PHONY: lab test lint sanitize sanitize-emulator soak architectures
 .NOTPARALLEL:
 
 lab: .venv/installed $(CUDA)
@@ -28,6 +28,16 @@ lint: .venv/installed-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# Longer checks, for those who change the kernels: see docs/checks.md.
+sanitize: .venv/installed-test $(CUDA)
+	$(BIN)/python tests/checks/sanitize_gpu.py $(ARGS)
+
+sanitize-emulator: .venv/installed-test
+	$(BIN)/python tests/checks/sanitize_emulator.py $(ARGS)
+
+soak architectures: .venv/installed-test $(CUDA)
+	$(BIN)/python tests/checks/$@.py $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -134,7 +134,8 @@ void start_block(size_t index) {
     own.ready = own.alive |= 1u << thread % 32;
   }
   block->static_shared.assign(static_shared.size, POISON);
-  block->dynamic_shared.assign(launch->dynamic_shared_bytes, POISON);
+  // A new vector has no room to spare, so AddressSanitizer sees an access past its end.
+  block->dynamic_shared = std::vector(std::max<size_t>(launch->dynamic_shared_bytes, 1), POISON);
   block->alive = threads;
   block->waiting = block->votes = 0;
 }
@@ -151,7 +152,7 @@ void run_warp(size_t index) {
 // Runs the block until all its threads have ended, paused or reached the next barrier.
 void take_turn() {
   blockIdx = block->index;
-  dynamic_shared = {block->dynamic_shared.data(), block->dynamic_shared.size()};
+  dynamic_shared = {block->dynamic_shared.data(), launch->dynamic_shared_bytes};
   std::copy_n(block->static_shared.data(), static_shared.size, static_shared.begin);
 
   std::vector<size_t> order(block->warps.size());

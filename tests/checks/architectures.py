@@ -1,0 +1,81 @@
+"""Compiles every exercise and the default sorts and scans with nvcc, for GPUs that are not here.
+
+Each is planned for that GPU's shared memory, and must fit on one of its SMs.
+"""
+
+import argparse
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from exercises import exercises
+
+import workbench as wb
+from workbench.hardware import gpu_model
+from workbench.primitives.jobs import AbsentGpu
+from workbench.runtime import CompileError
+from workbench.runtime.nvcc import compile_offline
+from workbench.scan.job import ScanProblem, plan_scan
+from workbench.sort.job import SortProblem
+from workbench.sort.plan import plan_sort
+
+SM_COUNT = 100
+SHAPES = (1, 5000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
+
+
+def default_jobs(gpu):
+    """The narrowest items that get every strategy, and the widest, which take the most room."""
+    for dtype, value_bytes in ("u4", 0), ("f8", 8):
+        for rows, length in SHAPES:
+            job = plan_sort(gpu, SortProblem(np.dtype(dtype), length, rows, value_bytes))
+            yield f"default sort of {rows}x{length} {dtype}: {job.policy.strategy}", job
+        problem = ScanProblem(np.dtype(dtype), np.dtype(dtype), 2**28)
+        yield f"default scan of {dtype}", plan_scan(gpu, problem)
+
+
+def check(model, name, program, job=None):
+    try:
+        kernels = compile_offline(program, model.arch).resources
+    except CompileError as error:
+        print(f"FAILED: {model.arch}: {name}\n{error}")
+        return False
+    fits = max(each.shared_bytes for each in kernels.values()) <= model.max_shared_bytes
+    if job:
+        main = kernels[job.main_kernel]
+        resident = wb.occupancy(
+            threads=job.policy.block_threads,
+            registers=main.registers,
+            shared_bytes=main.shared_bytes,
+            gpu=model,
+        )
+        fits = fits and resident.blocks_per_sm > 0 and set(job.signatures) <= set(kernels)
+    if job or not fits:
+        print(f"{'' if fits else 'FAILED: '}{model.arch}: {name}: {main if job else kernels}")
+    return fits
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gpus", nargs="*", default=["sm_75", "sm_80", "sm_90", "sm_120"])
+    builds = []
+    for model in map(gpu_model, parser.parse_args().gpus):
+        gpu = AbsentGpu(model, SM_COUNT)
+        jobs = dict(default_jobs(gpu))
+        strategies = {getattr(job.policy, "strategy", None) for job in jobs.values()}
+        if missing := set(wb.SortStrategy) - strategies:
+            return f"on {model.arch} no shape gets the strategies {missing}"
+        builds += [(model, name, job.program, job) for name, job in jobs.items()]
+        # The default sorts have the strategies' kernels already, and those take the longest.
+        small = [each for each in exercises(gpu) if "hybrid" not in each.name]
+        builds += [(model, each.name, each.program) for each in small]
+
+    sys.stdout.reconfigure(line_buffering=True)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        failures = sum(not fits for fits in threads.map(lambda build: check(*build), builds))
+    print(f"{failures} of {len(builds)} programs failed.")
+    return int(bool(failures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

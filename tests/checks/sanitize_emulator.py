@@ -1,0 +1,87 @@
+"""Runs every exercise in the emulator: under AddressSanitizer and UBSan, and watching for races.
+
+Blocks and warps take turns in an order that is drawn from the seed, first with the lanes in order
+and then with those shuffled too.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from canaries import launch_canary
+from exercises import add_selection, exercises
+from watchful_emulators import RaceEmulator, SanitizedEmulator
+
+from workbench.runtime import toolchain
+
+EMULATORS = {"memory": SanitizedEmulator, "races": RaceEmulator}
+REPORT_OF_CANARY = {
+    ("memory", "past_the_end"): "heap-buffer-overflow",
+    ("memory", "past_the_shared_end"): "heap-buffer-overflow",
+    ("memory", "long_shift"): "shift exponent",
+    ("races", "no_barrier"): "a race in shared memory",
+    ("races", "no_warp_barrier"): "a race in shared memory",
+}
+
+
+def watched(tool, *arguments):
+    """Runs this script in a process that the tool may end."""
+    environment = dict(os.environ)
+    if tool == "memory":
+        # The sanitizer needs the C++ library as it starts, and Python does not link that.
+        environment["LD_PRELOAD"] = " ".join(
+            toolchain.run(toolchain.host_compiler(), f"-print-file-name={name}").strip()
+            for name in ("libasan.so", "libstdc++.so")
+        )
+        environment["ASAN_OPTIONS"] = "detect_leaks=0:detect_stack_use_after_return=0"
+    command = [sys.executable, "-u", __file__, "--tool", tool, "--watched", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def check(tool, name, seed):
+    done = watched(tool, "--only", name, "--seed", str(seed))
+    print(f"{tool}: {name}: {f'FAILED{os.linesep}{done.stderr}' if done.returncode else 'clean'}")
+    return not done.returncode
+
+
+def check_canary(tool, name):
+    done = watched(tool, "--canary", name)
+    if not (caught := done.returncode and REPORT_OF_CANARY[tool, name] in done.stderr):
+        print(f"{tool}: FAILED to find the fault in {name}\n{done.stderr}")
+    return caught
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_selection(parser)
+    parser.add_argument("--tool", choices=EMULATORS, help="only this one")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--watched", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--canary", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+
+    if args.watched:
+        os.environ.pop("LD_PRELOAD", None)  # not for the compiler
+        if args.canary:
+            return launch_canary(EMULATORS[args.tool](), args.canary)
+        for scramble in False, True:
+            emulator = EMULATORS[args.tool](2 * args.seed + scramble, scramble_lanes=scramble)
+            for exercise in exercises(emulator, args.only):
+                exercise.run()
+        return 0
+
+    tools = [args.tool] if args.tool else EMULATORS
+    names = [exercise.name for exercise in exercises(RaceEmulator(), args.only)]
+    sys.stdout.reconfigure(line_buffering=True)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        checks = [threads.submit(check_canary, *at) for at in REPORT_OF_CANARY if at[0] in tools]
+        checks += [threads.submit(check, tool, name, args.seed) for name in names for tool in tools]
+    failures = sum(not each.result() for each in checks)
+    print(f"{failures} of {len(checks)} checks failed.")
+    return int(bool(failures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
