@@ -26,18 +26,24 @@ from workbench.runtime import BackendUnavailableError
 
 # The lessons' runs. Each primitive's first view is recorded as well.
 _LESSONS: dict[str, list[dict[str, Any]]] = {
-    "block_load": [{"load_algorithm": ["DIRECT", "STRIPED"], "load_modifier": LoadModifier}],
+    "block_load": [
+        {"load_algorithm": ["DIRECT", "VECTORIZE", "STRIPED"], "load_modifier": LoadModifier}
+    ],
     "block_store": [
         {"store_algorithm": StoreAlgorithm, "items_per_thread": SUGGESTED["items_per_thread"]},
         {"store_algorithm": StoreAlgorithm, "dtype": "uint64"},
     ],
-    "block_scan": [{"scan_algorithm": ScanAlgorithm, "block_threads": SUGGESTED["block_threads"]}],
+    "block_scan": [{"scan_algorithm": ScanAlgorithm, "items_per_thread": [1, 2, 4, 16]}],
     "block_rank": [
         {"rank_algorithm": RankAlgorithm, "radix_bits": SUGGESTED["radix_bits"]},
         {"rank_algorithm": RankAlgorithm, "distribution": "equal"},
     ],
     "downsweep": [
-        {"rank_algorithm": ["MEMOIZE", "MATCH"], "radix_bits": SUGGESTED["radix_bits"]},
+        {
+            "rank_algorithm": ["MEMOIZE", "MATCH"],
+            "radix_bits": SUGGESTED["radix_bits"],
+            "size": 2**26,
+        },
         {"block_threads": [128, 256], "items_per_thread": [4, 8, 16]},
         {"load_algorithm": LoadAlgorithm},
         {"scan_algorithm": ScanAlgorithm},
@@ -47,7 +53,7 @@ _LESSONS: dict[str, list[dict[str, Any]]] = {
         {"dtype": ["uint32", "float32"], "distribution": ["uniform", "flights", "sorted"]},
         {"dtype": ["uint32", "uint64"], "strategy": ["ONESWEEP", "HYBRID"]},
     ],
-    "scan": [{"carry_algorithm": CarryAlgorithm}],
+    "scan": [{"carry_algorithm": CarryAlgorithm, "size": [2**24, 2**26]}],
     "transpose": [{"padding": [0, 1], "items_per_thread": SUGGESTED["items_per_thread"]}],
 }
 
