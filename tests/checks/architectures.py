@@ -21,7 +21,7 @@ from workbench.sort.job import SortProblem
 from workbench.sort.plan import plan_sort
 
 SM_COUNT = 100
-SHAPES = (1, 5000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
+SHAPES = (1, 4000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
 
 
 def default_jobs(gpu):

@@ -75,6 +75,12 @@ def test_the_wheel_holds_the_headers_notebooks_and_data(site, pattern):
     assert shipped == ours
 
 
+def test_the_wheel_has_type_information_and_the_licence(site):
+    assert (site / "workbench" / "py.typed").exists()
+    (licence,) = site.glob("workbench-*.dist-info/licenses/LICENSE")
+    assert licence.read_text().startswith("MIT License")
+
+
 def test_the_installed_package_finds_its_own_headers(site, tmp_path):
     printed = subprocess.check_output(
         [sys.executable, "-c", "import workbench; print(workbench.include_dir())"],
