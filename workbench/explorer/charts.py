@@ -10,15 +10,16 @@ import matplotlib.style
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
-from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import PercentFormatter
 
 from workbench.explorer.markup import significant, tag
 from workbench.hardware import GpuModel, occupancy
 
 BLUE, GREEN, ORANGE, GREY = "#3584d6", "#2e9e66", "#e8731a", "#8a9099"
 _INK = "#010203"  # stands for the theme's text colour
+_LUMINANCE = (0.3, 0.59, 0.11, 0)  # of red, green, blue and alpha
 _STYLE: dict[Any, Any] = {
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
     "axes.edgecolor": GREY,
@@ -47,39 +48,33 @@ def chart(height: float, draw: Callable[[Figure], None]) -> Markup:
     return tag("div", Markup(inline), class_="wb-chart")
 
 
-def bars(
-    axes: Axes, labels: Sequence[str], values: Any, colours: Sequence[str], errors: Any = None
-) -> None:
-    """Labelled bars, from the top down. A NaN leaves a gap."""
-    places = np.arange(len(labels))
-    drawn = axes.barh(places, np.nan_to_num(values), 0.66, xerr=errors, color=colours, ecolor=_INK)
-    axes.bar_label(drawn, [significant(value) for value in values], padding=4)
-    axes.set_yticks(places, labels)
-    axes.tick_params(axis="y", length=0)
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    axes.margins(x=0.16)
-    axes.set_ylim(len(labels) - 0.5, -0.5)
-
-
 def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], unit: str) -> Markup:
+    """Labelled bars, from the top down. A NaN leaves a gap."""
+
     def draw(figure: Figure) -> None:
-        axes = figure.subplots()
+        axes, places, lengths = figure.subplots(), range(len(values)), values.fillna(0).to_numpy()
         colours = [GREEN if lead else BLUE for lead in leads]
-        errors = np.nan_to_num(values.to_numpy() * noise)
-        bars(axes, list(values.index), values.to_numpy(), colours, errors)
-        axes.set(xlabel=unit, ylabel=values.index.name)
+        bars = axes.barh(places, lengths, 0.66, xerr=lengths * noise, color=colours, ecolor=_INK)
+        axes.bar_label(bars, [significant(value) for value in values], padding=4)
+        axes.set_yticks(places, values.index)
+        axes.tick_params(axis="y", length=0)
+        axes.xaxis.set_major_formatter("{x:,g}")
+        axes.margins(x=0.16)
+        axes.set(xlabel=unit, ylabel=values.index.name, ylim=(len(values) - 0.5, -0.5))
 
     return chart(0.8 + 0.27 * max(len(values), 3), draw)
 
 
-def heat_map(values: pd.DataFrame, unit: str) -> Markup:
+def heat_map(values: pd.DataFrame, unit: str, *, are_ratios: bool = False) -> Markup:
+    """The colours start from 0, so that a small difference looks small. Ratios turn at 1."""
+    colours, scale = ("RdBu", LogNorm(1 / 5, 5)) if are_ratios else ("viridis", Normalize(0))
+
     def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        mesh = axes.pcolormesh(np.ma.masked_invalid(values.to_numpy(float)), cmap="viridis")
-        low, high = mesh.get_clim()
-        light = low + 0.6 * (high - low)
-        for (row, column), value in np.ndenumerate(values.to_numpy(float)):
-            ink = _INK if np.isnan(value) else "black" if value > light else "white"
+        axes, cells = figure.subplots(), values.to_numpy(float)
+        mesh = axes.pcolormesh(np.ma.masked_invalid(cells), cmap=colours, norm=scale)
+        is_light = mesh.to_rgba(cells) @ _LUMINANCE > 0.52
+        for (row, column), value in np.ndenumerate(cells):
+            ink = _INK if np.isnan(value) else "black" if is_light[row, column] else "white"
             text = significant(value) or "\N{EN DASH}"
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
         is_crowded = _longest(values.columns) * values.shape[1] > 70
@@ -90,7 +85,10 @@ def heat_map(values: pd.DataFrame, unit: str) -> Markup:
         axes.invert_yaxis()
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        figure.colorbar(mesh, label=unit, aspect=12, pad=0.02)
+        marks: dict[str, Any] = {"ticks": [0.25, 0.5, 1, 2, 4]} if are_ratios else {}
+        figure.colorbar(
+            mesh, label=unit, aspect=12, pad=0.02, format="{x:,g}", **marks
+        ).minorticks_off()
 
     return chart(1.2 + 0.32 * max(len(values), 3), draw)
 

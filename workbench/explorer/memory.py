@@ -134,7 +134,8 @@ def _interest(step: Step) -> tuple[float, int, bool, bool]:
 
 def _likeness(telling: Step, step: Step) -> tuple[object, ...]:
     same = (step is telling, step.name == telling.name, step.source == telling.source)
-    return (*same, len(step.requests), _interest(step))
+    near = -abs(len(step.requests) - len(telling.requests))
+    return (*same, step.in_shared == telling.in_shared, near, _interest(step))
 
 
 def _cost(request: Requests, step: Step) -> Markup:

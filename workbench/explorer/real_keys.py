@@ -57,4 +57,4 @@ def benchmark(*inputs: str) -> Page:
         f"Recorded on an {first['gpu']}, {first['date'][:10]}: "
         f"{cell_text('size', int(first['size']))} keys, beside {first['peer']} in one run."
     )
-    return Page(charts.heat_map(table, "CUB's time / ours"), note(caption))
+    return Page(charts.heat_map(table, "CUB's time / ours", are_ratios=True), note(caption))

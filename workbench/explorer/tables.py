@@ -115,7 +115,7 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
         sentences.append("CUB can be timed only on a GPU that is here.")
     primitives = {entry.configuration.primitive for entry in entries}
     if (rounds := max(getattr(each, "timed_rounds", 1) for each in primitives)) > 1:
-        sentences.append(f"A tile is read once and worked on {rounds} times, so compare items/s.")
+        sentences.append(f"Each item is read once, but worked on and counted {rounds} times.")
     if any(entry["throttled"] for entry in entries):
         sentences.append("The GPU was throttled during some rows.")
     return note(" ".join(sentences))
