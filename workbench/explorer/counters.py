@@ -30,20 +30,23 @@ _METRICS = {
     "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": "loads",
     "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum": "store_sectors",
     "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum": "stores",
+    "memory_l1_wavefronts_shared": "passes",
+    "memory_l1_wavefronts_shared_ideal": "ideal_passes",
     "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum": "conflicts",
 }
 
 
 def checked() -> list[Configuration]:
-    """The six stores on a busy GPU and on an idle one, then kernels that do have conflicts."""
+    """The six stores at full size. Then other kernels, on the very two tiles that are modelled."""
     small = {"size": _TWO_TILES}
+    counting = [RankAlgorithm.MATCH_EARLY_COUNTS_ANY, RankAlgorithm.ATOMIC]
     return [
-        *configurations("block_store", store_algorithm=StoreAlgorithm, size=[2**24, _TWO_TILES]),
-        *configurations("block_store", items_per_thread=[4, 6, 12], **small),
+        *configurations("block_store", store_algorithm=StoreAlgorithm),
+        *configurations("block_store", items_per_thread=4, **small),
         *configurations("block_store", dtype=["uint8", "uint64"], **small),
         *configurations("block_load", load_algorithm=["DIRECT", "WARP_TRANSPOSE"], **small),
         *configurations("block_rank", rank_algorithm=RankAlgorithm, radix_bits=6, **small),
-        *configurations("block_rank", rank_algorithm="ATOMIC", distribution="equal", **small),
+        *configurations("block_rank", rank_algorithm=counting, distribution="equal", **small),
         *configurations(example_kernel(), padding=[0, 1], **small),
     ]
 
@@ -55,15 +58,9 @@ def modelled(configuration: Configuration) -> dict[str, float]:
 
 
 def describe(configuration: Configuration) -> dict[str, object]:
-    defaults = vars(configuration.primitive.default)
-    changed = [
-        f"{name}={value}"
-        for name, value in configuration.settings
-        if value != defaults[name]
-        or name in ("store_algorithm", "load_algorithm", "rank_algorithm")
-    ]
+    policy = " ".join(f"{name}={value}" for name, value in configuration.settings)
     workload = {name: configuration.cells[name] for name in ("dtype", "size", "distribution")}
-    return {"primitive": configuration.primitive.name, "policy": " ".join(changed)} | workload
+    return {"primitive": configuration.primitive.name, "policy": policy} | workload
 
 
 def counted(report: str, grid: list[Configuration]) -> pd.DataFrame:
@@ -80,6 +77,7 @@ def counted(report: str, grid: list[Configuration]) -> pd.DataFrame:
         {
             "counted_sectors_per_load": sums["load_sectors"] / sums["loads"],
             "counted_sectors_per_store": sums["store_sectors"] / sums["stores"],
+            "counted_excess_passes": (sums["passes"] - sums["ideal_passes"]) / tiles,
             "counted_bank_conflicts": sums["conflicts"] / tiles,
         }
     )
