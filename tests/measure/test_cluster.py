@@ -71,3 +71,8 @@ def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(RuntimeError, match="`dask` extra"):
         wb.sweep("block_store", executor="tcp://127.0.0.1:1")
+
+
+def test_a_malformed_address_is_refused():
+    with pytest.raises(ValueError, match="unknown address scheme"):
+        wb.sweep("block_store", executor="nonsense://127.0.0.1")

@@ -142,13 +142,15 @@ def test_a_journal_gives_back_only_rows_that_are_current(tmp_path):
 
     def leave_marked(**cells):
         journal.unlink()
-        Journal(journal).add(key, row | {"detail": "saved"} | cells)
+        Journal(journal).add(key, row | {"detail": "saved"} | cells, 60)
 
     assert detail() == ""
-    ((key, row),) = Journal(journal).rows
+    ((key, row, _),) = Journal(journal).rows
     leave_marked()
-    assert detail() == "saved"
+    assert detail() == detail(timeout=100) == "saved"
     assert detail(warm=True) == ""
+    leave_marked(status="timeout")
+    assert (detail(), detail(timeout=100)) == ("saved", "")
     for other in ({"compiler": "nvcc 1.0"}, {"gpu": "t4"}):
         leave_marked(**other)
         assert detail() == ""
@@ -159,11 +161,11 @@ def test_a_journal_gives_back_only_rows_that_are_current(tmp_path):
 
 def test_a_line_cut_short_spoils_no_other(tmp_path):
     path = tmp_path / "rows.jsonl"
-    Journal(path).add("first", {"size": 1})
+    Journal(path).add("first", {"size": 1}, 60)
     with path.open("a") as file:
-        file.write("\n" + json.dumps(["second", {"size": 2}])[:-5])
-    Journal(path).add("third", {"size": 3})
-    assert Journal(path).rows == [("first", {"size": 1}), ("third", {"size": 3})]
+        file.write("\n" + json.dumps(["second", {"size": 2}, 60])[:-5])
+    Journal(path).add("third", {"size": 3}, 60)
+    assert Journal(path).rows == [("first", {"size": 1}, 60), ("third", {"size": 3}, 60)]
 
 
 def test_another_file_is_never_taken_for_a_journal(tmp_path):

@@ -32,7 +32,7 @@ def test_an_enum_with_no_values_takes_all_its_members(capsys):
         ("--vary colour", "no axis 'colour'"),
         ("--vary block_threads=many", "whole numbers"),
         ("--size 1,000,000", "not '000'"),
-        ("--size 1..1e12", "at most 100,000"),
+        ("--size 1..1e30", "at most 100,000"),
         ("--vary size=5 --size 6", "given twice"),
         ("--dtype uint33", "uint33"),
         ("--csv no/such/folder/out.csv", "cannot write"),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,7 @@ def test_a_table_reads_after_a_spreadsheet_has_saved_it(table, tmp_path, save):
         (lambda text: text.encode("utf-16"), "not UTF-8"),
         (lambda text: text[:-20], "line 5 has"),
         (lambda text: text.replace(",1\r\n", ",2\r\n"), "format_version '2'"),
+        (lambda text: text + "Total" + "," * 33, "line 6 has no format_version"),
         (lambda text: text.replace("1.234", "soon"), "line 3, column time_ms: 'soon'"),
         (lambda text: text.replace("1.234", '"1,25"'), "decimal comma"),
         (lambda text: "primitive;status;time_ms;format_version\nsort;ok;1,234;1", "or thousands"),
@@ -113,6 +115,16 @@ def test_a_failed_write_leaves_the_old_file(table, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         wb.to_csv(table, path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_only_a_regular_file_is_replaced_and_it_keeps_its_permissions(table, tmp_path):
+    (path := tmp_path / "table.csv").touch(0o600)
+    wb.to_csv(table, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(OSError, match="not a regular file"):
+        wb.to_csv(table, pipe)
+    assert pipe.is_fifo()
 
 
 def test_compare_marks_only_what_is_beyond_the_noise():
@@ -146,6 +158,8 @@ def test_compare_is_not_misled_by_columns_that_were_moved_or_added():
         (timed_table([1.0, 4.0]), ["--fail-on-regression"], 1, "0.500"),
         (timed_table([1.0, 1.0]), ["--fail-on-regression"], 0, "1 faster"),
         (timed_table([None, None]), ["--fail-on-regression"], 2, "none could be slower"),
+        (timed_table([1.0], gpu="Other"), [], 0, "gpu was 'Test GPU', and is 'Other'"),
+        (timed_table([1.0], throttled=True), [], 0, "1 of the new table's rows were throttled"),
         (timed_table([1.0], size=5), [], 2, "no configuration in common"),
         (timed_table([1.0], radix_bits=5), [], 2, "only one has radix_bits"),
         (timed_table([1.0, 2.0], block_threads=32), [], 2, "repeats a configuration"),
@@ -164,11 +178,13 @@ def test_the_show_command(table, tmp_path, capsys):
         return code, "".join(capsys.readouterr())
 
     table["gpu"] = "Test\x1b[2JGPU"
+    table["cub_detail"] = ["", "too large", "too large"]
     wb.to_csv(table, tmp_path / "table.csv")
     code, printed = show()
     assert code == 0
     assert "gpu=Test [2JGPU" in printed
     assert 'row 2: a.cu(1): error: "x", y; z' in printed
+    assert "CUB in rows 1, 2: too large" in printed
     assert show("--best", "1", "--columns", "time_ms")[1].split()[-2:] == ["0", "0.3"]
     assert "BLOCK_THREADS = 64;" in show("--cpp", "1")[1]
     assert "cub::BLOCK_STORE_WARP_TRANSPOSE" in show("--cub", "0")[1]

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from workbench.measure import read_csv
-from workbench.measure.comparison import compare
+from workbench.measure.comparison import caveats, compare
 from workbench.measure.printing import format_rows
 
 _RESULTS = ["old_time_ms", "new_time_ms", "speedup", "verdict"]
@@ -31,10 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.threshold >= 0:
         raise ValueError(f"--threshold must be 0 or more, not {args.threshold}")
-    table = compare(read_csv(args.old), read_csv(args.new), args.threshold / 100)
+    old, new = read_csv(args.old), read_csv(args.new)
+    table = compare(old, new, args.threshold / 100)
     print(format_rows(table, [name for name in table.columns if name not in _RESULTS], _RESULTS))
     counts = table["verdict"].value_counts()
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
+    for caveat in caveats(old, new):
+        print(f"Note: {caveat}.")
     if not args.fail_on_regression:
         return 0
     if "slower" in counts or "broken" in counts:

@@ -6,7 +6,6 @@ An interrupted sweep resumes when the same command is given again.
 
 import argparse
 import itertools
-import os
 import re
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 
 from workbench.algorithms import Choice
 from workbench.measure import sweep, to_csv
+from workbench.measure.csv_files import writable_path
 from workbench.measure.key_files import load_keys
 from workbench.measure.printing import format_table
 from workbench.primitives import DISTRIBUTIONS, PRIMITIVES, Primitive, find_primitive
@@ -58,8 +58,8 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"{name} is given twice: list its values once, with commas")
     if args.column and not args.keys:
         raise ValueError("--column needs --keys")
-    if args.csv and (args.csv.is_dir() or not os.access(args.csv.parent, os.W_OK)):
-        raise ValueError(f"cannot write {args.csv}: name a file in a folder that you can write to")
+    if args.csv:
+        writable_path(args.csv)  # Better refused now than after the sweep.
     try:
         table = sweep(
             primitive,
@@ -78,9 +78,11 @@ def run(args: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         print("Interrupted. The same command resumes from the finished rows.", file=sys.stderr)
         raise
-    if args.csv:
-        to_csv(table, args.csv)
-    print(format_table(table))
+    try:
+        if args.csv:
+            to_csv(table, args.csv)
+    finally:
+        print(format_table(table))
     return 0
 
 

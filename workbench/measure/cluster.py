@@ -27,11 +27,13 @@ _runners_lock = threading.Lock()
 class Cluster:
     def __init__(self, executor: Any, backend: str | None, device: int, gpu: Any) -> None:
         try:
-            from distributed import Client
+            from distributed import Client, comm
         except ImportError:
             raise BackendUnavailableError(
                 "an executor needs Dask: install the workbench's `dask` extra"
             ) from None
+        if isinstance(executor, str):
+            comm.resolve_address(executor)  # A Client that fails to start takes a minute to close.
         self._borrowed = isinstance(executor, Client)
         self._client = executor if self._borrowed else Client(executor, set_as_default=False)
         self._request = (backend, device, gpu)

@@ -1,5 +1,7 @@
 """The speed-ups from one table to another."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -49,3 +51,14 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     }
     verdict = np.select(list(verdicts.values()), list(verdicts), "same")
     return both[[*axes, "old_time_ms", "new_time_ms"]].assign(speedup=speedup, verdict=verdict)
+
+
+def caveats(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[str]:
+    """What, besides the code, may account for a difference."""
+    for name in ("gpu", "driver", "compiler"):
+        if name in old and name in new and set(old[name]) != set(new[name]):
+            before, after = (", ".join(table[name].unique()) for table in (old, new))
+            yield f"{name} was {before!r}, and is {after!r}"
+    for side, table in (("old", old), ("new", new)):
+        if "throttled" in table and (count := table["throttled"].sum()):
+            yield f"{count:,} of the {side} table's rows were throttled"

@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -42,18 +43,30 @@ _NAMES = (
 
 def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Saves a table. The file is replaced whole or not at all."""
-    target = Path(os.path.expanduser(path)).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    target = writable_path(path)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("x", encoding="utf-8", newline="") as file:
             file.write(csv_text(table))
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def writable_path(path: str | os.PathLike[str]) -> Path:
+    """The file that `to_csv` would replace. Raises OSError if it could not."""
+    target = Path(os.path.expanduser(path)).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():
+        raise OSError(f"cannot write {path}: it is not a regular file")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"cannot write {path}: the folder {target.parent} is read-only")
+    return target
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -90,6 +103,10 @@ def _parse(text: str) -> pd.DataFrame:
         if name and not name.startswith("unnamed:")
     }
     for line, version in zip(lines, cells["format_version"], strict=True):
+        if not version.strip():
+            raise ValueError(
+                f"line {line} has no format_version: if it is a note or a total, delete it"
+            )
         if not re.fullmatch(rf"{FORMAT_VERSION}([.,]0*)?", version.strip()):
             raise ValueError(
                 f"line {line} has format_version {version!r}, "

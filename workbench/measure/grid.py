@@ -104,9 +104,9 @@ def configurations(
     given = {"dtype": dtype, "size": size, "distribution": distribution}
     given = {name: value for name, value in given.items() if value is not None}
     listed = {name: _listed(name, values) for name, values in (given | axes).items()}
-    if (count := math.prod(map(len, listed.values()))) > MAX_CONFIGURATIONS:
+    if (count := math.prod(map(_length, listed.values()))) > MAX_CONFIGURATIONS:
         shape = " x ".join(
-            f"{len(each):,} {name}" for name, each in listed.items() if len(each) > 1
+            f"{_length(each):,} {name}" for name, each in listed.items() if _length(each) > 1
         )
         raise ValueError(
             f"this grid has {count:,} configurations ({shape}), "
@@ -191,9 +191,16 @@ def _listed(name: str, values: Any) -> Any:
         return [values]
     if not isinstance(values, Sized):
         values = list(itertools.islice(values, MAX_CONFIGURATIONS + 1))
-    if not len(values):
+    if not _length(values):
         raise ValueError(f"{name} has no values")
     return values
+
+
+def _length(values: Sized) -> int:
+    """`len` overflows on a range past 2^63."""
+    if isinstance(values, range) and values:
+        return (values[-1] - values[0]) // values.step + 1
+    return len(values)
 
 
 def _generated(primitive: Primitive[Any], dtypes: Any, sizes: Any, names: Any) -> list[Workload]:

@@ -1,7 +1,7 @@
 """Tables as text for a terminal."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -33,17 +33,25 @@ def format_table(table: pd.DataFrame, columns: Sequence[str] | None = None) -> s
     if table.empty:
         return "The table has no rows."
     if columns is None:
-        columns = [name for name in _MAIN_COLUMNS if name in table and table[name].notna().any()]
+        present = [name for name in _MAIN_COLUMNS if name in table]
+        columns = [name for name in present if any(_cell(name, each) for each in table[name])]
         columns += ["throttled"] * bool("throttled" in table and table["throttled"].any())
     elif unknown := [name for name in columns if name not in table]:
         raise ValueError(f"there is no column {unknown[0]!r}: choose {', '.join(table.columns)}")
     provenance = [name for name in _PROVENANCE if name in table]
     lines = [format_rows(table, [*axes_of(table.columns), *provenance], columns)]
-    if "detail" in table:
-        for reason, rows in table.groupby(table["detail"].map(_gist), sort=False):
-            numbers = ", ".join(map(str, rows.index[:8])) + ", ..." * (len(rows) > 8)
-            lines += [f"row{'s' * (len(rows) > 1)} {numbers}: {reason}"] * bool(reason)
+    for name, whose in (("detail", ""), ("cub_detail", "CUB in ")):
+        if name in table:
+            lines += [whose + note for note in _notes(table[name])]
     return "\n".join(lines)
+
+
+def _notes(details: "pd.Series[str]") -> Iterator[str]:
+    """Each different reason, with the numbers of its first few rows."""
+    for reason, rows in details.groupby(details.map(_gist), sort=False):
+        if reason:
+            numbers = ", ".join(map(str, rows.index[:8])) + ", ..." * (len(rows) > 8)
+            yield f"row{'s' * (len(rows) > 1)} {numbers}: {reason}"
 
 
 def format_rows(table: pd.DataFrame, labels: Sequence[str], columns: Sequence[str]) -> str:
@@ -52,7 +60,8 @@ def format_rows(table: pd.DataFrame, labels: Sequence[str], columns: Sequence[st
     shared = [name for name in labels if len(set(cells[name])) == 1 and name not in columns]
     heading = "  ".join(f"{_plain(name)}={cells[name][0]}" for name in shared if cells[name][0])
     body = {_plain(name): each for name, each in cells.items() if name not in shared}
-    return f"{heading}\n{pd.DataFrame(body, index=table.index).to_string()}".lstrip("\n")
+    rows = pd.DataFrame(body, index=table.index).to_string().splitlines()
+    return "\n".join(map(str.rstrip, filter(None, [heading, *rows])))
 
 
 def _cell(name: str, value: Any) -> str:

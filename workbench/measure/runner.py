@@ -46,6 +46,7 @@ class Runner:
     def __init__(self, backend: str | None = None, device: int = 0, gpu: Any = None) -> None:
         self.target = Target.find(backend, device, gpu)
         self._emulator, self._gpu = Station(), Station()
+        self._library = provenance.library_hash()
 
     def __enter__(self) -> Self:
         return self
@@ -69,6 +70,9 @@ class Runner:
         def stopped() -> bool:
             return closed.is_set() or (stop is not None and stop.is_set())
 
+        if (library := provenance.library_hash()) != self._library:
+            self.close()  # The workers keep the kernels that they loaded from the old source.
+            self._library = library
         # Its worker starts while the first rows compile.
         (self._emulator if self.target.device is None else self._gpu).start()
         pool = ThreadPoolExecutor(processors(), "workbench-compile")

@@ -41,9 +41,8 @@ class Station:
             worker = self.start()
             if after and after[0] != self._set_up_for:
                 self._set_up_for = None
-                if (row := self._try(worker, after[1], _SET_UP_SECONDS, stopped))[
-                    "status"
-                ] != Status.OK:
+                row = self._try(worker, after[1], _SET_UP_SECONDS, stopped)
+                if row["status"] != Status.OK:
                     return row
                 self._set_up_for = after[0]
             return self._try(worker, function, seconds, stopped)

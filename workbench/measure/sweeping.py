@@ -10,16 +10,12 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from workbench.measure.cluster import Cluster
-from workbench.measure.columns import Row, Status, to_table
-from workbench.measure.cub_headers import cub_hash
+from workbench.measure.columns import Row, to_table
 from workbench.measure.grid import Configuration, configurations
-from workbench.measure.journal import Journal, fingerprint
+from workbench.measure.journal import Journal, fingerprint, row_keys
 from workbench.measure.runner import Options, Runner
-from workbench.measure.target import Target
 from workbench.primitives import Primitive
 from workbench.runtime.cache import cache_dir
-
-_WORTH_ANOTHER_TRY = (Status.ERROR, Status.OUT_OF_MEMORY)
 
 
 def sweep(
@@ -65,10 +61,10 @@ def sweep(
             machines = stack.enter_context(closing(Cluster(executor, backend, device, gpu)))
             targets = machines.targets
 
-        shared = fingerprint([options, grid[0].primitive.identity(), options.cub and cub_hash()])
-        keys = [fingerprint([each.cells, shared]) for each in grid]
+        keys = row_keys(grid, options)
         saved = _open_journal(journal, [*keys, backend, device, gpu])
-        rows = _current_rows(saved, dict(zip(keys, grid, strict=True)), targets) if saved else {}
+        wanted = dict(zip(keys, grid, strict=True))
+        rows = saved.current_rows(wanted, targets, options.timeout) if saved else {}
         missing = [index for index, key in enumerate(keys) if key not in rows]
 
         bar = stack.enter_context(
@@ -81,7 +77,7 @@ def sweep(
             key = keys[missing[number]]
             rows[key] = row
             if saved:
-                saved.add(key, row)
+                saved.add(key, row, options.timeout)
             bar.update()
 
     if saved and journal is True:
@@ -109,22 +105,3 @@ def _open_journal(journal: str | os.PathLike[str] | bool, sweep: list[object]) -
     if journal is True:
         return Journal(cache_dir() / "journals" / f"{fingerprint(sweep)}.jsonl")
     return Journal(Path(os.path.expanduser(journal))) if journal else None
-
-
-def _current_rows(
-    journal: Journal, wanted: dict[str, Configuration], targets: Sequence[Target]
-) -> dict[str, Row]:
-    """Those that one of these machines would make of today's source, and that are worth keeping."""
-    models = {_machine(target.cells): target.model for target in targets}
-    return {
-        key: row
-        for key, row in journal.rows
-        if key in wanted
-        and row["status"] not in _WORTH_ANOTHER_TRY
-        and _machine(row) in models
-        and row["source_hash"] == wanted[key].source_hash(models[_machine(row)])
-    }
-
-
-def _machine(cells: Row) -> tuple[str, ...]:
-    return tuple(cells[name] for name in ("origin", "gpu", "driver", "compiler"))
