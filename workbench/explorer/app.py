@@ -1,4 +1,4 @@
-"""The explorer: controls above, tables that fill as rows finish, and the selected row below."""
+"""The explorer: controls, tables that fill as rows finish, and the selected row's details."""
 
 import dataclasses
 import threading
@@ -40,7 +40,7 @@ def explore(primitive: str | Primitive[Any] = "block_store", /, **arguments: Any
     return Explorer(results)
 
 
-class Explorer(widgets.VBox):  # type: ignore[misc]
+class Explorer(widgets.Box):  # type: ignore[misc]
     """Runs in the background, so a cell that needs all the rows uses `explorer.wait().table`."""
 
     def __init__(self, first: Results) -> None:
@@ -69,8 +69,9 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         stop, run, *keeping = self._buttons.values()
         switches = widgets.HBox(self._controls.switches).add_class("wb-chips")
         bar = widgets.HBox([stop, run, switches, self._status, self._pin_name, *keeping])
-        shown = [self._message, self._bandwidth, self._occupancy, self._details]
-        super().__init__([self._controls, bar.add_class("wb-bar").add_class("wb-actions"), *shown])
+        bar.add_class("wb-bar").add_class("wb-actions")
+        sweep = [self._controls, bar, self._message, self._bandwidth, self._occupancy]
+        super().__init__([widgets.VBox(sweep), self._details])
         self.add_class("wb-explorer")
         self._start(first)
 

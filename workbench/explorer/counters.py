@@ -16,6 +16,7 @@ import pandas as pd
 
 from workbench.algorithms import RankAlgorithm, StoreAlgorithm
 from workbench.explorer.recorded import example_kernel
+from workbench.explorer.request import default_axes
 from workbench.hardware import gpu_model
 from workbench.measure import Configuration, configurations
 from workbench.paths import DATA
@@ -58,9 +59,15 @@ def modelled(configuration: Configuration) -> dict[str, float]:
 
 
 def describe(configuration: Configuration) -> dict[str, object]:
-    policy = " ".join(f"{name}={value}" for name, value in configuration.settings)
+    """Its policy is given by the main choice, and by whatever else is not the default."""
+    primitive = configuration.primitive
+    policy = " ".join(
+        f"{name}={value}"
+        for name, value in configuration.settings
+        if value != getattr(primitive.default, name) or name in default_axes(primitive)
+    )
     workload = {name: configuration.cells[name] for name in ("dtype", "size", "distribution")}
-    return {"primitive": configuration.primitive.name, "policy": policy} | workload
+    return {"primitive": primitive.name, "policy": policy} | workload
 
 
 def counted(report: str, grid: list[Configuration]) -> pd.DataFrame:

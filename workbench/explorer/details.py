@@ -1,4 +1,4 @@
-"""The tabs under the tables. Only the one in front is drawn, on a thread of its own."""
+"""The tabs about the selected row. Only the one in front is drawn, on a thread of its own."""
 
 import threading
 from collections.abc import Callable, Hashable
