@@ -3,6 +3,7 @@
 import pytest
 from canaries import launch_canary
 from exercises import exercises
+from sanitize_emulator import watched
 from watchful_emulators import RaceEmulator
 
 from workbench.algorithms import Choice
@@ -21,3 +22,10 @@ def test_every_enumerator_has_an_exercise():
 def test_a_race_is_reported_with_both_its_lines(canary):
     with pytest.raises(DeviceError, match=r"race .* at canaries.cuh:\d+.* at canaries.cuh:\d+"):
         launch_canary(RaceEmulator(), canary)
+
+
+@pytest.mark.parametrize("strategy", ["all_pairs", "block", "onesweep"])
+def test_a_sort_reads_nothing_outside_its_buffers(strategy):
+    """A stray read changes no result. `make sanitize-emulator` looks for one in every kernel."""
+    done = watched("memory", "--only", f"sort keys uint32 * {strategy} *")
+    assert done.returncode == 0, done.stderr
