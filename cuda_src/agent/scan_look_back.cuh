@@ -1,6 +1,6 @@
 // Decoupled look-back for a device-wide scan, as a prefix callback for BlockScan.
 #pragma once
-#include <warp/shuffle.cuh>
+#include <warp/scan.cuh>
 
 namespace wb {
 
@@ -63,13 +63,22 @@ struct LookBackPrefix {
     while ((nearest = watch(values)) < 0) __nanosleep(20);
 
     T prefix = initial;
+    if constexpr (IS_INTEGER_SUM<T, Op>) {  // Its order does not matter.
+      T own = 0;
 #pragma unroll
-    for (int row = ROWS - 1; row >= 0; --row) {
-      if (nearest < row * WARP_THREADS) continue;
+      for (int row = 0; row < ROWS; ++row) {
+        if (row * WARP_THREADS + ptx::lane_id() <= nearest) own = Op{}(own, values[row]);
+      }
+      WarpScan<T>().inclusive_scan(own, Op{}, prefix);
+    } else {
 #pragma unroll
-      for (int lane = WARP_THREADS - 1; lane >= 0; --lane) {
-        const T value = shuffle(values[row], lane);
-        prefix = row * WARP_THREADS + lane >= nearest ? value : Op{}(prefix, value);
+      for (int row = ROWS - 1; row >= 0; --row) {
+        if (nearest < row * WARP_THREADS) continue;
+#pragma unroll
+        for (int lane = WARP_THREADS - 1; lane >= 0; --lane) {
+          const T value = shuffle(values[row], lane);
+          prefix = row * WARP_THREADS + lane >= nearest ? value : Op{}(prefix, value);
+        }
       }
     }
     return prefix;
