@@ -10,19 +10,32 @@
 
 namespace wb {
 
+// Each of a row's blocks takes `tiles` tiles, and the first `longer_runs` of them one more, so that
+// the short runs are the last to start.
+struct RunShares {
+  uint64_t length, tiles;
+  uint32_t row_blocks, longer_runs;
+};
+
 // The block's run of a row, and its counters in the spine, which goes by row, digit and block.
-template <int DIGITS>
+template <typename Policy>
 struct BlockRun {
+  static constexpr int DIGITS = 1 << Policy::RADIX_BITS;
+  static constexpr int TILE = Policy::BLOCK_THREADS * Policy::ITEMS_PER_THREAD;
+
   uint64_t row_begin, begin, end;
   uint64_t* spine;
   uint32_t row_blocks;
 
-  __device__ __forceinline__ BlockRun(uint64_t* counts, uint64_t length, uint64_t block_items)
-      : row_blocks(ceil_div(length, block_items)) {
+  __device__ __forceinline__ BlockRun(uint64_t* counts, const RunShares& shares)
+      : row_blocks(shares.row_blocks) {
     const uint64_t row = blockIdx.x / row_blocks, block = blockIdx.x % row_blocks;
-    row_begin = row * length;
-    begin = block * block_items;
-    end = min(begin + block_items, length);
+    const auto first_item = [&](uint64_t of_block) {
+      return (of_block * shares.tiles + min(of_block, uint64_t(shares.longer_runs))) * TILE;
+    };
+    row_begin = row * shares.length;
+    begin = first_item(block);
+    end = min(first_item(block + 1), shares.length);
     spine = counts + row * DIGITS * row_blocks + block;
   }
 
@@ -58,7 +71,7 @@ class UpsweepAgent {
   __device__ __forceinline__ explicit UpsweepAgent(TempStorage& temp) : counters(temp.alias()) {}
 
   template <typename DigitOf>
-  __device__ __forceinline__ void run(const typename Data::Key* keys, const BlockRun<DIGITS>& run,
+  __device__ __forceinline__ void run(const typename Data::Key* keys, const BlockRun<Policy>& run,
                                       DigitOf digit_of) {
     for (int i = Shape::thread(); i < DIGITS * COLUMNS; i += Shape::THREADS) {
       counters[i / COLUMNS][i % COLUMNS] = 0;
@@ -134,7 +147,7 @@ class DownsweepAgent {
 
   // `move` is the row's, and the spine has been scanned.
   template <typename DigitOf>
-  __device__ __forceinline__ void run(const Move<Data>& move, const BlockRun<DIGITS>& run,
+  __device__ __forceinline__ void run(const Move<Data>& move, const BlockRun<Policy>& run,
                                       DigitOf digit_of) {
     Owned::for_each([&](int i, int digit) { next[i] = run.counter(digit) - run.row_begin; });
     Offset begin = run.begin;

@@ -4,15 +4,16 @@
 #pragma once
 
 #include <agent/downsweep.cuh>
+#include <agent/scan_look_back.cuh>
 #include <agent/scan_tile.cuh>
 #include <kernels/sort_types.cuh>
 
-using Run = wb::BlockRun<1 << Policy::RADIX_BITS>;
+using Run = wb::BlockRun<Policy>;
 using Digit = wb::OrderedDigit<Data::Order, Policy::RADIX_BITS>;
 
 struct PassTerms {
   uint64_t* spine;
-  uint64_t length, block_items;
+  wb::RunShares shares;
   int begin_bit;
   wb::Place from, to;
   uint32_t is_last;
@@ -22,28 +23,29 @@ using Upsweep = wb::UpsweepAgent<Policy, Data>;
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     upsweep(const __grid_constant__ Data data, PassTerms pass) {
   __shared__ Upsweep::TempStorage storage;
-  const Run run(pass.spine, pass.length, pass.block_items);
+  const Run run(pass.spine, pass.shares);
   Upsweep(storage).run(data.keys(pass.from, run.row_begin), run,
                        Digit{data.order, {pass.begin_bit}});
 }
 
-// One block.
+// A block for each tile of the spine. `tickets` and `states` start as zeros.
 using SpineScan = wb::ScanTileAgent<SpinePolicy, uint64_t, uint64_t, uint64_t, wb::Sum, true>;
 extern "C" __global__ void __launch_bounds__(SpinePolicy::BLOCK_THREADS)
-    scan_spine(uint64_t* spine, uint64_t count) {
+    scan_spine(uint64_t* spine, uint64_t count, uint32_t* tickets,
+               wb::TileState<uint64_t>* states) {
   __shared__ SpineScan::TempStorage storage;
-  wb::RunningPrefix<uint64_t, wb::Sum> prefix;
-  for (uint64_t begin = 0; begin < count; begin += SpineScan::TILE) {
-    SpineScan(storage).run(spine, spine, begin, count, prefix);
-    __syncthreads();
-  }
+  __shared__ uint32_t ticket;
+  if (threadIdx.x == 0) ticket = atomicAdd(tickets, 1);
+  __syncthreads();
+  wb::LookBackPrefix<uint64_t, wb::Sum> prefix{states, ticket, 0};
+  SpineScan(storage).run(spine, spine, uint64_t(prefix.tile) * SpineScan::TILE, count, prefix);
 }
 
 using Downsweep = wb::DownsweepAgent<Policy, Data>;
 WB_DYNAMIC_SHARED(downsweep, Downsweep::TempStorage);
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     downsweep(const __grid_constant__ Data data, PassTerms pass) {
-  const Run run(pass.spine, pass.length, pass.block_items);
+  const Run run(pass.spine, pass.shares);
   Downsweep(wb::dynamic_shared<Downsweep::TempStorage>())
       .run(wb::Move<Data>::of(data, run.row_begin, pass.from, pass.to, pass.is_last), run,
            Digit{data.order, {pass.begin_bit}});

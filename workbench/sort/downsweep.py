@@ -5,7 +5,8 @@ from workbench.runtime import Backend, Queue
 from workbench.runtime.job import ceil_div
 from workbench.sort.job import DATA_SIGNATURE, Place, SortArrays, SortJob, SortProblem
 
-_SPINE = ScanPolicy(block_threads=512, items_per_thread=7)
+_SPINE = ScanPolicy(block_threads=256, items_per_thread=7)
+_TILE_STATE_BYTES = 16  # of a uint64_t, in cuda_src/agent/scan_look_back.cuh
 _BLOCKS_PER_SM = 12  # a multiple of most numbers that can be resident, so no wave is partial
 
 
@@ -15,52 +16,42 @@ class DownsweepJob(SortJob):
     def __init__(self, backend: Backend, problem: SortProblem, policy: DownsweepPolicy) -> None:
         super().__init__(backend, problem, policy)
         self.program = self._instantiate("kernels/downsweep_sort.cuh", SpinePolicy=_SPINE)
-        one_pass = f"{DATA_SIGNATURE}PQQiIII"
-        self.signatures = {"upsweep": one_pass, "scan_spine": "PQ", "downsweep": one_pass}
+        one_pass = f"{DATA_SIGNATURE}PQQIIiIII"
+        self.signatures = {"upsweep": one_pass, "scan_spine": "PQPP", "downsweep": one_pass}
 
         begin, end = problem.bits or (0, 8 * problem.key_bytes)
         # An empty range of bits still takes a pass, which copies.
         self.begin_bits = range(begin, end, policy.radix_bits) or range(1)
-        wanted = ceil_div(backend.sm_count * _BLOCKS_PER_SM, problem.rows)
-        self._block_items = policy.tile_items * ceil_div(problem.length, wanted * policy.tile_items)
-        self._blocks = problem.rows * ceil_div(problem.length, self._block_items)
+        tiles = ceil_div(problem.length, policy.tile_items)
+        row_blocks = min(tiles, ceil_div(backend.sm_count * _BLOCKS_PER_SM, problem.rows))
+        self._shares = problem.length, tiles // row_blocks, row_blocks, tiles % row_blocks
+        self._blocks = problem.rows * row_blocks
         self._counters = self._blocks << policy.radix_bits
+        self._spine_tiles = ceil_div(self._counters, _SPINE.tile_items)
         self._reserve_spares(problem.rows)
         self._spine = self._reserve(8 * self._counters)
+        # Each pass has its own ticket and tile states, so that one fill clears them all.
+        self._look_back_bytes = _TILE_STATE_BYTES * (1 + self._spine_tiles)
+        self._look_backs = self._reserve(len(self.begin_bits) * self._look_back_bytes)
 
     def enqueue(self, queue: Queue, arrays: SortArrays, scratch: int) -> None:
-        self.load()
+        kernels = self.load()
+        passes, spine = len(self.begin_bits), scratch + self._spine
         source = self._source(queue, arrays)
-        if source is Place.HOME and len(self.begin_bits) % 2:
+        if source is Place.HOME and passes % 2:
             source = self._move_to_spare(queue, arrays, scratch)
-        for number in range(len(self.begin_bits)):
-            self.enqueue_counts(queue, arrays, scratch, number, source)
-            source = self.enqueue_downsweep(queue, arrays, scratch, number, source)
-
-    def enqueue_counts(
-        self, queue: Queue, arrays: SortArrays, scratch: int, number: int, source: Place
-    ) -> None:
-        """The upsweep and the scan of pass `number`."""
-        self._launch(queue, "upsweep", arrays, scratch, number, source)
-        spine = scratch + self._spine
-        queue.launch(self.load()["scan_spine"], 1, _SPINE.block_threads, spine, self._counters)
-
-    def enqueue_downsweep(
-        self, queue: Queue, arrays: SortArrays, scratch: int, number: int, source: Place
-    ) -> Place:
-        """The rest of the pass, which may be repeated. Returns where it puts the items."""
-        return self._launch(queue, "downsweep", arrays, scratch, number, source)
-
-    def _launch(
-        self, queue: Queue, name: str, arrays: SortArrays, scratch: int, number: int, source: Place
-    ) -> Place:
-        passes_left = len(self.begin_bits) - 1 - number
-        target = Place.SPARE if passes_left % 2 else Place.HOME
-        runs = scratch + self._spine, self.problem.length, self._block_items
-        terms = *runs, self.begin_bits[number], source, target, passes_left == 0
-        data = self._data(arrays, scratch)
-        queue.launch(self.load()[name], self._blocks, self.policy.block_threads, *data, *terms)
-        return target
+        queue.fill(scratch + self._look_backs, 0, passes * self._look_back_bytes)
+        grid, data = (self._blocks, self.policy.block_threads), self._data(arrays, scratch)
+        for number, begin_bit in enumerate(self.begin_bits):
+            passes_left = passes - 1 - number
+            target = Place.SPARE if passes_left % 2 else Place.HOME
+            terms = spine, *self._shares, begin_bit, source, target, passes_left == 0
+            ticket = scratch + self._look_backs + number * self._look_back_bytes
+            scan = spine, self._counters, ticket, ticket + _TILE_STATE_BYTES
+            queue.launch(kernels["upsweep"], *grid, *data, *terms)
+            queue.launch(kernels["scan_spine"], self._spine_tiles, _SPINE.block_threads, *scan)
+            queue.launch(kernels["downsweep"], *grid, *data, *terms)
+            source = target
 
     def _move_to_spare(self, queue: Queue, arrays: SortArrays, scratch: int) -> Place:
         count = self.problem.rows * self.problem.length
