@@ -1,9 +1,8 @@
 """CUDA primitives to explore and tune, and a sort and a scan built from them."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from workbench import sort
 from workbench.algorithms import (
     BankSize,
     CarryAlgorithm,
@@ -32,6 +31,13 @@ from workbench.runtime import release_memory
 from workbench.scan import exclusive_scan, inclusive_scan
 from workbench.sort import argsort, sort_pairs
 
+if TYPE_CHECKING:
+    from workbench.explorer import explore
+    from workbench.hardware import occupancy
+    from workbench.measure import policy_from_row, read_csv, sweep, to_csv, tune
+    from workbench.primitives import Kernel
+    from workbench.sort import sort  # At run time it is the module, which can be called.
+
 # Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
 _LAZY = {
     "Kernel": "workbench.primitives",
@@ -52,6 +58,7 @@ __all__ = [
     "BlockStorePolicy",
     "CarryAlgorithm",
     "DownsweepPolicy",
+    "Kernel",
     "LoadAlgorithm",
     "LoadModifier",
     "PolicyError",
@@ -66,13 +73,19 @@ __all__ = [
     "ThreadStorePolicy",
     "argsort",
     "exclusive_scan",
+    "explore",
     "include_dir",
     "inclusive_scan",
+    "occupancy",
+    "policy_from_row",
+    "read_csv",
     "release_memory",
     "sort",
     "sort_pairs",
+    "sweep",
+    "to_csv",
+    "tune",
 ]
-__all__ += list(_LAZY)
 
 
 def __getattr__(name: str) -> Any:

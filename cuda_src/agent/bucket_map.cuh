@@ -1,10 +1,6 @@
 // The hybrid sort's map from words to buckets. It never falls as the word rises, whatever sample
 // it was made from, so a poor sample costs time and nothing else.
 #pragma once
-#ifndef WB_FINE
-#define WB_FINE 8
-#endif
-
 #include <agent/sort_data.cuh>
 #include <block/bin_sort.cuh>
 
@@ -29,7 +25,7 @@ struct Curve {
 // that leaves cells of about equal weight for the second to level.
 struct Curves {
   Curve<10> coarse;
-  Curve<WB_FINE> fine;
+  Curve<8> fine;
 };
 
 // Where a word lies between two limits, as a 32-bit fraction; words outside count as the limit.
@@ -51,7 +47,8 @@ enum class Spread : uint32_t { NO_BUCKETS, LINEAR, CURVED };
 template <typename Word>
 struct BucketMap {
   Spread spread;
-  uint32_t scale;  // from a fraction to a bucket
+  uint32_t scale;          // from a fraction to a bucket
+  uint32_t large_buckets;  // how many the first finish has left to the second
   Window<Word> window;
   Curves curves;
 };

@@ -1,8 +1,5 @@
-// Decoupled look-back for one digit: how many keys the segment's earlier tiles have of it.
+// Decoupled look-back for one digit: how many keys of it the tiles taken so far have.
 #pragma once
-#ifndef WB_WINDOW
-#define WB_WINDOW 4
-#endif
 
 #include <agent/schedule.cuh>
 
@@ -14,31 +11,17 @@ template <typename Offset>
 class DigitLookBack {
   static constexpr Offset PARITY = Offset(1) << (8 * sizeof(Offset) - 1);
   static constexpr Offset INCLUSIVE = PARITY >> 1;
-  static constexpr int WINDOW =
-      WB_WINDOW;  // tiles asked at once, since each answer takes a trip to L2
+  static constexpr int WINDOW = 4;  // tiles asked at once, since each answer takes a trip to L2
 
   Offset* const word;  // the tile's own
+  const int earlier_tiles;
   const Offset parity;
 
   __device__ __forceinline__ Offset read(int tiles_back) const {
     return ptx::Relaxed::load(word - tiles_back * RADIX) ^ parity;
   }
 
- public:
-  __device__ __forceinline__ DigitLookBack(Offset* word, int pass)
-      : word(word), parity(pass % 2 ? 0 : PARITY) {}
-
-  __device__ __forceinline__ void publish_own(Offset count) const {
-    ptx::Relaxed::store(word, count | parity);
-  }
-
-  __device__ __forceinline__ void publish_inclusive(Offset count) const {
-    ptx::Relaxed::store(word, count | INCLUSIVE | parity);
-  }
-
-  // The inclusive count of the tile before, of the `earlier_tiles` that there are. The first of
-  // those must publish nothing but its inclusive count.
-  __device__ __forceinline__ Offset wait_for_prefix(int earlier_tiles) const {
+  __device__ __forceinline__ Offset wait_for_prefix() const {
     Offset prefix = 0;
     for (int back = 1;; back += WINDOW) {
       Offset words[WINDOW];
@@ -54,6 +37,22 @@ class DigitLookBack {
         if (words[i] & INCLUSIVE) return prefix;
       }
     }
+  }
+
+ public:
+  __device__ __forceinline__ DigitLookBack(Offset* word, uint32_t earlier_tiles, int pass)
+      : word(word), earlier_tiles(earlier_tiles), parity(pass % 2 ? 0 : PARITY) {}
+
+  __device__ __forceinline__ void publish_own(Offset count) const {
+    ptx::Relaxed::store(word, count | (earlier_tiles ? 0 : INCLUSIVE) | parity);
+  }
+
+  // Adds the earlier tiles' counts to the tile's own, and publishes and returns the sum.
+  __device__ __forceinline__ Offset find_inclusive(Offset count) const {
+    if (earlier_tiles == 0) return count;
+    count += wait_for_prefix();
+    ptx::Relaxed::store(word, count | INCLUSIVE | parity);
+    return count;
   }
 };
 

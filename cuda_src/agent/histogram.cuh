@@ -4,8 +4,8 @@
 
 #include <agent/plan.cuh>
 #include <algorithm>
+#include <block/extent.cuh>
 #include <block/for_each.cuh>
-#include <block/reduce.cuh>
 
 namespace wb {
 
@@ -17,7 +17,7 @@ class HistogramAgent {
   using Offset = typename Data::Offset;
   using Word = decltype(std::declval<WordOf>()(Key()));
   using List = Schedule<Offset, DIGITS, TILE>;
-  using Reduce = BlockReduce<Extent<Word>, Shape>;
+  using Extents = BlockExtent<Word, Shape>;
 
   // 64 bytes in flight for each thread keep the memory busy.
   static constexpr int ITEMS = std::min(sizeof(Key) == 8 ? 8 : 16, ceil_div(TILE, Shape::THREADS));
@@ -27,7 +27,7 @@ class HistogramAgent {
 
   struct Storage {
     uint32_t counters[DIGITS * RADIX][COLUMNS];
-    typename Reduce::TempStorage reduce;
+    typename Extents::TempStorage extents;
     bool varies[DIGITS];
   };
 
@@ -116,7 +116,7 @@ class HistogramAgent {
 
   // Adds the block's findings to the segment's, and returns whether those are now complete.
   __device__ __forceinline__ bool report(typename List::Entry& segment, uint32_t tiles) {
-    extent = Reduce(storage.reduce).reduce(extent, typename Extent<Word>::Union{});
+    extent = Extents(storage.extents).unite(extent);
     not_ascending = __syncthreads_or(not_ascending);
     not_descending = __syncthreads_or(not_descending);
     for (int i = Shape::thread(); i < DIGITS * RADIX; i += Shape::THREADS) {
@@ -125,7 +125,7 @@ class HistogramAgent {
       for (int column = 0; column < COLUMNS; ++column) {
         total += storage.counters[i][unsigned(column + i * COLUMNS / WARP_THREADS) % COLUMNS];
       }
-      if (total) atomic_add(&segment.digit_starts[i / RADIX][i % RADIX], total);
+      if (total) atomic_add(&segment.digit_ends[i / RADIX][i % RADIX], total);
     }
     if (Shape::thread() == 0) {
       atomicMax(&segment.high, (unsigned long long)extent.high);

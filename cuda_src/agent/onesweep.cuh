@@ -1,12 +1,5 @@
 // Carries out every step of every segment's plan, in one kernel.
 #pragma once
-#ifndef WB_AHEAD
-#define WB_AHEAD 0
-#endif
-#ifndef WB_VALUES
-#define WB_VALUES 1
-#endif
-
 #include <agent/onesweep_tile.cuh>
 
 namespace wb {
@@ -20,7 +13,7 @@ class OnesweepAgent {
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
-  using Tile = OnesweepTile<Policy, Data, WordOf>;
+  using Tile = OnesweepTile<Policy, Data, WordOf, DIGITS>;
 
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
   static constexpr int TILE = Shape::THREADS * ITEMS;
@@ -64,7 +57,9 @@ class OnesweepAgent {
       for (; ticket < end_ticket; ticket = storage.ticket, ++moved) {
         __syncthreads();
         if (planned && storage.pass.step < COPY_STEP) {
-          sort_tile(ticket - first_ticket);
+          Tile(storage.tile, word_of, storage.pass, ticket - first_ticket).run([&] {
+            draw_ticket();
+          });
         } else {
           draw_ticket();
           if (planned) copy_tile(ticket - first_ticket);
@@ -96,30 +91,15 @@ class OnesweepAgent {
     const uint32_t step = segment.steps[number];
     storage.pass = {Move<Data>::of(data, segment.begin, from, to, completes_sort && !steps_left),
                     schedule.look_back + segment.first_tile,
-                    segment.digit_starts[step < COPY_STEP ? step : 0],
+                    segment.digit_ends[step < COPY_STEP ? step : 0],
                     Offset(segment.count),
+                    segment.tiles,
                     segment.base,
                     number,
                     step};
     if (number == 0) return;
     while (ptx::Relaxed::load(&segment.tiles_moved) < number * segment.tiles) __nanosleep(20);
     __threadfence();
-  }
-
-  __device__ __forceinline__ void sort_tile(uint32_t tile) {
-    const Move<Data> move = storage.pass.move();
-    if (Data::HAS_VALUES && !move.numbers_items && WB_VALUES) prefetch(move.values_in, tile);
-    if (WB_AHEAD)
-      prefetch(move.keys_in,
-               tile + (WB_AHEAD << 19) /
-                          (TILE * (sizeof(Key) + (Data::HAS_VALUES ? sizeof(Value) : 0))));
-    Tile(storage.tile, word_of, storage.pass, tile).run([&] { draw_ticket(); });
-  }
-
-  template <typename T>
-  __device__ __forceinline__ void prefetch(const T* items, uint32_t tile) {
-    const Offset begin = Offset(tile) * TILE, count = storage.pass.count;
-    if (begin < count) prefetch_items<Shape, TILE>(items + begin, count - begin);
   }
 
   __device__ __forceinline__ void copy_tile(uint32_t tile) {

@@ -22,7 +22,7 @@ struct DigitSpan {
   }
 };
 
-// Turns one digit's counts into starts, and returns whether the digit varies. A warp calls.
+// Turns one digit's counts into ends, and returns whether the digit varies. A warp calls.
 template <typename Offset>
 __device__ __forceinline__ bool scan_digit(Offset* counts, uint32_t rotation, Offset total) {
   constexpr int ITEMS = RADIX / WARP_THREADS;
@@ -35,7 +35,8 @@ __device__ __forceinline__ bool scan_digit(Offset* counts, uint32_t rotation, Of
     constant |= items[i] == total;
   }
   const Offset before = WarpScan<Offset>().exclusive_scan(thread_reduce(items, Sum{}), 0, Sum{});
-  thread_exclusive_scan(items, before, Sum{});
+  items[0] += before;
+  thread_inclusive_scan(items, Sum{});
   __syncwarp();
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) counts[first + i] = items[i];
@@ -52,7 +53,7 @@ __device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progres
   const DigitSpan span = DigitSpan::of(~found.inverted_low, found.high);
   for (int digit = Shape::warp(); digit < span.digits; digit += Shape::WARPS) {
     const uint32_t rotation = span.base >> (digit * DIGIT_BITS) & (RADIX - 1);
-    const bool result = scan_digit(segment.digit_starts[digit], rotation, Offset(segment.count));
+    const bool result = scan_digit(segment.digit_ends[digit], rotation, Offset(segment.count));
     if (Shape::lane() == 0) varies[digit] = result;
   }
   __syncthreads();

@@ -51,8 +51,9 @@ class RowSortAgent {
 
     typename Data::Key keys[ITEMS] = {};
     for_each([&](int i, int position) { keys[i] = move.keys_in[position]; });
-    for_each(
-        [&](int i, int position) { slot(position) = Item::of(data.order(keys[i]), position); });
+    for_each([&](int i, int position) {
+      slot(position) = Item::of(data.order.reversible(keys[i]), position);
+    });
     __syncthreads();
 
     const int row = Shape::thread() / row_threads;

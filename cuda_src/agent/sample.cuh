@@ -3,6 +3,7 @@
 
 #include <agent/bucket_map.cuh>
 #include <agent/plan.cuh>
+#include <block/reduce.cuh>
 
 namespace wb {
 
@@ -17,7 +18,7 @@ struct BucketTerms {
 template <typename Data, typename Shape, int ITEMS>
 class SampleAgent {
   using Word = typename Data::Word;
-  using Sort = BlockBinSort<uint32_t, false, Shape, ITEMS>;
+  using Sort = BlockBinSort<Shape, ITEMS>;
   using Map = BucketMap<Word>;
   static constexpr int SAMPLES = Shape::THREADS * ITEMS;
 
@@ -26,7 +27,7 @@ class SampleAgent {
     Word differences;  // the bits in which some word differs from the first
 
     __device__ __forceinline__ Survey operator()(Survey a, Survey b) const {
-      return {typename Extent<Word>::Union{}(a.extent, b.extent), a.differences | b.differences};
+      return {a.extent | b.extent, a.differences | b.differences};
     }
   };
 
@@ -42,13 +43,14 @@ class SampleAgent {
 
   struct Storage {
     typename Sort::TempStorage sort;
+    typename Sort::Tile sorted;
     typename BlockReduce<Survey, Shape>::TempStorage survey;
     typename BlockReduce<Crowding, Shape>::TempStorage crowding;
     Curves curves;
   };
 
   Storage& storage;
-  const typename Sort::Item* sorted;
+  const typename Sort::Tile& sorted = storage.sorted;
 
  public:
   struct TempStorage : Uninitialized<Storage> {};
@@ -59,7 +61,7 @@ class SampleAgent {
   __device__ __forceinline__ bool run(const Data& data, uint64_t count, BucketTerms terms,
                                       Map& map) {
     const Spread spread = choose(data, count, terms, map);
-    if (Shape::thread() == 0) map.spread = spread;
+    if (Shape::thread() == 0) map.spread = spread, map.large_buckets = 0;
     return spread != Spread::NO_BUCKETS;
   }
 
@@ -92,9 +94,8 @@ class SampleAgent {
     uint32_t fractions[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) fractions[i] = window(words[i]);
-    sorted = Sort(storage.sort).sort(fractions, SAMPLES, [] {});
-
     const uint32_t end = window(window.high);
+    Sort(storage.sort, storage.sorted).sort(fractions, SAMPLES, {0, end}, [] {});
     const bool linear = is_even(end);
     const uint32_t scale =
         linear ? (uint64_t(terms.buckets) << 32) / (uint64_t(max(end, 1u << 31)) + 1)
@@ -180,7 +181,7 @@ class SampleAgent {
     // Many buckets that are each somewhat too large show only as more sharing than chance gives.
     const float by_chance = 1 - (1 - expf(-mean)) / mean;
     const float excess = (float(crowding.sharing) / SAMPLES - by_chance) / (1 - by_chance);
-    return 16 * min(1.f, float(crowding.heavy) / SAMPLES + 4 * max(0.f, excess - 0.02f));
+    return 16 * min(1.f, float(crowding.heavy) / SAMPLES + 2 * max(0.f, excess - 0.03f));
   }
 };
 

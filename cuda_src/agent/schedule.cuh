@@ -35,7 +35,7 @@ static_assert(sizeof(SegmentHeader) == 80, "workbench/sort/schedule.py allocates
 
 template <typename Offset, int DIGITS>
 struct Segment : SegmentHeader {
-  Offset digit_starts[DIGITS][RADIX];  // counts, until the plan is made
+  Offset digit_ends[DIGITS][RADIX];  // counts, until the plan is made
 };
 
 struct Progress {
@@ -73,7 +73,7 @@ struct Schedule {
     if (threadIdx.x == 0)
       static_cast<SegmentHeader&>(segment) = {begin, count, first_tile, tiles, source};
     for (int i = threadIdx.x; i < DIGITS * RADIX; i += blockDim.x) {
-      segment.digit_starts[i / RADIX][i % RADIX] = 0;
+      segment.digit_ends[i / RADIX][i % RADIX] = 0;
     }
     for (uint32_t i = threadIdx.x; index < capacity && i < tiles; i += blockDim.x) {
       segment_of_tile[first_tile + i] = index;

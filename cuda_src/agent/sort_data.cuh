@@ -89,14 +89,17 @@ struct Move {
     return values_in[position];
   }
 
-  __device__ __forceinline__ void store_value(Offset position, Value value) const {
+  // Calls visit(pointer) with the array that the values go to.
+  template <typename Visit>
+  __device__ __forceinline__ void with_values_out(Visit visit) const {
     if constexpr (Data::ARGSORT) {
-      if (writes_indices) {
-        indices_out[position] = value;
-        return;
-      }
+      if (writes_indices) return visit(indices_out);
     }
-    values_out[position] = value;
+    visit(values_out);
+  }
+
+  __device__ __forceinline__ void store_value(Offset position, Value value) const {
+    with_values_out([&](auto* values) { values[position] = value; });
   }
 };
 

@@ -33,20 +33,4 @@ class BlockReduce {
   }
 };
 
-// The least and the greatest of some unsigned words.
-template <typename Word>
-struct alignas(2 * sizeof(Word)) Extent {
-  Word low, high;
-
-  static __device__ __forceinline__ Extent empty() { return {Word(~Word(0)), 0}; }
-
-  __device__ __forceinline__ void include(Word word) { *this = Union{}(*this, {word, word}); }
-
-  struct Union {
-    __device__ __forceinline__ Extent operator()(Extent a, Extent b) const {
-      return {a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
-    }
-  };
-};
-
 }  // namespace wb

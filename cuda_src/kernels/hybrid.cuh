@@ -1,7 +1,9 @@
-// The HYBRID sort: sample, count_buckets, partition, find_bounds and finish. Then the kernels of
-// onesweep.cuh sort the buckets that were too large, or everything if the sample said so.
+// The HYBRID sort: sample, count_buckets, partition, find_bounds, finish and finish_large. Then the
+// kernels of onesweep.cuh sort the buckets that were too large, or everything if the sample said
+// so.
 //
-// Needs: those of onesweep.cuh; BUCKET_DIGITS, SamplePolicy, FinishPolicy, FINISH_BLOCKS.
+// Needs: those of onesweep.cuh; BUCKET_DIGITS, SamplePolicy, FinishPolicy, FINISH_BLOCKS,
+// LargeFinishPolicy.
 #pragma once
 
 #include <agent/finish.cuh>
@@ -83,12 +85,31 @@ extern "C" __global__ void find_bounds(const __grid_constant__ Data data, const 
   });
 }
 
+// Bucket b lies from bounds[b] to bounds[b + 1]. The numbers of those too large go in `large`.
 using Finish = wb::FinishAgent<FinishPolicy, Data>;
 WB_DYNAMIC_SHARED(finish, Finish::TempStorage);
 extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH_BLOCKS)
-    finish(const __grid_constant__ Data data, const __grid_constant__ KeySchedule leftovers,
-           const Map* map, const Offset* bounds, uint32_t buckets) {
+    finish(const __grid_constant__ Data data, Map* map, const Offset* bounds, uint32_t* large,
+           uint32_t buckets) {
   if (map->spread == wb::Spread::NO_BUCKETS) return;
   Finish(wb::dynamic_shared<Finish::TempStorage>(), data)
-      .run(BUCKET_PLACE, bounds, buckets, leftovers);
+      .run(
+          BUCKET_PLACE, buckets, [&](uint32_t bucket) { return bounds + bucket; },
+          [&](uint32_t bucket, Offset, Offset) {
+            if (threadIdx.x == 0) large[atomicAdd(&map->large_buckets, 1)] = bucket;
+          });
+}
+
+using LargeFinish = wb::FinishAgent<LargeFinishPolicy, Data>;
+WB_DYNAMIC_SHARED(finish_large, LargeFinish::TempStorage);
+extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS)
+    finish_large(const __grid_constant__ Data data, const Map* map, const Offset* bounds,
+                 const uint32_t* large, const __grid_constant__ KeySchedule leftovers) {
+  __shared__ uint64_t listing;
+  LargeFinish(wb::dynamic_shared<LargeFinish::TempStorage>(), data)
+      .run(
+          BUCKET_PLACE, map->large_buckets, [&](uint32_t i) { return bounds + large[i]; },
+          [&](uint32_t, Offset begin, Offset count) {
+            leftovers.append(begin, count, BUCKET_PLACE, listing);
+          });
 }

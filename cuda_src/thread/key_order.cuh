@@ -8,8 +8,8 @@ namespace wb {
 // Key is the unsigned type of the key's size. Signedness, direction and the place of NaN or NaT
 // are run-time values, so one kernel serves them all; workbench/sort/order.py works them out.
 //
-// Without TIES the map is one to one. With it, different keys may share a word: all NaNs, the two
-// zeros, all true bools, or keys that agree in the bits being sorted.
+// A float's two zeros share a word, which leaves the low bits of round numbers alike for both
+// signs. With TIES so do all NaNs, all true bools, or keys that agree in the bits being sorted.
 template <typename Key_, bool FLOATING, bool TIES_>
 struct KeyOrder {
   using Key = Key_;
@@ -19,30 +19,38 @@ struct KeyOrder {
 
   uint64_t flip, bias;
   uint64_t first_tied, tied_count, tied_word;  // a run of words that become one
-  uint64_t upper_zero;                         // the word of whichever zero would sort second
   uint64_t mask;
 
   __device__ __forceinline__ Word operator()(Key key) const {
-    Word word = Key((unfold_negatives(key) ^ Key(flip)) + Key(bias));
-    if constexpr (TIES) {
-      const bool tied = word - Word(first_tied) < Word(tied_count);
-      if constexpr (FLOATING) word -= word >= Word(upper_zero);
-      word = (tied ? Word(tied_word) : word) & Word(mask);
-    }
-    return word;
+    const Word word = Key((Key(unfold_negatives(key) - sign_of(key)) ^ Key(flip)) + Key(bias));
+    if constexpr (!TIES) return word;
+    return (word - Word(first_tied) < Word(tied_count) ? Word(tied_word) : word) & Word(mask);
+  }
+
+  // A word in the same order. Without TIES it keeps the zeros apart, so that key_of can undo it.
+  __device__ __forceinline__ Word reversible(Key key) const {
+    return TIES ? (*this)(key) : Key((unfold_negatives(key) ^ Key(flip)) + reversible_bias());
   }
 
   __device__ __forceinline__ Key key_of(Word word) const {
     static_assert(!TIES, "tied keys cannot be told apart by their word");
-    return unfold_negatives(Key(word - Word(bias)) ^ Key(flip));
+    return unfold_negatives(Key(word - reversible_bias()) ^ Key(flip));
   }
 
  private:
-  // Sign and magnitude to two's complement order, and back again.
+  // All ones for a float that is negative.
+  static __device__ __forceinline__ Key sign_of(Key key) {
+    return FLOATING ? std::make_signed_t<Key>(key) >> (8 * BYTES - 1) : 0;
+  }
+
+  // Sign and magnitude to ones' complement, and back again.
   static __device__ __forceinline__ Key unfold_negatives(Key key) {
-    constexpr Key MAGNITUDE = Key(~Key(0)) >> 1;
-    const Key sign = std::make_signed_t<Key>(key) >> (8 * BYTES - 1);
-    return FLOATING ? key ^ (sign & MAGNITUDE) : key;
+    return key ^ (sign_of(key) & Key(~Key(0)) >> 1);
+  }
+
+  // One more, or descending one less, makes room for the second zero.
+  __device__ __forceinline__ Key reversible_bias() const {
+    return bias + (FLOATING ? flip | 1 : 0);
   }
 };
 

@@ -101,13 +101,13 @@ def test_a_saved_winner_is_for_its_type_and_size_class_alone(backend):
     save_winner(backend)
     problem = SortProblem(np.dtype("int16"), 1000)
     for change in ({}, {"length": 513}, {"length": 1024}, {"descending": True}):
-        assert tuned.tuned_policy(backend, dataclasses.replace(problem, **change)) == WINNER
+        assert tuned.tuned_policy(backend, problem._replace(**change)) == WINNER
     others = [{"length": 512}, {"length": 1025}, {"dtype": np.dtype("uint16")}, {"rows": 2}]
     for change in [*others, {"value_bytes": 4}, {"index_bytes": 8}, {"bits": (0, 3)}]:
-        assert tuned.tuned_policy(backend, dataclasses.replace(problem, **change)) is None
+        assert tuned.tuned_policy(backend, problem._replace(**change)) is None
 
     save_winner(backend, wb.SortPolicy(strategy="BLOCK", block_threads=32, items_per_thread=30))
-    assert tuned.tuned_policy(backend, dataclasses.replace(problem, length=960)) is not None
+    assert tuned.tuned_policy(backend, problem._replace(length=960)) is not None
     assert tuned.tuned_policy(backend, problem) is None
     save_winner(backend, beats_default=False)
     assert tuned.saved() == []

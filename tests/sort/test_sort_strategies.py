@@ -9,10 +9,12 @@ from numpy.testing import assert_array_equal
 from sort_support import ONESWEEP, POLICIES, random_keys, stable_order
 
 import workbench as wb
+from workbench.bench.hostile import HostileKeys
 from workbench.hardware import gpu_model
 from workbench.runtime.emulator import Emulator
 from workbench.runtime.nvcc import compile_offline
 from workbench.sort import job as sort_job
+from workbench.sort import tuning
 from workbench.sort.hybrid import HybridJob
 from workbench.sort.job import SortArrays, SortProblem
 from workbench.sort.onesweep import OnesweepJob
@@ -68,7 +70,10 @@ def hybrid_path(backend, keys, kind, *, forced=True, **options):
     progress, *_, capacity = job._leftovers.fields(0)
     leftovers = int(scratch[progress + 4 :][:4].view(np.uint32)[0])
     return SimpleNamespace(
-        spread=scratch[job._map], leftovers=leftovers, overflowed=leftovers > capacity
+        spread=scratch[job._map],
+        large=int(scratch[job._map + 8 :][:4].view(np.uint32)[0]),
+        leftovers=leftovers,
+        overflowed=leftovers > capacity,
     )
 
 
@@ -87,6 +92,12 @@ def test_onesweep_sorts_only_the_digits_that_vary(backend, kind, rng):
     assert steps(np.arange(2000) * -99) == [REVERSE]
     assert steps(np.arange(2000) * -99, in_place=True) == [REVERSE, COPY]
     assert steps(np.arange(2000) // -9) == ([REVERSE] if kind == "keys" else [0])
+
+
+@pytest.mark.parametrize("kind", ["keys", "pairs"])
+def test_round_floats_of_both_signs_need_no_low_digits(backend, kind, rng):
+    keys = np.float32([*rng.integers(-100, 100, 2000), np.nan])
+    assert onesweep_steps(backend, keys, kind) == [2, 3]
 
 
 @pytest.mark.parametrize("place", [1, 383, 384, 1024, 1999])
@@ -144,27 +155,36 @@ class TestHybrid:
         keys = rng.integers(-(2**30), 2**30, N).astype(dtype)
         for in_place in False, kind != "argsort":
             path = hybrid_path(backend, keys, kind, in_place=in_place)
-            assert (path.spread, path.leftovers) == (LINEAR, 0)
+            assert (path.spread, path.large) == (LINEAR, 0)
 
     def test_skewed_keys(self, backend, dtype, kind, rng):
         path = hybrid_path(backend, rng.exponential(1e7, N).astype(dtype), kind)
         assert (path.spread, path.leftovers) == (CURVED, 0)
+
+    @pytest.mark.parametrize("run", [2, 5, 9, 20])  # The longest are left to the merge sort.
+    def test_keys_that_differ_only_far_below_their_top(self, backend, dtype, kind, rng, run):
+        top = np.iinfo(dtype).max // 2
+        keys = rng.permutation(rng.integers(-top, top, N // run).repeat(run))
+        hybrid_path(backend, (keys + rng.integers(0, 8, keys.size)).astype(dtype), kind)
 
     def test_clusters_within_buckets(self, backend, dtype, kind, rng):
         for clusters in 2000, 60:  # more rounds of windows, and then the merge sort
             keys = rng.integers(0, clusters, N) * (2**30 // clusters) + rng.integers(0, 999, N)
             assert hybrid_path(backend, keys.astype(dtype), kind).leftovers == 0
 
-    def test_a_bucket_too_large_is_sorted_by_itself(self, backend, dtype, kind, rng):
+    @pytest.mark.parametrize(("share", "leftovers"), [(0.2, 0), (0.5, 1)])
+    def test_a_bucket_too_large_is_sorted_by_itself(
+        self, backend, dtype, kind, rng, share, leftovers
+    ):
         keys = np.where(
-            rng.random(N) < 0.3, rng.integers(0, 2, N), rng.integers(-(2**30), 2**30, N)
+            rng.random(N) < share, rng.integers(0, 2, N), rng.integers(-(2**30), 2**30, N)
         )
         path = hybrid_path(backend, keys.astype(dtype), kind)
-        assert path.leftovers == 1
-        assert not path.overflowed
+        assert (path.large, path.leftovers, path.overflowed) == (1, leftovers, False)
 
     def test_too_many_such_buckets_make_it_sort_everything(self, backend, dtype, kind, rng):
-        keys = rng.integers(0, 9, 2 * N) * 2**27 + rng.integers(0, 2, 2 * N)
+        keys = rng.permutation(np.arange(12).repeat(15_500)) * 2**27
+        keys += rng.integers(0, 2, keys.size)
         assert hybrid_path(backend, keys.astype(dtype), kind).overflowed
 
     def test_the_sample_declines_buckets_that_would_not_pay(self, backend, dtype, kind, rng):
@@ -172,6 +192,18 @@ class TestHybrid:
         assert hybrid_path(backend, wide.astype(dtype), kind, forced=False).spread == LINEAR
         for keys in np.sort(wide), wide % 1000, rng.choice(wide[:3], N):
             assert hybrid_path(backend, keys.astype(dtype), kind, forced=False).spread == NO_BUCKETS
+
+
+def test_keys_built_against_the_heuristics(backend):
+    size, dtype = 300_000, np.dtype("u8")
+    makers = HostileKeys(dtype, size, tuning.buckets(backend, SortProblem(dtype, size))).makers()
+    paths = {
+        name: hybrid_path(backend, make(), "keys", forced=False) for name, make in makers.items()
+    }
+    assert all(path.spread == LINEAR for name, path in paths.items() if "hidden" in name)
+    assert paths["hidden_giant_bucket"].leftovers == 1
+    assert paths["hidden_over_finish"].large > 10 > paths["hidden_over_finish"].leftovers
+    assert paths["hidden_over_large"].leftovers > 3
 
 
 @pytest.mark.parametrize("kind", ["keys", "argsort"])

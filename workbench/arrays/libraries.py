@@ -41,8 +41,10 @@ class CuPy(Library):
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         import cupy
 
+        if cupy.cuda.runtime.getDevice() == like.device:  # Switching costs as much as allocating.
+            return self.describe(name, cupy.ndarray(shape, dtype))
         with like.source.device:
-            return self.describe(name, cupy.empty(shape, dtype))
+            return self.describe(name, cupy.ndarray(shape, dtype))
 
     def current_stream(self, array: Array) -> int:
         import cupy
@@ -62,7 +64,8 @@ class PyTorch(Library):
         if tensor.is_conj() or tensor.is_neg():
             tensor = tensor.resolve_conj().resolve_neg()
         if tensor.is_cuda:
-            strides = tuple(dtype.itemsize * stride for stride in tensor.stride())
+            dense = tensor.is_contiguous()
+            strides = None if dense else tuple(dtype.itemsize * step for step in tensor.stride())
             memory = tensor.data_ptr(), tensor.get_device()
             array = self.on_device(name, tensor, tuple(tensor.shape), dtype, strides, *memory)
         else:
@@ -74,14 +77,20 @@ class PyTorch(Library):
         return array
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        import torch
 
-        return self.describe(name, like.source.new_empty(shape, dtype=getattr(torch, dtype.name)))
+        return self.describe(name, like.source.new_empty(shape, dtype=_torch_dtype(dtype)))
 
     def current_stream(self, array: Array) -> int:
         import torch
 
         return int(torch.cuda.current_stream(array.device).cuda_stream)
+
+
+@lru_cache
+def _torch_dtype(dtype: np.dtype[Any]) -> Any:
+    import torch
+
+    return getattr(torch, dtype.name)
 
 
 @lru_cache
@@ -127,7 +136,8 @@ class Jax(Library):
     def supported(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         import jax
 
-        return np.dtype(jax.dtypes.canonicalize_dtype(dtype))
+        canonical: np.dtype[Any] = jax.dtypes.canonicalize_dtype(dtype)
+        return canonical
 
 
 class PyCuda(Library):

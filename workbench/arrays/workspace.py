@@ -140,6 +140,17 @@ class Workspace:
             view[...] = self.queue.to_host(buffer, view.shape, dtype)
 
 
+def is_direct(stream: Any, source: Array, target: Array) -> bool:
+    """Whether kernels can use both arrays as they are, on the one stream, with no Workspace."""
+    return (
+        stream is None
+        and source.library is target.library
+        and not source.library.needs_finished_results
+        and _is_ready(source, None, source.dtype.itemsize, not source.dtype.isnative)
+        and _is_ready(target, None, target.dtype.itemsize, False)
+    )
+
+
 def _is_ready(array: Array, order: Order, alignment: int, swapped: bool) -> bool:
     in_place = array.host is None and array.contiguous and order is None
     return in_place and not swapped and array.address % alignment == 0

@@ -1,4 +1,4 @@
-"""The suites timed by device events beside CUB: the sort grid and the scan.
+"""The suites timed by device events beside CUB: the sort's grid, its worst cases, and the scan.
 
 Both sides work out of place with their scratch allocated, in turns, after a flush of L2. Each
 output is poisoned and then checked before it is timed.
@@ -7,11 +7,13 @@ output is poisoned and then checked before it is timed.
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workbench.arrays.rearrange import number_items
+from workbench.bench.hostile import HostileKeys
 from workbench.bench.operations import Operation
 from workbench.bench.results import Result
 from workbench.measure.cub_device import CubPeer
@@ -19,6 +21,7 @@ from workbench.measure.stopwatch import Stopwatch
 from workbench.primitives.inputs import generate, suits
 from workbench.runtime import DeviceError, Program, Queue
 from workbench.scan.job import ScanProblem, plan_scan
+from workbench.sort import tuning
 from workbench.sort.job import SortArrays
 from workbench.sort.plan import plan_sort
 
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 SCAN_DTYPE = np.dtype(np.uint32)
 _POISON = 0x5A
 _Run = Callable[[], object]
+_Fill = Callable[[Queue, int], None]  # writes keys at an address
 
 
 def checker(operation: Operation) -> Program:
@@ -54,8 +58,30 @@ def copy_bytes_per_ms(gpu: "Cuda") -> float:
         return 2 * nbytes / _in_turns(Stopwatch(queue), [copy], 9)[0]
 
 
+def grid_inputs(operation: Operation, size: int, names: Sequence[str]) -> dict[str, _Fill]:
+    return {
+        name: partial(generate, distribution=name, dtype=operation.dtype, size=size)
+        for name in names
+        if suits(name, operation.dtype)
+    }
+
+
+def hostile_inputs(gpu: "Cuda", operation: Operation, size: int) -> dict[str, _Fill]:
+    def upload(make: Callable[[], NDArray[Any]], queue: Queue, target: int) -> None:
+        queue.upload(target, make())
+
+    keys = HostileKeys(operation.dtype, size, tuning.buckets(gpu, operation.problem(size)))
+    return {name: partial(upload, make) for name, make in keys.makers().items()}
+
+
 def sort_cells(
-    gpu: "Cuda", cub: CubPeer, operation: Operation, size: int, inputs: Sequence[str], copy: float
+    gpu: "Cuda",
+    cub: CubPeer,
+    suite: str,
+    operation: Operation,
+    size: int,
+    inputs: dict[str, _Fill],
+    copy: float,
 ) -> Iterator[Result]:
     job = plan_sort(gpu, operation.problem(size))
     with gpu.queue() as queue:
@@ -70,13 +96,11 @@ def sort_cells(
             arrays._replace(keys_out=0, values_in=0) if operation.kind == "argsort" else arrays
         )
         ours = partial(job.enqueue, queue, our_arrays, queue.allocate(job.scratch_bytes))
-        theirs = cub.launchers(queue, size, *arrays)
+        runs: list[_Run] = [ours, *cub.launchers(queue, size, *arrays)]
 
-        for name in inputs:
-            if not suits(name, operation.dtype):
-                continue
-            generate(queue, keys_in, name, operation.dtype, size)
-            for run in ours, *theirs:
+        for name, fill in inputs.items():
+            fill(queue, keys_in)
+            for run in runs:
                 queue.fill(keys_out, _POISON, key_bytes)
                 if value_bytes:
                     queue.fill(values_out, _POISON, value_bytes)
@@ -85,10 +109,10 @@ def sort_cells(
                 if not is_sorted(queue, operation, size, keys_in, written, values_out):
                     side = "our" if run is ours else "CUB's"
                     raise DeviceError(f"{side} {operation.name} of {size:,} {name} keys is wrong")
-            ms, *cub_ms = _in_turns(watch, [ours, *theirs], _samples(size))
+            ms, *cub_ms = _in_turns(watch, runs, _samples(size))
             share = size * operation.least_traffic / copy / ms
             yield Result(
-                "sort", operation.name, name, size, ms, f"CUB {cub.version}", min(cub_ms), share
+                suite, operation.name, name, size, ms, f"CUB {cub.version}", min(cub_ms), share
             )
 
 
@@ -101,7 +125,7 @@ def scan_cell(gpu: "Cuda", cub: CubPeer, size: int, copy: float) -> Result:
         expected = queue.to_host(source, size, SCAN_DTYPE)
         np.cumsum(expected, out=expected)
         ours = partial(job.enqueue, queue, source, target, queue.allocate(job.scratch_bytes))
-        runs = [ours, *cub.launchers(queue, size, source, target)]
+        runs: list[_Run] = [ours, *cub.launchers(queue, size, source, target)]
         for run in runs:
             queue.fill(target, _POISON, nbytes)
             run()

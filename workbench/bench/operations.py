@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from workbench.measure.cub_device import sort_program
+from workbench.runtime import Program
 from workbench.sort.job import SortProblem
 
 
@@ -29,6 +31,9 @@ class Operation:
         if self.kind == "argsort":
             return self.dtype.itemsize + self.value_bytes
         return 2 * (self.dtype.itemsize + self.value_bytes)
+
+    def cub_program(self) -> Program:
+        return sort_program(self.dtype, self.value_bytes, argsort=self.kind == "argsort")
 
     def problem(self, size: int) -> SortProblem:
         if self.kind == "argsort":

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING
 from workbench.bench import calls, device
 from workbench.bench.operations import OPERATIONS, Operation
 from workbench.bench.results import Result
-from workbench.measure.cub_device import CubPeer, scan_program, sort_program
+from workbench.measure.cub_device import CubPeer, scan_program
 from workbench.primitives.inputs import DISTRIBUTIONS, generator
 from workbench.sort.plan import plan_sort
 
 if TYPE_CHECKING:
     from workbench.runtime.cuda import Cuda
 
-SUITES = ("sort", "scan", "calls", "rows", "host", "costs")
+SUITES = ("sort", "hostile", "scan", "calls", "rows", "host", "costs")
+_HOSTILE_SIZE = 2**26
 
 
 @dataclass(frozen=True)
@@ -32,28 +33,29 @@ class Selection:
 def run_suites(gpu: "Cuda", chosen: Selection, cub: Path | None = None) -> Iterator[Result | str]:
     """Yields each comparison, and a line of text for each cost."""
     cells = list(product(chosen.operations, chosen.sizes))
+    sorts = [("sort", op, size) for op, size in cells]
+    sorts += [("hostile", op, _HOSTILE_SIZE) for op in chosen.operations if op.dtype.kind == "u"]
+    sorts = [cell for cell in sorts if cell[0] in chosen.suites]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         peers = {
-            op: pool.submit(
-                CubPeer,
-                sort_program(op.dtype, op.value_bytes, argsort=op.kind == "argsort"),
-                gpu.arch,
-                cub,
-            )
-            for op in chosen.operations
-            if "sort" in chosen.suites
+            op: pool.submit(CubPeer, op.cub_program(), gpu.arch, cub)
+            for op in {op for _, op, _ in sorts}
         }
         if "scan" in chosen.suites:
             scan_peer = pool.submit(CubPeer, scan_program(device.SCAN_DTYPE), gpu.arch, cub)
-        if {"sort", "calls"} & set(chosen.suites):
-            programs = {plan_sort(gpu, op.problem(size)).program for op, size in cells}
-            programs |= {p for op, _ in cells for p in (generator(op.dtype), device.checker(op))}
-            list(pool.map(gpu.compile, programs))
+        needed = [cell[1:] for cell in sorts] + (cells if "calls" in chosen.suites else [])
+        programs = {plan_sort(gpu, op.problem(size)).program for op, size in needed}
+        programs |= {p for op, _ in needed for p in (generator(op.dtype), device.checker(op))}
+        list(pool.map(gpu.compile, programs))
 
     copy = device.copy_bytes_per_ms(gpu)
     yield f"a copy moves {copy / 1e6:,.0f} GB/s"
-    for op, size in cells if "sort" in chosen.suites else ():
-        yield from device.sort_cells(gpu, peers[op].result(), op, size, chosen.inputs, copy)
+    for suite, op, size in sorts:
+        if suite == "sort":
+            inputs = device.grid_inputs(op, size, chosen.inputs)
+        else:
+            inputs = device.hostile_inputs(gpu, op, size)
+        yield from device.sort_cells(gpu, peers[op].result(), suite, op, size, inputs, copy)
     for size in chosen.sizes if "scan" in chosen.suites else ():
         yield device.scan_cell(gpu, scan_peer.result(), size, copy)
     gpu.release_memory()

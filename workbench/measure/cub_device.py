@@ -48,8 +48,7 @@ class CubPeer:
                 (folder / "peer.cu").write_text(program.source)
                 includes = [f"-I{path}" for path in (headers, *program.include_path) if path]
                 flags = ["-std=c++17", "-O3", f"-arch={arch}", "-shared", "-Xcompiler=-fPIC"]
-                toolchain.run(nvcc, *flags, *includes, "peer.cu", "-o", "partial.so", cwd=folder)
-                (folder / "partial.so").replace(library)
+                toolchain.run(nvcc, *flags, *includes, "peer.cu", "-o", library, cwd=folder)
         self._library = ctypes.CDLL(str(library))
         self._library.error_text.restype = ctypes.c_char_p
         pointer = ctypes.c_void_p

@@ -63,7 +63,9 @@ def open_cuda(device: int = 0, context: Any = None) -> "Cuda":
                 "as recent as that, and the workbench's `gpu` extra"
             ) from None
         try:
-            return _gpus.get(key) or _gpus.setdefault(key, Cuda(device, context))
+            gpu = _gpus[key] = _gpus.get(key) or Cuda(device, context)
+            _gpus.setdefault((device, gpu.context.handle), gpu)  # PyCUDA's arrays may be in it too.
+            return gpu
         except (pycuda.driver.Error, RuntimeError) as error:
             # This is all that the driver says where another library used CUDA before the fork.
             hint = f". {AFTER_FORK}" if "initialization error" in str(error) else ""

@@ -35,8 +35,8 @@ class Cuda(Backend):
         self.max_shared_bytes = self._attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         self.l2_bytes = self._attribute("L2_CACHE_SIZE")
         self.total_bytes = int(self.device.total_memory())
-        self._context = context or self.device.retain_primary_context()
-        self._context_handle = cu.CUcontext(self._context.handle)
+        self.context = context or self.device.retain_primary_context()
+        self._context_handle = cu.CUcontext(self.context.handle)
         self._modules: dict[str, Any] = {}  # by the digest of their program
         self._relay_of_stream: dict[int, _Relay] = {}
         self._staging = Staging(self._context_handle)
@@ -49,11 +49,11 @@ class Cuda(Backend):
         if self._forked:
             raise BackendUnavailableError(AFTER_FORK)
         outer = checked(cu.cuCtxGetCurrent())
-        self._context.push()
+        self.context.push()
         try:
             yield
         finally:
-            self._context.pop()
+            self.context.pop()
             checked(cu.cuCtxSetCurrent(outer))
 
     def compile(self, program: Program) -> None:

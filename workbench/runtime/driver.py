@@ -11,10 +11,9 @@ __all__ = ["checked", "cu", "device_of"]
 
 def checked(result: tuple[Any, ...]) -> Any:
     """The value that a driver call returned after its status, if any."""
-    status = result[0]
-    if status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
-        raise MemoryError("the GPU is out of memory")
-    if status:
+    if status := result[0]:
+        if status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            raise MemoryError("the GPU is out of memory")
         raise DeviceError(f"{status.name}: {cu.cuGetErrorString(status)[1].decode()}")
     return result[1] if len(result) == 2 else result[1:]
 

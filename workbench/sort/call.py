@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from workbench.arrays import Array, Workspace, choose_backend, describe, rearrange
 from workbench.arrays.array import Shape
-from workbench.arrays.workspace import Order
+from workbench.arrays.workspace import Order, is_direct
 from workbench.policies import Policy
 from workbench.runtime import Backend, Queue
 from workbench.sort import reference
@@ -58,6 +58,8 @@ class SortCall:
             )
             return
         job = self._job(self._backend)
+        if self._is_direct(out):
+            return self._run_directly(job, SortArrays(self.keys.address, out.address))
         work = Workspace(self._backend, self._stream, self.keys, out)
         work.run(partial(_enqueue, job), work.scratch(job.scratch_bytes), *self._keys(work, out))
 
@@ -68,9 +70,11 @@ class SortCall:
             self._rows(out)[...] = self._reference_order()
             return
         job = self._job(self._backend, index_bytes=out.dtype.itemsize)
-        work = Workspace(self._backend, self._stream, self.keys, out)
         # The indices are written while the keys are still needed.
         shared = out.address == self.keys.address
+        if not shared and self._is_direct(out):
+            return self._run_directly(job, SortArrays(self.keys.address, 0, 0, out.address))
+        work = Workspace(self._backend, self._stream, self.keys, out)
         order = self._order(self.keys) or ((*range(len(self.keys.shape)),) if shared else None)
         keys_in = work.input(self.keys, order, self.keys.dtype.itemsize)
         indices = work.output(out, self._order(out), out.dtype.itemsize)
@@ -80,12 +84,7 @@ class SortCall:
         if not values_out.nbytes:
             return self.sort(keys_out)
         if self._backend is None:
-            order = self._reference_order()
-            for source, target in (self.keys, keys_out), (values, values_out):
-                rows = self._input_rows(source)
-                indices = np.expand_dims(order, tuple(range(order.ndim, rows.ndim)))
-                self._rows(target)[...] = np.take_along_axis(rows, indices, order.ndim - 1)
-            return None
+            return self._reference_pairs(values, keys_out, values_out)
 
         size = values.nbytes // self.keys.size
         carried = size in _CARRIED_SIZES
@@ -119,6 +118,14 @@ class SortCall:
         job.load()
         return job
 
+    def _is_direct(self, out: Array) -> bool:
+        return self._axis == len(self.shape) - 1 and is_direct(self._stream, self.keys, out)
+
+    def _run_directly(self, job: SortJob, arrays: SortArrays) -> None:
+        """The usual call. A Workspace would take longer than a small sort's kernels do."""
+        with job.backend.queue(self.keys.library.current_stream(self.keys)) as queue:
+            job.enqueue(queue, arrays, job.scratch_bytes and queue.allocate(job.scratch_bytes))
+
     def _keys(self, work: Workspace, out: Array) -> tuple[int, int]:
         size = self.keys.dtype.itemsize
         keys_in = work.input(self.keys, self._order(self.keys), size)
@@ -141,6 +148,13 @@ class SortCall:
         rows = self._rows(array)
         flattened = len(self.shape) != len(self.keys.shape)
         return rows.reshape(self.shape + array.shape[len(self.keys.shape) :]) if flattened else rows
+
+    def _reference_pairs(self, values: Array, keys_out: Array, values_out: Array) -> None:
+        order = self._reference_order()
+        for source, target in (self.keys, keys_out), (values, values_out):
+            rows = self._input_rows(source)
+            indices = np.expand_dims(order, tuple(range(order.ndim, rows.ndim)))
+            self._rows(target)[...] = np.take_along_axis(rows, indices, order.ndim - 1)
 
     def _reference_order(self) -> NDArray[np.intp]:
         return reference.argsort(

@@ -25,20 +25,22 @@ class HybridJob(PassesJob):
         if problem.rows > 1:
             raise PolicyError(f"strategy HYBRID sorts one row, not {problem.rows:,}")
         self._buckets = buckets = tuning.buckets(backend, problem)
-        self._terms = buckets.count, buckets.linear_cost, buckets.curved_cost, forced
+        self._terms = buckets.number, buckets.linear_cost, buckets.curved_cost, forced
         self.program = self._instantiate(
             "kernels/hybrid.cuh",
             BUCKET_DIGITS=buckets.digits,
             SamplePolicy=buckets.sample,
             FinishPolicy=buckets.finish,
             FINISH_BLOCKS=buckets.resident,
+            LargeFinishPolicy=buckets.large_finish,
         )
         self.signatures |= {
             "sample": f"{PASS_SIGNATURE}{SCHEDULE_SIGNATURE}PQ4II",
             "count_buckets": f"{PASS_SIGNATURE}P",
             "partition": f"{PASS_SIGNATURE}P",
             "find_bounds": f"{DATA_SIGNATURE}PPQI",
-            "finish": f"{PASS_SIGNATURE}PPI",
+            "finish": f"{DATA_SIGNATURE}PPPI",
+            "finish_large": f"{DATA_SIGNATURE}PPP{SCHEDULE_SIGNATURE}",
         }
 
         offset = problem.offset_bytes
@@ -47,7 +49,8 @@ class HybridJob(PassesJob):
         leftover_bytes = segment_bytes(problem.key_bytes, offset) + tile_bytes(offset)
         capacity = 1 + self.scratch_bytes // 30 // leftover_bytes
         self._map = self._reserve(_MAP_BYTES)
-        self._bounds = self._reserve((buckets.count + 1) * offset)
+        self._bounds = self._reserve((buckets.number + 1) * offset)
+        self._large = self._reserve(4 * buckets.number)
         self._partition = Schedule(self._reserve, 0, self._row_tiles, buckets.digits, offset)
         self._leftovers = Schedule(
             self._reserve, capacity, self._row_tiles + capacity, problem.key_bytes, offset
@@ -66,9 +69,11 @@ class HybridJob(PassesJob):
         sampling = *partition, *leftovers, bucket_map, length, *self._terms, source
         launch("sample", 1, buckets.sample.block_threads, *sampling)
         self._count_and_move(queue, "count_buckets", "partition", *data, *partition, bucket_map)
-        blocks = ceil_div(buckets.count + 1, _BOUNDS_THREADS)
-        launch("find_bounds", blocks, _BOUNDS_THREADS, bucket_map, bounds, length, buckets.count)
-        blocks = min(buckets.count, self.backend.sm_count * _FINISH_BLOCKS_PER_SM)
-        threads = buckets.finish.block_threads
-        launch("finish", blocks, threads, *leftovers, bucket_map, bounds, buckets.count)
+        blocks = ceil_div(buckets.number + 1, _BOUNDS_THREADS)
+        launch("find_bounds", blocks, _BOUNDS_THREADS, bucket_map, bounds, length, buckets.number)
+        tables = bucket_map, bounds, scratch + self._large
+        blocks = min(buckets.number, self.backend.sm_count * _FINISH_BLOCKS_PER_SM)
+        launch("finish", blocks, buckets.finish.block_threads, *tables, buckets.number)
+        blocks = min(buckets.number, self.backend.sm_count)
+        launch("finish_large", blocks, buckets.large_finish.block_threads, *tables, *leftovers)
         self._count_and_move(queue, "count_digits", "onesweep", *data, *leftovers)

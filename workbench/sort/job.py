@@ -1,7 +1,6 @@
 """What there is to sort, and what every strategy for sorting it has in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from workbench.runtime.job import Job
 from workbench.runtime.program import Definition
 from workbench.sort.order import is_floating, key_order
 
-DATA_SIGNATURE = "7Q7PQ"  # of SortData in cuda_src/agent/sort_data.cuh
+DATA_SIGNATURE = "6Q7PQ"  # of SortData in cuda_src/agent/sort_data.cuh
 LONGEST_NARROW_ROW = 2**30 - 1  # The look-back keeps two bits of its 32 for itself.
 
 
@@ -35,8 +34,7 @@ class SortArrays(NamedTuple):
     values_out: int = 0
 
 
-@dataclass(frozen=True)
-class SortProblem:
+class SortProblem(NamedTuple):
     """`rows` of `length` keys: alone, with values of 1, 2, 4 or 8 bytes, or for their indices."""
 
     dtype: np.dtype[Any]

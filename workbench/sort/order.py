@@ -13,7 +13,6 @@ class KeyOrder(NamedTuple):
     first_tied: int
     tied_count: int
     tied_word: int
-    upper_zero: int
     mask: int
 
 
@@ -28,12 +27,12 @@ def is_key_type(dtype: np.dtype[Any]) -> bool:
 def key_order(dtype: np.dtype[Any], *, descending: bool, bits: tuple[int, int] | None) -> KeyOrder:
     ones = (1 << 8 * dtype.itemsize) - 1
     sign = ones // 2 + 1
-    bias, first_tied, tied_count, tied_word, upper_zero = 0, 0, 0, 0, 0
+    bias, first_tied, tied_count, tied_word = 0, 0, 0, 0
     if is_floating(dtype):
         # Minus infinity becomes word 0, which sends the negative NaNs round to join the others.
         infinity = int(np.array(np.inf, dtype).view(f"u{dtype.itemsize}"))
-        bias = upper_zero = infinity + 1
-        first_tied = 2 * infinity + 2
+        bias = infinity
+        first_tied = 2 * infinity + 1
         tied_count = ones + 1 - first_tied
         # Zeros in its low bits, as round numbers have, so that NaN makes no more digits vary.
         tied_word = 2 * infinity + (infinity & -infinity)
@@ -46,7 +45,5 @@ def key_order(dtype: np.dtype[Any], *, descending: bool, bits: tuple[int, int] |
 
     mask = ones if bits is None else (1 << bits[1]) - (1 << bits[0])
     if not descending:
-        return KeyOrder(0, bias, first_tied, tied_count, tied_word, upper_zero, mask)
-    # Every word is complemented. Tying the zeros lowers half of the words by one, so NaN follows.
-    tied_word = ones - tied_word - is_floating(dtype)
-    return KeyOrder(ones, -bias & ones, 0, tied_count, tied_word, -upper_zero & ones, mask)
+        return KeyOrder(0, bias, first_tied, tied_count, tied_word, mask)
+    return KeyOrder(ones, -bias & ones, 0, tied_count, ones - tied_word, mask)  # the complement

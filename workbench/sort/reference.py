@@ -16,7 +16,8 @@ def argsort(
     if not descending:
         return np.argsort(comparable, kind="stable")
     # Reversing before and after keeps equal keys in their order.
-    return keys.shape[-1] - 1 - np.argsort(comparable[..., ::-1], kind="stable")[..., ::-1]
+    backwards = np.argsort(comparable[..., ::-1], kind="stable")
+    return np.asarray(keys.shape[-1] - 1 - backwards[..., ::-1])
 
 
 def sort(

@@ -2,6 +2,7 @@
 the shared memory of other GPUs."""
 
 import dataclasses
+from math import inf
 from typing import NamedTuple
 
 from workbench.algorithms import SortStrategy
@@ -12,22 +13,22 @@ from workbench.sort.job import SortProblem
 from workbench.sort.schedule import RADIX
 
 _REGISTERS_PER_SM = 65_536
-_SMALL_SORT = 2**21  # items; up to here, tiles are small so that every SM has one
-_TINY_SORT = 2**18
-_COMPARISONS_PER_SM = (
-    2**19
-)  # ALL_PAIRS takes about as long over this many as a onesweep's launches do
+_COMPARISONS_PER_SM = 2**19  # ALL_PAIRS takes as long over these as a onesweep's launches do
+_SMALL_SORT = 2**21  # items
+# A kernel that takes more than 196 KB leaves so little L1 that its loads slow down.
+_MOST_SHARED_BYTES = 195 << 10
 
-# (threads, items per thread) of a pass, by the bytes of the wider of key and value, and whether
-# the pass tracks where its items came from.
+# A pass's (threads, items per thread) for sorts of up to so many items: small tiles give every SM
+# one, and large tiles write long runs. They are keyed by the bytes of the wider of key and value,
+# and by whether the sort is stable.
 _PASS_TILES = {
-    (4, False): (512, 60),
-    (8, False): (512, 36),
-    (4, True): (512, 44),
-    (8, True): (512, 28),
+    (4, False): {2**18: (256, 8), _SMALL_SORT: (512, 16), 2**25: (512, 30), inf: (512, 52)},
+    (8, False): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 34)},
+    (4, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 42)},
+    (8, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 28)},
 }
-# The same for the finish, by the bytes of an item in shared memory.
-_FINISH_TILES = {4: (384, 15), 8: (384, 15), 12: (384, 15)}
+_FINISH_TILE = 384, 15
+_LARGE_FINISH_TILE = 1024, 15
 
 
 class Histogram(NamedTuple):
@@ -37,37 +38,33 @@ class Histogram(NamedTuple):
 
 
 class Buckets(NamedTuple):
-    count: int
+    number: int
     digits: int
     linear_cost: int  # see BucketTerms in cuda_src/agent/sample.cuh
     curved_cost: int
     sample: Policy
     finish: Policy
     resident: int  # blocks of the finish on an SM
+    large_finish: Policy
 
 
 def default_policy(backend: Backend, problem: SortProblem) -> SortPolicy:
     """With HYBRID, a sample still decides whether buckets are used."""
     if short := _short_row_policy(backend, problem):
         return short
-    threads, items = _PASS_TILES[_widest_bytes(problem), problem.stable]
-    total = problem.rows * problem.length
-    if total <= _TINY_SORT:
-        threads, items = 256, 8
-    elif total <= _SMALL_SORT:
-        threads, items = 512, min(items, 16)
-    policy = SortPolicy(block_threads=threads, items_per_thread=items)
-    while _pass_shared_bytes(problem, policy) > backend.max_shared_bytes:
+    tiles = _PASS_TILES[_widest_bytes(problem), problem.stable]
+    threads, items = tiles[min(most for most in tiles if problem.rows * problem.length <= most)]
+    strategy = SortStrategy.HYBRID if _suits_buckets(backend, problem) else SortStrategy.ONESWEEP
+    policy = SortPolicy(strategy=strategy, block_threads=threads, items_per_thread=items)
+    while _pass_shared_bytes(problem, policy) > min(backend.max_shared_bytes, _MOST_SHARED_BYTES):
         policy = dataclasses.replace(policy, items_per_thread=policy.items_per_thread - 2)
-    if _suits_buckets(backend, problem):
-        return dataclasses.replace(policy, strategy=SortStrategy.HYBRID)
     return policy
 
 
-def resident_pass_blocks(backend: Backend, problem: SortProblem, policy: Policy) -> int:
+def resident_pass_blocks(backend: Backend, problem: SortProblem, policy: SortPolicy) -> int:
     item_registers = policy.items_per_thread * _widest_bytes(problem) // 4
     shared_bytes = _pass_shared_bytes(problem, policy)
-    return _resident(backend, policy.block_threads, item_registers + 24, shared_bytes)
+    return _resident(backend, policy.block_threads, max(item_registers + 24, 48), shared_bytes)
 
 
 def histogram(backend: Backend, problem: SortProblem) -> Histogram:
@@ -77,15 +74,10 @@ def histogram(backend: Backend, problem: SortProblem) -> Histogram:
 
 
 def buckets(backend: Backend, problem: SortProblem) -> Buckets:
-    item_bytes = _item_bytes(problem)
-    threads, items = _FINISH_TILES[item_bytes]
-    slot_bytes = max(item_bytes + 2, problem.carried_bytes)  # with its share of the bins
-    while threads * items * slot_bytes + 1024 > backend.max_shared_bytes:
-        threads -= WARP_THREADS
-    finish = Policy(block_threads=threads, items_per_thread=items)
-    resident = _resident(
-        backend, threads, items * item_bytes // 4 + 24, finish.tile_items * slot_bytes
-    )
+    finish, large = (_fit_finish(backend, problem, *t) for t in (_FINISH_TILE, _LARGE_FINISH_TILE))
+    registers = finish.items_per_thread * min(8, _item_bytes(problem)) // 4 + 24
+    shared_bytes = finish.tile_items * _finish_slot_bytes(problem)
+    resident = _resident(backend, finish.block_threads, registers, shared_bytes)
 
     # Buckets are two thirds full, or up to seven eighths if that saves a pass.
     count = ceil_div(3 * problem.length, 2 * finish.tile_items)
@@ -97,7 +89,22 @@ def buckets(backend: Backend, problem: SortProblem) -> Buckets:
         if problem.length >= 2**26 and backend.max_shared_bytes > 100 << 10
         else 5,
     )
-    return Buckets(count, digits, 16 * digits + 20, 19 * digits + 22, sample, finish, resident)
+    if problem.stable:
+        costs = 16 * digits + 15, 17 * digits + 19
+    else:
+        costs = 17 * digits + 22, 21 * digits + 26
+    return Buckets(count, digits, *costs, sample, finish, resident, large)
+
+
+def _fit_finish(backend: Backend, problem: SortProblem, threads: int, items: int) -> Policy:
+    while threads * items * _finish_slot_bytes(problem) + 1024 > backend.max_shared_bytes:
+        threads -= WARP_THREADS
+    return Policy(block_threads=threads, items_per_thread=items)
+
+
+def _finish_slot_bytes(problem: SortProblem) -> int:
+    """A word in the tile, and beside it either its share of the bins or a staged item."""
+    return 4 + (_widest_bytes(problem) if _item_bytes(problem) > 4 else 2)
 
 
 def _suits_buckets(backend: Backend, problem: SortProblem) -> bool:
@@ -138,12 +145,13 @@ def _item_bytes(problem: SortProblem) -> int:
     return max(4, problem.key_bytes) + 4 * problem.stable
 
 
-def _pass_shared_bytes(problem: SortProblem, policy: Policy) -> int:
-    item_bytes = max(problem.key_bytes, problem.carried_bytes) + 2 * problem.stable
+def _pass_shared_bytes(problem: SortProblem, policy: SortPolicy) -> int:
+    tag_bytes = 4 if problem.stable else 2 * (policy.strategy is SortStrategy.HYBRID)
+    item_bytes = max(problem.key_bytes, problem.carried_bytes) + tag_bytes
     counter_bytes = 4 * RADIX * (policy.block_threads // WARP_THREADS)
     return policy.tile_items * item_bytes + counter_bytes + (8 << 10)
 
 
 def _resident(backend: Backend, threads: int, registers: int, shared_bytes: int) -> int:
-    by_registers = _REGISTERS_PER_SM // (threads * 8 * ceil_div(max(registers, 48), 8))
+    by_registers = _REGISTERS_PER_SM // (threads * 8 * ceil_div(registers, 8))
     return max(1, min(by_registers, backend.max_shared_bytes // shared_bytes, 8))

@@ -1,0 +1,48 @@
+"""Unsigned keys built against the hybrid sort's own heuristics, to show its worst cases."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.sort.tuning import Buckets
+
+_Keys = NDArray[Any]
+
+
+class HostileKeys:
+    def __init__(self, dtype: np.dtype[Any], size: int, buckets: Buckets) -> None:
+        self._buckets = buckets
+        self._even = np.random.default_rng(0).integers(0, 256**dtype.itemsize, size, dtype)
+
+    def makers(self) -> dict[str, Callable[[], _Keys]]:
+        """The hidden ones look even to the sample."""
+        finish, large = self._buckets.finish.tile_items, self._buckets.large_finish.tile_items
+        return {
+            "giant_bucket": lambda: np.where(self._even % 8, self._crowd(), self._even),
+            "clusters": lambda: self._clusters(finish // 100),
+            "hidden_giant_bucket": lambda: self._hide(self._crowd()),
+            "hidden_over_finish": lambda: self._hide(self._clusters(finish * 21 // 20)),
+            "hidden_over_large": lambda: self._hide(self._clusters(large * 21 // 20)),
+        }
+
+    def _crowd(self) -> _Keys:
+        """Keys that span a fraction of one bucket."""
+        return np.asarray(self._even >> (self._buckets.number.bit_length() + 1))
+
+    def _clusters(self, members: int) -> _Keys:
+        """Evenly spaced clusters of about this many keys, each far narrower than its gap."""
+        clusters = self._even.size // members + 1
+        gap = np.iinfo(self._even.dtype).max // clusters
+        which, within = np.divmod(self._even, gap)
+        return np.asarray(which * gap + within // 256)
+
+    def _hide(self, keys: _Keys) -> _Keys:
+        """Puts even keys just where SampleAgent::draw in cuda_src/agent/sample.cuh looks."""
+        samples = self._buckets.sample.tile_items
+        sample = np.arange(samples, dtype=np.uint32)
+        jitter = sample * sample * np.uint32(0x9E3779B1) >> 20
+        places = (keys.size * (sample.astype(np.uint64) << 12 | jitter) >> 12) // samples
+        keys[places] = self._even[places]
+        return keys
