@@ -62,8 +62,7 @@ def titled_traces(chosen: Sequence[Entry], among: Sequence[Entry]) -> list[tuple
     for entry in chosen:
         # A kernel runs in this process only once it has come through the emulator in a worker.
         if entry["modelled_barriers"] is None:
-            failed = "did not run in the emulator" if entry.is_ok else "does not work"
-            reason = failed if entry.row else "has not finished"
+            reason = "did not get through the emulator" if entry.row else "has not finished"
             raise NothingToShowError(f"{label(entry, axes)} {reason}, so it has no trace.")
     return [
         (label(each, axes), _trace(each.configuration, each.gpu, each.source_hash))
