@@ -1,5 +1,5 @@
 import dataclasses
-import json
+import re
 import threading
 from collections import Counter
 from types import SimpleNamespace
@@ -15,7 +15,7 @@ from workbench.measure.tuning import Outcome, Search
 from workbench.paths import DATA
 from workbench.primitives import Workload
 from workbench.primitives.sort import UntunedSort
-from workbench.runtime import open_cuda
+from workbench.runtime import open_backend, open_cuda
 from workbench.sort import tuned
 from workbench.sort.job import SortProblem
 
@@ -135,19 +135,41 @@ def test_sort_runs_the_saved_winner(backend, rng, monkeypatch):
 
 @pytest.mark.parametrize("changed", ["compiler", "library_hash", "gpu"])
 def test_a_winner_from_another_compiler_library_or_gpu_is_not_used(backend, changed):
-    entry = tuned.Tuned(tuned.gpu_name(backend), "int16", 10, WINNER, 2.0)
+    entry = tuned.Tuned.now(tuned.gpu_name(backend), "int16", 10, WINNER, 2.0)
     tuned.save(dataclasses.replace(entry, **{changed: "another"}))
     assert tuned.tuned_policy(backend, SortProblem(np.dtype("int16"), 1000)) is None
 
 
-def test_a_spoilt_file_is_ignored_with_a_warning(backend, tuned_dir):
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: "",
+        lambda text: text[:-30],
+        lambda text: "[1]",
+        lambda text: "\udcff" + text,
+        lambda text: text.replace('"radix_bits": 4', '"radix_bits": "4; int x"'),
+        lambda text: text.replace('"size_class": 10', '"size_class": "10"'),
+        lambda text: text.replace('"size_class": 10', '"size_class": 10000000000'),
+        lambda text: text.replace("DownsweepPolicy", "ScanPolicy"),
+        lambda text: re.sub(r'"library_hash": "\w+",', "", text),
+    ],
+)
+def test_a_damaged_file_is_ignored_with_advice_until_it_is_replaced(tuned_dir, spoil):
+    backend, problem = open_backend("emulator"), SortProblem(np.dtype("int16"), 1000)
     save_winner(backend)
     (path,) = tuned_dir.glob("*.json")
-    record = json.loads(path.read_text())
-    record["policy"][1]["radix_bits"] = "4; int x"
-    path.write_text(json.dumps(record))
-    with pytest.warns(UserWarning, match="radix_bits"):
-        assert tuned.tuned_policy(backend, SortProblem(np.dtype("int16"), 1000)) is None
+    path.write_text(spoil(path.read_text()), errors="surrogateescape")
+    with pytest.warns(UserWarning, match=f"{path.name} cannot be read.*tune again, or delete"):
+        assert (tuned.tuned_policy(backend, problem), tuned.saved()) == (None, [])
+    save_winner(backend)
+    assert tuned.tuned_policy(backend, problem) == WINNER
+
+
+def test_a_folder_that_cannot_be_saved_in_is_refused_before_the_search(tuned_dir, monkeypatch):
+    (tuned_dir / "file").touch()
+    monkeypatch.setenv("WORKBENCH_TUNED_DIR", str(tuned_dir / "file" / "below"))
+    with pytest.raises(OSError, match="name another folder in WORKBENCH_TUNED_DIR"):
+        wb.tune([2, 1], save=True)
 
 
 def test_winners_are_listed_and_cleared(backend, capsys):

@@ -31,20 +31,26 @@ def run(args: argparse.Namespace) -> int:
     elif args.clear:
         print(f"Saved policies cleared: {tuned.clear()}.")
     else:
-        outcome = search(load_keys(args.keys, args.column), args.seconds, device=args.device)
-        print(f"Measured {outcome.measured} policies on {outcome.gpu}; pruned {outcome.pruned}.")
-        if outcome.beats_default:
-            speedup = outcome.default_time_ms / outcome.time_ms
-            print(f"The winner takes {outcome.time_ms:.4g} ms: {speedup:.2f}x the default's speed.")
-        else:
-            print(f"None clearly beats the default, which takes {outcome.default_time_ms:.4g} ms.")
-        print(_as_python(outcome.policy))
-        if args.save:
-            outcome.save()
-            used = "it" if outcome.beats_default else "the default"
-            sizes = _sizes(tuned.size_class(outcome.size))
-            print(f"From now on sort uses {used} for {sizes} keys of {outcome.dtype}.")
+        _tune(args)
     return 0
+
+
+def _tune(args: argparse.Namespace) -> None:
+    if args.save:
+        tuned.require_writable()  # Better refused now than after the search.
+    outcome = search(load_keys(args.keys, args.column), args.seconds, device=args.device)
+    print(f"Measured {outcome.measured} policies on {outcome.gpu}; pruned {outcome.pruned}.")
+    if outcome.beats_default:
+        speedup = outcome.default_time_ms / outcome.time_ms
+        print(f"The winner takes {outcome.time_ms:.4g} ms: {speedup:.2f}x the default's speed.")
+    else:
+        print(f"None clearly beats the default, which takes {outcome.default_time_ms:.4g} ms.")
+    print(_as_python(outcome.policy))
+    if args.save:
+        outcome.save()
+        used = "it" if outcome.beats_default else "the default"
+        sizes = _sizes(tuned.size_class(outcome.size))
+        print(f"From now on sort uses {used} for {sizes} keys of {outcome.dtype}.")
 
 
 def _listing() -> str:

@@ -48,7 +48,7 @@ class Outcome:
         """Makes `sort` use the winner, which may be its own default again."""
         key = self.gpu, self.dtype, tuned.size_class(self.size)
         if self.beats_default:
-            tuned.save(tuned.Tuned(*key, self.policy, self.default_time_ms / self.time_ms))
+            tuned.save(tuned.Tuned.now(*key, self.policy, self.default_time_ms / self.time_ms))
         else:
             tuned.forget(*key)
 
@@ -66,6 +66,8 @@ def tune(
     It is the default's, unless another beats that by more than the noise. With `save`, `sort` uses
     it from then on for keys of this type and size class.
     """
+    if save:
+        tuned.require_writable()  # Better refused now than after the search.
     outcome = search(keys, seconds, device=device, progress=progress)
     if save:
         outcome.save()

@@ -4,11 +4,12 @@ import dataclasses
 import hashlib
 import json
 import os
+import tempfile
 import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import platformdirs
@@ -31,9 +32,21 @@ class Tuned:
     size_class: int  # It is for more than 2**(size_class - 1) keys, and at most 2**size_class.
     policy: Policy
     speedup: float  # over the default, on the keys that it was tuned on
-    compiler: str = dataclasses.field(default_factory=provenance.compiler)
-    library_hash: str = dataclasses.field(default_factory=provenance.library_hash)
-    date: str = dataclasses.field(default_factory=provenance.now)
+    compiler: str
+    library_hash: str
+    date: str
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if not isinstance(getattr(self, field.name), cast(type, field.type)):
+                raise TypeError(f"{field.name} is {getattr(self, field.name)!r}")
+        if self.size_class not in range(65):
+            raise ValueError(f"size_class is {self.size_class}")
+
+    @classmethod
+    def now(cls, gpu: str, dtype: str, size_class: int, policy: Policy, speedup: float) -> Self:
+        made_by = provenance.compiler(), provenance.library_hash(), provenance.now()
+        return cls(gpu, dtype, size_class, policy, speedup, *made_by)
 
     @property
     def is_current(self) -> bool:
@@ -60,6 +73,18 @@ def tuned_policy(backend: Backend, problem: SortProblem) -> Policy | None:
     return policy
 
 
+def require_writable() -> None:
+    """Makes the folder, or raises OSError."""
+    try:
+        _folder().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=_folder()).close()
+    except OSError as error:
+        raise OSError(
+            f"cannot save tuned policies in {_folder()} ({error.strerror}): "
+            "name another folder in WORKBENCH_TUNED_DIR"
+        ) from None
+
+
 def save(tuned: Tuned) -> None:
     fields = {
         name: value.name if isinstance(value, Choice) else value
@@ -67,7 +92,7 @@ def save(tuned: Tuned) -> None:
     }
     record = vars(tuned) | {"policy": [type(tuned.policy).__name__, fields]}
     path = _path(tuned.gpu, tuned.dtype, tuned.size_class)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    require_writable()
     with FileLock(path.parent / "lock"):
         path.with_suffix(".partial").write_text(json.dumps(record, indent=2))
         path.with_suffix(".partial").replace(path)
@@ -117,8 +142,12 @@ def _read(path: Path) -> Tuned | None:
         record = json.loads(path.read_text())
         kind, fields = record["policy"]
         return Tuned(**record | {"policy": _POLICIES[kind](**fields)})
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, TypeError, KeyError) as error:
-        warnings.warn(f"ignoring the tuned policy in {path}: {error!r}", stacklevel=2)
+        warnings.warn(
+            f"the tuned policy in {path} cannot be read ({error}), so sort uses its default: "
+            "tune again, or delete the file",
+            stacklevel=2,
+        )
         return None
