@@ -100,6 +100,18 @@ def test_every_run_of_a_kernel_that_works_in_place_gets_its_input_again(backend)
     assert trial.bytes_moved == 2 * 4 * 5005 + 4
 
 
+def test_a_kernel_is_another_once_anything_that_its_reference_reads_has_changed():
+    def identity(factor="2", body="factor * items"):
+        names = {"np": np, "__name__": "script"}
+        exec(f"factor = {factor}\ndef scale(items): return {body} if items else scale(1)", names)
+        return unruly(reference=eval("lambda items: scale(items)", names)).identity()
+
+    assert identity() == identity()
+    assert identity() != identity(factor="3")
+    assert identity() != identity(body="factor + items")
+    assert identity("np.arange(5000) == 2500") != identity("np.arange(5000) == 2501")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,12 +1,9 @@
 """The user's own kernel, as something to sweep."""
 
-import dataclasses
 import inspect
-import operator
 import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,37 +12,16 @@ from numpy.typing import NDArray
 
 from workbench.algorithms import Choice
 from workbench.hardware import GpuModel
-from workbench.policies import FIELD_RANGES, Policy, PolicyError
+from workbench.policies import Policy
 from workbench.primitives.base import FLOATS, INTEGERS, Build, Primitive, Trial
+from workbench.primitives.functions import describe
+from workbench.primitives.kernel_policy import policy_class
 from workbench.primitives.verification import fetch, poison, require_same
 from workbench.primitives.workload import Input, Workload
 from workbench.runtime import Program, Queue
+from workbench.runtime.job import ceil_div
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_PARAMETER = re.compile(r"[a-z][a-z0-9_]*")
-
-
-@dataclass(frozen=True, kw_only=True)
-class _KernelPolicy(Policy):
-    """The base of a kernel's own policy, in which a whole number may be any C++ int."""
-
-    def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if isinstance(field.default, Choice):
-                value = field.default.parse(value)
-            elif isinstance(field.default, bool):
-                value = bool(operator.index(value))
-            else:
-                value = operator.index(value)
-                allowed = FIELD_RANGES.get(field.name, range(-(2**31), 2**31))
-                if value not in allowed:
-                    raise PolicyError(
-                        f"{field.name} must be from {allowed[0]} to {allowed[-1]}, not {value}"
-                    )
-            object.__setattr__(self, field.name, value)
-        if problem := next(self._problems(), None):
-            raise PolicyError(problem)
 
 
 class Kernel(Primitive[Policy]):
@@ -102,7 +78,7 @@ class Kernel(Primitive[Policy]):
             source = source.read_text("utf-8-sig")
         self.name = name
         self.dtypes = (first, *(other for other in self.dtypes if other != first))
-        self.default = _policy_class(parameters or {})()
+        self.default = policy_class(parameters or {})()
         # Compilers' messages then give the lines of the user's own text.
         self._source = f'#line 1 "{name}"\n{source}'
         self._include_dirs = tuple(Path(path).resolve() for path in include_dirs)
@@ -122,8 +98,8 @@ class Kernel(Primitive[Policy]):
         return f"kernel:{self.name}"
 
     def identity(self) -> tuple[object, ...]:
-        functions = (_describe(self._reference), _describe(self._blocks))
-        arguments = [(each.dtype.str, each.tobytes()) for each in self._arguments]
+        functions = (describe(self._reference), describe(self._blocks))
+        arguments = [describe(each) for each in self._arguments]
         options = (self._in_place, self._zeroed, self._rtol, self._atol)
         return (Program(self._source, self._include_dirs).digest, functions, arguments, options)
 
@@ -151,7 +127,7 @@ class Kernel(Primitive[Policy]):
             signature += "P" if isinstance(each, np.ndarray) else each.dtype.char
             arguments.append(queue.to_device(each) if isinstance(each, np.ndarray) else each.item())
         kernel = queue.backend.kernel(self._program(policy, workload), self.name, signature)
-        tiles = -(-workload.size // policy.tile_items)
+        tiles = ceil_div(workload.size, policy.tile_items)
         blocks = int(self._blocks(workload.size, policy)) if self._blocks else tiles
 
         def run() -> None:
@@ -197,22 +173,6 @@ class Kernel(Primitive[Policy]):
         return expected
 
 
-def _policy_class(parameters: Mapping[str, int | bool | Choice]) -> type[Policy]:
-    fields: list[tuple[str, type, Any]] = []
-    for name, default in parameters.items():
-        taken = name not in FIELD_RANGES and hasattr(Policy, name)
-        if not _PARAMETER.fullmatch(name) or taken:
-            raise ValueError(f"{name!r} cannot name a parameter: use a lower-case identifier")
-        if not isinstance(default, int | np.integer | Choice):
-            raise TypeError(
-                f"the default of {name} must be one int, bool or enum member, not {default!r}"
-            )
-        fields.append((name, type(default), dataclasses.field(default=default)))
-    return dataclasses.make_dataclass(
-        "KernelPolicy", fields, bases=(_KernelPolicy,), frozen=True, kw_only=True
-    )
-
-
 def _is_scalar(argument: object) -> bool:
     return isinstance(argument, np.generic) and argument.dtype.name in (*Kernel.dtypes, "bool")
 
@@ -220,11 +180,3 @@ def _is_scalar(argument: object) -> bool:
 def _parameter_names(function: Callable[..., Any]) -> Sequence[str]:
     is_python = inspect.isfunction(function) or inspect.ismethod(function)
     return list(inspect.signature(function).parameters) if is_python else []
-
-
-def _describe(function: object) -> object:
-    """Python code without its address or its file's name, which differ from run to run."""
-    code = getattr(function, "__code__", function)
-    if not inspect.iscode(code):
-        return re.sub(r" at 0x\w+", "", repr(function))
-    return (code.co_code, code.co_names, [_describe(constant) for constant in code.co_consts])
