@@ -37,12 +37,21 @@ _BANK_SIZES = {
     BankSize.FOUR_BYTES: "cudaSharedMemBankSizeFourByte",
     BankSize.EIGHT_BYTES: "cudaSharedMemBankSizeEightByte",
 }
-_ONLY_OURS = (
-    LoadAlgorithm.WARP_STRIPED,
-    RankAlgorithm.ATOMIC,
-    CarryAlgorithm.RUNNING_PREFIX,
-    *(strategy for strategy in SortStrategy if strategy is not SortStrategy.ONESWEEP),
-)
+# Each enum lists CUB's enumerators first, so any after these are ours alone.
+_LAST_IN_CUB: dict[type[Choice], Choice] = {
+    type(last): last
+    for last in (
+        LoadModifier.VOLATILE,
+        StoreModifier.VOLATILE,
+        LoadAlgorithm.WARP_TRANSPOSE_TIMESLICED,
+        StoreAlgorithm.WARP_TRANSPOSE_TIMESLICED,
+        ScanAlgorithm.WARP_SCANS,
+        RankAlgorithm.MATCH_EARLY_COUNTS_ATOMIC_OR,
+        BankSize.EIGHT_BYTES,
+        CarryAlgorithm.LOOK_BACK,
+        SortStrategy.ONESWEEP,
+    )
+}
 _MATCH_RANKS = {
     RankAlgorithm.MATCH: "BlockRadixRankMatch<{}>",
     RankAlgorithm.MATCH_EARLY_COUNTS_ANY: "BlockRadixRankMatchEarlyCounts<{}, cub::WARP_MATCH_ANY>",
@@ -71,7 +80,8 @@ def to_cub(policy: Policy, name: str = "Policy") -> str:
 
 def require_in_cub(policy: Policy) -> None:
     for field, value in vars(policy).items():
-        if value in _ONLY_OURS and not (field == "load_algorithm" and _ignores_load(policy)):
+        only_ours = isinstance(value, Choice) and not _is_in_cub(value)
+        if only_ours and not (field == "load_algorithm" and _ignores_load(policy)):
             raise PolicyError(f"{field} {value} is ours alone: CUB has no counterpart")
 
 
@@ -88,12 +98,16 @@ def cub_departure(policy: Policy) -> str:
     return ""
 
 
+def _is_in_cub(choice: Choice) -> bool:
+    return bool(choice.value <= _LAST_IN_CUB[type(choice)].value)
+
+
 def _ignores_load(policy: Policy) -> bool:
     return isinstance(policy, DownsweepPolicy) and policy.rank_algorithm in _MATCH_RANKS
 
 
 def _enumerator(choice: Choice) -> str:
-    if choice is LoadAlgorithm.WARP_STRIPED:
+    if not _is_in_cub(choice):  # the one that `require_in_cub` lets through
         return "cub::BLOCK_LOAD_DIRECT /* ignored: a match rank always loads warp-striped */"
     if isinstance(choice, BankSize):
         return _BANK_SIZES[choice]
