@@ -38,7 +38,7 @@ def add_selection(parser: argparse.ArgumentParser):
 
 
 def exercises(backend, pattern="*"):
-    found = [*_sorts(backend), *_scans(backend), *_tile_primitives(backend)]
+    found = [*_sorts(backend), *_scans(backend), *_tile_primitives(backend), *_large_sorts(backend)]
     if not (chosen := {each.name: each for each in found if fnmatch(each.name, pattern)}):
         raise SystemExit(f"no exercise is named like {pattern!r}")
     return list(chosen.values())
@@ -101,17 +101,25 @@ def _scan(job):
     assert_array_equal(result, values.cumsum(dtype=values.dtype))
 
 
-def _sorts(backend):
-    def exercise(policy, dtype, kind, length, rows=1):
-        problem = SortProblem(
-            np.dtype(dtype), length, rows, 4 * (kind == "pairs"), 8 * (kind == "argsort")
-        )
-        job = plan_sort(backend, problem, policy)
-        family = "downsweep" if isinstance(policy, wb.DownsweepPolicy) else "sort"
-        name = _name(family, kind, problem.dtype, f"{rows}x{length}", policy=job.policy)
-        inputs = [_even, _bunched] if family == "downsweep" else _INPUTS
-        return Exercise(name, job.program, partial(_sort, job, inputs))
+def _sort_exercise(backend, policy, dtype, kind, length, rows=1, *, inputs=None):
+    problem = SortProblem(
+        np.dtype(dtype), length, rows, 4 * (kind == "pairs"), 8 * (kind == "argsort")
+    )
+    job = plan_sort(backend, problem, policy)
+    family = "downsweep" if isinstance(policy, wb.DownsweepPolicy) else "sort"
+    name = _name(family, kind, problem.dtype, f"{rows}x{length}", policy=job.policy)
+    return Exercise(name, job.program, partial(_sort, job, inputs or _INPUTS))
 
+
+def _large_sorts(backend):
+    """The default's widest tiles, and two passes into buckets. The emulator would take minutes."""
+    if backend.name == "cuda":
+        for dtype, kind in ("u4", "pairs"), ("u8", "keys"):
+            yield _sort_exercise(backend, None, dtype, kind, 2**21 + 1001, inputs=[_even])
+
+
+def _sorts(backend):
+    exercise = partial(_sort_exercise, backend)
     small = wb.SortPolicy(block_threads=96, items_per_thread=7)
     for strategy in wb.SortStrategy:
         policy = dataclasses.replace(small, strategy=strategy)
@@ -126,7 +134,7 @@ def _sorts(backend):
         yield exercise(None, "f4", "keys", length)
     any_load = wb.DownsweepPolicy(block_threads=96, items_per_thread=4, rank_algorithm="match")
     for policy in covering(any_load):
-        yield exercise(policy, "i2", "pairs", 2001)
+        yield exercise(policy, "i2", "pairs", 2001, inputs=[_even, _bunched])
 
 
 def _even(rng, shape):

@@ -1,6 +1,7 @@
 """Runs every exercise under each of compute-sanitizer's four tools."""
 
 import argparse
+import faulthandler
 import os
 import re
 import shutil
@@ -36,9 +37,9 @@ def under(tool, *arguments):
     return sum(map(int, counts)) if counts else None, printed
 
 
-def check(tool, pattern):
+def check(tool, args):
     start = time.monotonic()
-    found, printed = under(tool, "--watched", "--only", pattern)
+    found, printed = under(tool, "--watched", "--only", args.only, f"--hang={args.hang}")
     clean = found == 0 and FINISHED in printed
     verdict = "clean" if clean else f"FAILED\n{printed}"
     print(f"{tool}, {time.monotonic() - start:.0f} s: {verdict}", flush=True)
@@ -55,6 +56,7 @@ def check_canary(tool):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_selection(parser)
+    parser.add_argument("--hang", type=float, default=600, metavar="SECONDS", help="for a tool")
     parser.add_argument("--compile-only", action="store_true")
     parser.add_argument("--watched", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--canary", help=argparse.SUPPRESS)
@@ -66,6 +68,7 @@ def main():
         return launch_canary(gpu, args.canary)
     chosen = exercises(gpu, args.only)
     if args.watched:
+        faulthandler.dump_traceback_later(args.hang, exit=True)
         for exercise in chosen:
             print(exercise.name)
             exercise.run()
@@ -79,7 +82,7 @@ def main():
     if args.compile_only:
         return 0
     with ThreadPoolExecutor(2 * len(CANARY_OF_TOOL)) as threads:
-        checks = [threads.submit(check, tool, args.only) for tool in CANARY_OF_TOOL]
+        checks = [threads.submit(check, tool, args) for tool in CANARY_OF_TOOL]
         checks += [threads.submit(check_canary, tool) for tool in CANARY_OF_TOOL]
     return int(not all(each.result() for each in checks))
 

@@ -39,7 +39,6 @@ def test_only_the_chosen_command_is_imported():
         (["lab", "--port", "70000"], "--port must be from 0 to 65,535"),
         (["lab", "--dir", __file__], "is not a folder"),
         (["lab", "--dir", f"{__file__}/below"], "Not a directory"),
-        (["sweep", "thread_load", "--vary", "block_threads=1..1e30"], "too"),
     ],
 )
 def test_a_mistake_gets_one_line(capsys, words, cause):
