@@ -3,12 +3,13 @@
 import html
 import queue
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.explorer import recorded, results
+from workbench.explorer import controls, listings, recorded, results
 from workbench.measure import Runner
 from workbench.primitives import PRIMITIVES
 
@@ -145,6 +146,17 @@ def test_a_primitive_keeps_its_choices_while_another_is_on_show(unrecorded, monk
         explorer._controls._primitive.editor.value = name
         assert explorer._results.request.primitive.name == name
     assert [entry.cells["block_threads"] for entry in explorer._results.entries] == [64, 96]
+
+
+def test_an_array_of_the_notebook_is_offered_and_named(unrecorded, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    shell = SimpleNamespace(user_ns={"mine": np.arange(5000), "_": np.arange(3), "text": "x"})
+    monkeypatch.setattr(controls, "get_ipython", lambda: shell)
+    explorer = explore("block_scan")
+    assert explorer._controls._keys.editor.options == ("(generated)", "mine")
+    explorer._controls._keys.editor.value = "mine"
+    assert {entry.cells["size"] for entry in explorer._results.entries} == {5000}
+    assert "keys=mine," in listings.python(explorer._results.entries[0], explorer._results.request)
 
 
 def test_bad_arguments_raise():

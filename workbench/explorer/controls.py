@@ -61,6 +61,7 @@ class Controls(widgets.VBox):  # type: ignore[misc]
             primitive=self._primitives[self._primitive.editor.value],
             axes=axes,
             keys=keys,
+            keys_name="keys" if self._keys.editor.value == _GIVEN else self._keys.editor.value,
             backend=backend,
             gpu=gpu,
             options=dataclasses.replace(self._first.options, **flags),

@@ -59,7 +59,7 @@ def listing(entry: Entry, title: str, *, is_sass: bool) -> Markup:
 
 
 def python(entry: Entry, request: Request) -> str:
-    """It names the user's own kernel `kernel`, and their own array `keys`."""
+    """It names the user's own kernel `kernel`."""
     configuration = entry.configuration
     primitive, workload = configuration.primitive, configuration.workload
     arguments = {
@@ -67,7 +67,7 @@ def python(entry: Entry, request: Request) -> str:
         for name, value in configuration.settings
     }
     if workload.keys is not None:
-        arguments["keys"] = "keys"
+        arguments["keys"] = request.keys_name
     else:
         arguments |= {"dtype": f'"{workload.dtype.name}"', "size": f"{workload.size:_}"}
         if primitive.reads_input:

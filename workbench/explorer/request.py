@@ -32,6 +32,7 @@ class Request:
     device: int = 0
     gpu: Any = None
     options: Options = field(default_factory=Options)
+    keys_name: str = "keys"  # in the notebook
 
     @classmethod
     def of(
