@@ -85,13 +85,14 @@ class Worker:
 def serve(descriptor: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     connection = Connection(descriptor)
-    connection.send(True)
+    reply: object = True  # Ready.
     while True:
         try:
+            connection.send(reply)
             request = connection.recv_bytes()
-        except EOFError:
+        except (EOFError, ConnectionError):  # The parent has gone.
             os._exit(0)
-        connection.send(cloudpickle.loads(request)())
+        reply = cloudpickle.loads(request)()
 
 
 def _end_with_parent() -> None:
