@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from workbench.cub_policies import to_cub
 from workbench.measure import policy_from_row, read_csv
 from workbench.measure.printing import format_table
 
@@ -24,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         if number not in table.index:
             raise ValueError(f"there is no row {number}: the {len(table):,} rows count from 0")
         policy = policy_from_row(table.loc[number])
-        print(to_cub(policy) if args.cpp is None else policy.to_cpp())
+        print(policy.to_cpp(cub=args.cpp is None))
         return 0
     if args.best is not None:
         if args.best < 1:
