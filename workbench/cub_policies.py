@@ -1,4 +1,7 @@
-"""Our policies as CUB spells them."""
+"""Our policies as CUB spells them.
+
+`Policy.to_cpp` is built on this, so a policy is known here only by its class's name and its fields.
+"""
 
 from workbench.algorithms import (
     BankSize,
@@ -11,18 +14,6 @@ from workbench.algorithms import (
     SortStrategy,
     StoreAlgorithm,
     StoreModifier,
-)
-from workbench.policies import (
-    BlockLoadPolicy,
-    BlockRankPolicy,
-    BlockScanPolicy,
-    BlockStorePolicy,
-    DownsweepPolicy,
-    Policy,
-    PolicyError,
-    ScanPolicy,
-    SortPolicy,
-    cpp_constant,
 )
 
 _PREFIXES = {
@@ -61,16 +52,13 @@ _MATCH_RANKS = {
 }
 
 
-def to_cub(policy: Policy, name: str = "Policy") -> str:
+def to_cub(policy: object, name: str) -> str:
     """A struct of the policy's constants, with an alias for CUB's collective or agent policy.
 
-    Raises PolicyError if the policy has an enumerator that is ours alone.
+    CUB must lack nothing of the policy.
     """
-    require_in_cub(policy)
     members = [
-        f"static constexpr auto {field.upper()} = {_enumerator(value)};"
-        if isinstance(value, Choice)
-        else f"static {cpp_constant(field.upper(), value)}"
+        _constant(field, value)
         for field, value in vars(policy).items()
         if not isinstance(value, CarryAlgorithm | SortStrategy)  # CUB has but one of each.
     ]
@@ -78,20 +66,22 @@ def to_cub(policy: Policy, name: str = "Policy") -> str:
     return f"struct {name} {{\n{body}}};"
 
 
-def require_in_cub(policy: Policy) -> None:
+def cub_lacks(policy: object) -> str:
+    """Which of the policy's enumerators is ours alone, if one is."""
     for field, value in vars(policy).items():
         only_ours = isinstance(value, Choice) and not _is_in_cub(value)
         if only_ours and not (field == "load_algorithm" and _ignores_load(policy)):
-            raise PolicyError(f"{field} {value} is ours alone: CUB has no counterpart")
+            return f"{field} {value} is ours alone: CUB has no counterpart"
+    return ""
 
 
-def cub_departure(policy: Policy) -> str:
+def cub_departure(policy: object) -> str:
     """Where CUB silently runs something other than what the policy says, if it does."""
     fields = vars(policy)
     if _ignores_load(policy) and fields["load_algorithm"] is not LoadAlgorithm.WARP_STRIPED:
         return "CUB loads WARP_STRIPED under a match rank, whatever the load_algorithm"
     modified = fields.get("store_modifier", StoreModifier.DEFAULT) is not StoreModifier.DEFAULT
-    if modified and isinstance(policy, ScanPolicy):
+    if modified and type(policy).__name__ == "ScanPolicy":
         return "CUB's scan has no store_modifier"
     if modified and fields.get("store_algorithm") is StoreAlgorithm.VECTORIZE:
         return "CUB stores DIRECT where VECTORIZE has a store_modifier"
@@ -102,29 +92,40 @@ def _is_in_cub(choice: Choice) -> bool:
     return bool(choice.value <= _LAST_IN_CUB[type(choice)].value)
 
 
-def _ignores_load(policy: Policy) -> bool:
-    return isinstance(policy, DownsweepPolicy) and policy.rank_algorithm in _MATCH_RANKS
+def _ignores_load(policy: object) -> bool:
+    return (
+        type(policy).__name__ == "DownsweepPolicy"
+        and vars(policy)["rank_algorithm"] in _MATCH_RANKS
+    )
+
+
+def _constant(field: str, value: bool | int | Choice) -> str:
+    if isinstance(value, Choice):
+        return f"static constexpr auto {field.upper()} = {_enumerator(value)};"
+    return f"static constexpr {type(value).__name__} {field.upper()} = {str(value).lower()};"
 
 
 def _enumerator(choice: Choice) -> str:
-    if not _is_in_cub(choice):  # the one that `require_in_cub` lets through
+    if not _is_in_cub(choice):  # the one that `cub_lacks` lets through
         return "cub::BLOCK_LOAD_DIRECT /* ignored: a match rank always loads warp-striped */"
     if isinstance(choice, BankSize):
         return _BANK_SIZES[choice]
     return _PREFIXES[type(choice)] + choice.name
 
 
-def _alias(policy: Policy) -> list[str]:
+def _alias(policy: object) -> list[str]:
+    fields = vars(policy)
     tile = "BLOCK_THREADS, ITEMS_PER_THREAD"
     of_type = "template <typename T>"
-    match policy:
-        case BlockLoadPolicy():
+    match type(policy).__name__:
+        case "BlockLoadPolicy":
             return [of_type, f"using BlockLoad = cub::BlockLoad<T, {tile}, LOAD_ALGORITHM>;"]
-        case BlockStorePolicy():
+        case "BlockStorePolicy":
             return [of_type, f"using BlockStore = cub::BlockStore<T, {tile}, STORE_ALGORITHM>;"]
-        case BlockScanPolicy():
+        case "BlockScanPolicy":
             return [of_type, "using BlockScan = cub::BlockScan<T, BLOCK_THREADS, SCAN_ALGORITHM>;"]
-        case BlockRankPolicy(rank_algorithm=rank):
+        case "BlockRankPolicy":
+            rank = fields["rank_algorithm"]
             digits = "BLOCK_THREADS, RADIX_BITS, DESCENDING"
             if rank in _MATCH_RANKS:
                 collective = _MATCH_RANKS[rank].format(f"{digits}, SCAN_ALGORITHM")
@@ -132,21 +133,20 @@ def _alias(policy: Policy) -> list[str]:
                 memoize = str(rank is RankAlgorithm.MEMOIZE).lower()
                 collective = f"BlockRadixRank<{digits}, {memoize}, SCAN_ALGORITHM, BANK_SIZE>"
             return ["using BlockRadixRank =", f"    cub::{collective};"]
-        case DownsweepPolicy():
+        case "DownsweepPolicy":
             agent = "AgentRadixSortDownsweepPolicy"
             choices = "LOAD_ALGORITHM, LOAD_MODIFIER, RANK_ALGORITHM, SCAN_ALGORITHM, RADIX_BITS"
-        case SortPolicy():
+        case "SortPolicy":
             agent = "AgentRadixSortOnesweepPolicy"
             choices = "1, RANK_ALGORITHM, SCAN_ALGORITHM, cub::RADIX_SORT_STORE_DIRECT, 8"
-        case ScanPolicy():
+        case "ScanPolicy":
             agent = "AgentScanPolicy"
             choices = "LOAD_ALGORITHM, LOAD_MODIFIER, STORE_ALGORITHM, SCAN_ALGORITHM"
         case _:
             return []
     return [
         "struct Unscaled {  // By default CUB would rescale the tile by the size of T.",
-        f"  static {cpp_constant('BLOCK_THREADS', policy.block_threads)}",
-        f"  static {cpp_constant('ITEMS_PER_THREAD', policy.items_per_thread)}",
+        *(f"  {_constant(name, fields[name])}" for name in ("block_threads", "items_per_thread")),
         "};",
         of_type,
         f"using AgentPolicy = cub::{agent}<{tile}, T,",

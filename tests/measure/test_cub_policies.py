@@ -1,7 +1,7 @@
 import pytest
 
 import workbench as wb
-from workbench.cub_policies import cub_departure, to_cub
+from workbench.cub_policies import cub_departure
 from workbench.hardware import gpu_model
 from workbench.measure import configurations
 from workbench.measure.cub_headers import cub_version
@@ -31,7 +31,8 @@ AGENTS = ["agent_radix_sort_downsweep", "agent_radix_sort_onesweep", "agent_scan
 def test_cub_compiles_what_is_printed_for_it():
     lines = [f"#include <cub/agent/{name}.cuh>" for name in AGENTS]
     for number, (policy, claim) in enumerate(CASES):
-        lines.append(f"namespace n{number} {{ {to_cub(policy, 'P')}\nstatic_assert({claim}); }}")
+        struct = policy.to_cpp(cub=True, name="P")
+        lines.append(f"namespace n{number} {{ {struct}\nstatic_assert({claim}); }}")
     lines.append('extern "C" __global__ void compiled() {}')
     assert "compiled" in nvcc.compile_offline(Program("\n".join(lines)), "sm_90").resources
 
@@ -47,7 +48,7 @@ def test_cub_compiles_what_is_printed_for_it():
 )
 def test_our_own_enumerators_are_refused(policy):
     with pytest.raises(wb.PolicyError, match="CUB has no counterpart"):
-        to_cub(policy)
+        policy.to_cpp(cub=True)
 
 
 def test_cubs_silent_departures_are_told():

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from workbench.cub_policies import cub_departure, require_in_cub, to_cub
+from workbench.cub_policies import cub_departure, cub_lacks
 from workbench.hardware import GpuModel, gpu_model
 from workbench.measure.cub_device import CubPeer, scan_program, sort_program
 from workbench.measure.cub_headers import with_cub
@@ -25,15 +25,15 @@ _TUNED = {
 
 def counterpart(primitive: Primitive[Any], policy: Policy) -> tuple[Primitive[Any], str]:
     """The peer, and how it departs from the policy. Raises PolicyError where there is none."""
+    lacking = cub_lacks(policy)
     if isinstance(primitive, TilePrimitive):
-        require_in_cub(policy)
+        if lacking:
+            raise PolicyError(lacking)
         return primitive.rewritten(_with_cubs_collectives), cub_departure(policy)
     if not isinstance(primitive, JobPrimitive):
         raise PolicyError(f"{primitive.name} has no counterpart in CUB")
-    try:
-        require_in_cub(policy)
-    except PolicyError as error:
-        return _DevicePeer(primitive, tuned=False), f"{error}, so it ran as shipped"
+    if lacking:
+        return _DevicePeer(primitive, tuned=False), f"{lacking}, so it ran as shipped"
     return _DevicePeer(primitive, tuned=True), cub_departure(policy)
 
 
@@ -54,8 +54,9 @@ class _DevicePeer(Primitive[Policy]):
         if not self._tuned:
             stock = scan_program if isinstance(policy, ScanPolicy) else sort_program
             return Build(with_cub(stock(workload.dtype)), kernel, policy.block_threads)
+        tuned = policy.to_cpp(cub=True, name="Tuned")
         program = Program.from_source(
-            f"{to_cub(policy, 'Tuned')}\n#define {switch}\n#include <peers/tuned_device.cu>",
+            f"{tuned}\n#define {switch}\n#include <peers/tuned_device.cu>",
             f"cub/device/{header}.cuh",
             Item=workload.dtype,
             Offset=np.dtype(np.uint32 if workload.size < 2**31 else np.uint64),
