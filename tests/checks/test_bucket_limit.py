@@ -23,5 +23,5 @@ def test_a_bucket_that_just_fits_or_just_does_not(backend, rng, excess):
         target, scratch = queue.allocate(keys.nbytes), queue.allocate(job.scratch_bytes)
         job.enqueue(queue, SortArrays(queue.to_device(keys), target), scratch)
         assert_array_equal(queue.to_host(target, COUNT, keys.dtype), np.sort(keys))
-        bounds = queue.to_host(scratch + job._bounds, job._buckets.count + 1, np.uint32)
+        bounds = queue.to_host(scratch + job._bounds, job._buckets.number + 1, np.uint32)
     assert size in np.diff(bounds)
