@@ -28,6 +28,8 @@ lint: .venv/installed-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	find cuda_src notebooks tests -name '*.cu*' -o -name '*.cpp' -o -name '*.h' | \
+	  xargs $(BIN)/clang-format --dry-run --Werror
 
 # Longer checks, for those who change the kernels: see docs/checks.md.
 sanitize: .venv/installed-test $(CUDA)
