@@ -1,10 +1,12 @@
 """What the lessons say is what the recorded rows show. Each check quotes its words."""
 
 import nbformat
+import numpy as np
 import pytest
 
 import workbench as wb
 from workbench.explorer import lessons
+from workbench.explorer.real_keys import benchmark_rows, digit_entropy
 from workbench.explorer.recorded import example_kernel
 from workbench.paths import NOTEBOOKS
 
@@ -38,10 +40,13 @@ def test_02_cache_modifiers(claim):
     stores = rows("thread_store", store_modifier=wb.StoreModifier).time_ms
     claim("the same time, to within 2%", spread(loads) < 0.02)
     claim("the six hints are within 2% of each other", spread(stores) < 0.02)
-    tiles = rows("block_load", load_algorithm=["DIRECT", "STRIPED"], load_modifier=wb.LoadModifier)
+    algorithms = ["DIRECT", "VECTORIZE", "STRIPED"]
+    tiles = rows("block_load", load_algorithm=algorithms, load_modifier=wb.LoadModifier)
     direct = tiles.time_ms["DIRECT"] / tiles.time_ms["DIRECT", "DEFAULT"]
     claim("that halves its speed", direct[["CG", "CV", "VOLATILE"]].between(1.8, 2.2).all())
     claim("is as fast under any hint", spread(tiles.time_ms["STRIPED"]) < 0.02)
+    vectors = tiles.time_ms["VECTORIZE"] / tiles.time_ms["STRIPED"]
+    claim("costs it a few percent", vectors.between(1.01, 1.07).all())
 
 
 def test_03_store_algorithms(claim):
@@ -67,6 +72,19 @@ def test_03_store_algorithms(claim):
     claim("the transposes hardly change", spread(times.filter(like="TRANSPOSE")).max() < 0.08)
 
 
+def test_04_scans(claim):
+    grid = rows("block_scan", items_per_thread=[1, 16], scan_algorithm=wb.ScanAlgorithm)
+    one, many, barriers = grid.time_ms[1], grid.time_ms[16], grid.modelled_barriers[16]
+    claim("level, to within 2%", spread(many) < 0.02)
+    claim("one barrier fewer", barriers["RAKING"] - barriers["WARP_SCANS"] == 1)
+    leads = one.drop("WARP_SCANS") / one["WARP_SCANS"]
+    claim("leads by about a fifth", leads.between(1.15, 1.25).all())
+    claim("over five times as fast as one", (one / many).min() > 5)
+    times = rows("scan", carry_algorithm=wb.CarryAlgorithm, size=[2**24, 2**26]).time_ms
+    longer = times["RUNNING_PREFIX"] / times["LOOK_BACK"]
+    claim("takes 15 to 40% longer", longer.between(1.15, 1.4).all())
+
+
 def test_05_rank_algorithms(claim):
     grid = rows("block_rank", radix_bits=[4, 5, 6, 7, 8], rank_algorithm=wb.RankAlgorithm)
     times, widest = grid.time_ms.unstack(), grid.loc[8]
@@ -84,6 +102,64 @@ def test_05_rank_algorithms(claim):
     in_turn = ["ATOMIC", "MATCH_EARLY_COUNTS_ATOMIC_OR"]
     claim("lose about two thirds of their speed", kept[in_turn].between(0.25, 0.4).all())
     claim("The others do not notice", kept.drop(in_turn).between(0.98, 1.02).all())
+
+
+def test_06_downsweep_policy(claim):
+    grid = rows(
+        "downsweep", size=2**26, rank_algorithm=["MEMOIZE", "MATCH"], radix_bits=range(4, 9)
+    )
+    for _, digits in grid.groupby("rank_algorithm"):
+        digits = digits.droplevel([0, 1])
+        passes = -(-32 // digits.index)
+        claim("lies between, at 6 or 7", digits.time_ms.idxmin() in (6, 7))
+        claim("Each pass costs more", (digits.time_ms / passes).is_monotonic_increasing)
+        sectors = digits.modelled_sectors_per_store
+        claim("straddle more sectors", sectors[8] > sectors[6] > sectors[4])
+
+    tiles = rows("downsweep", block_threads=[128, 256], items_per_thread=[4, 16])
+    small, large = tiles.loc[128, 4], tiles.loc[256, 16]
+    claim("over 1.5 times as fast as 512", small.time_ms > 1.5 * large.time_ms)
+    claim("though fewer blocks fit", large.blocks_per_sm < small.blocks_per_sm)
+
+    loads = rows("downsweep", load_algorithm=wb.LoadAlgorithm)
+    claim("`DIRECT` loses over a tenth", loads.time_ms["DIRECT"] > 1.1 * loads.time_ms.min())
+    claim("within 5% of each other", spread(loads.time_ms.drop("DIRECT")) < 0.05)
+    claim("Two cannot work", (loads.status == "invalid").sum() == 2)
+    modifiers = rows("downsweep", load_modifier=["DEFAULT", "CG", "LDG"])
+    claim("by less than 1%", spread(modifiers.time_ms) < 0.01)
+
+    scans = rows("downsweep", scan_algorithm=wb.ScanAlgorithm).select_dtypes("number")
+    change = scans.drop("WARP_SCANS") - scans.loc["WARP_SCANS"]
+    claim("lose a few percent", (change.time_ms / scans.time_ms.min()).between(0.02, 0.08).all())
+    claim("more registers", change.registers.min() > 0, set(change.blocks_per_sm) == {-1})
+
+
+def test_07_beating_cub(claim):
+    ranks = rows("sort", rank_algorithm=["MATCH_EARLY_COUNTS_ANY", "ATOMIC"]).time_ms
+    claim("over a tenth less time", ranks["ATOMIC"] < 0.9 * ranks["MATCH_EARLY_COUNTS_ANY"])
+
+    bits = {name: np.array(digit_entropy(keys)) for name, keys in lessons.flights().items()}
+    claim("top two bytes are constant", np.flatnonzero(bits["flight"]).tolist() == [0, 1])
+    claim("lowest byte is constant", np.flatnonzero(bits["departure_delay"]).tolist() == [1, 2, 3])
+    claim("in seven of its eight bytes", np.sum(bits["speed"] > 1) == 7)
+    inputs = ["sorted", "flights", "uniform"]
+    times = rows("sort", dtype=["uint32", "float32"], distribution=inputs).time_ms.unstack()[inputs]
+    claim("in place of four", (times.diff(axis=1).dropna(axis=1) > 0).all(axis=None))
+    claim("take two passes", times.flights["uint32"] < times.flights["float32"])
+
+    times = rows("sort", strategy=["ONESWEEP", "HYBRID"], dtype=["uint32", "uint64"]).time_ms
+    gain = times["ONESWEEP"] / times["HYBRID"]
+    claim("a small gain on four passes", 1 < gain["uint32"] < 1.3)
+    claim("about twice the speed", 1.7 < gain["uint64"] < 2.4)
+
+    bench = benchmark_rows(inputs).pivot_table("speedup", "operation", "input")
+    wide = bench.index.str.contains("64")
+    claim("Uniform keys gain", bench.uniform.min() > 1.2)
+    claim("the 64-bit ones most", bench.uniform[wide].min() > bench.uniform[~wide].max())
+    whole = bench.filter(like="int", axis=0)
+    claim("flight numbers from the passes", (whole.flights > whole.uniform).all())
+    claim("Sorted keys gain", set(bench.idxmax(axis=1)) == {"sorted"})
+    claim("gains less than they do", bench.flights["float64_keys"] < whole.flights.min())
 
 
 def test_08_your_own_kernel(claim):

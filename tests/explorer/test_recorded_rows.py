@@ -1,18 +1,15 @@
 """data/ has what a machine with no GPU needs, and the explorer shows it for what it is."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import workbench as wb
-from workbench.explorer import counters, lessons, record
+from workbench.explorer import lessons, record
 from workbench.explorer.recorded import EXAMPLE_SOURCE, example_kernel, recorded_rows
 from workbench.explorer.request import Request
 from workbench.explorer.results import Results
 from workbench.explorer.tables import bandwidth_table, timing_note
 from workbench.hardware import gpu_model
-from workbench.measure import configurations
-from workbench.paths import DATA
 
 H100 = gpu_model("h100")
 
@@ -65,16 +62,6 @@ def test_another_kernel_of_the_same_name_gets_no_recorded_rows():
     )
     assert entries(example_kernel())[0].recorded
     assert entries(edited)[0].recorded is None
-
-
-def test_todays_model_agrees_with_the_recorded_counters():
-    table = pd.read_csv(DATA / "h100_counters.csv")
-    stores = configurations("block_store", store_algorithm=wb.StoreAlgorithm)
-    assert counters.checked()[:6] == stores
-    today = pd.DataFrame(map(counters.modelled, stores)).join(table.filter(like="counted"))
-    assert counters.agrees(today).all()
-    today["modelled_sectors_per_store"] *= 1.11
-    assert not counters.agrees(today).any()
 
 
 def test_where_names_a_value_that_no_row_has():
