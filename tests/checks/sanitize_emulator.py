@@ -1,4 +1,4 @@
-"""Runs every exercise in the emulator: under AddressSanitizer and UBSan, and watching for races.
+"""Runs every exercise in the emulator: under AddressSanitizer and UBSan, and watching for hazards.
 
 Blocks and warps take turns in an order that is drawn from the seed, first with the lanes in order
 and then with those shuffled too.
@@ -12,17 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 from canaries import launch_canary
 from exercises import add_selection, exercises
-from watchful_emulators import RaceEmulator, SanitizedEmulator
+from watchful_emulators import HazardEmulator, SanitizedEmulator
 
 from workbench.runtime import toolchain
 
-EMULATORS = {"memory": SanitizedEmulator, "races": RaceEmulator}
+EMULATORS = {"memory": SanitizedEmulator, "hazards": HazardEmulator}
 REPORT_OF_CANARY = {
     ("memory", "past_the_end"): "heap-buffer-overflow",
     ("memory", "past_the_shared_end"): "heap-buffer-overflow",
     ("memory", "long_shift"): "shift exponent",
-    ("races", "no_barrier"): "a race in shared memory",
-    ("races", "no_warp_barrier"): "a race in shared memory",
+    ("hazards", "no_barrier"): "a race in shared memory",
+    ("hazards", "no_warp_barrier"): "a race in shared memory",
+    ("hazards", "never_written"): "never written",
 }
 
 
@@ -73,7 +74,7 @@ def main():
         return 0
 
     tools = [args.tool] if args.tool else EMULATORS
-    names = [exercise.name for exercise in exercises(RaceEmulator(), args.only)]
+    names = [exercise.name for exercise in exercises(HazardEmulator(), args.only)]
     sys.stdout.reconfigure(line_buffering=True)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         checks = [threads.submit(check_canary, *at) for at in REPORT_OF_CANARY if at[0] in tools]

@@ -4,7 +4,7 @@ import pytest
 from canaries import launch_canary
 from exercises import exercises
 from sanitize_emulator import watched
-from watchful_emulators import RaceEmulator
+from watchful_emulators import HazardEmulator
 
 from workbench.algorithms import Choice
 from workbench.policies import cpp_constant
@@ -12,7 +12,7 @@ from workbench.runtime import DeviceError
 
 
 def test_every_enumerator_has_an_exercise():
-    sources = "".join(each.program.source for each in exercises(RaceEmulator()))
+    sources = "".join(each.program.source for each in exercises(HazardEmulator()))
     members = [member for kind in Choice.__subclasses__() for member in kind]
     assert members
     assert [each for each in members if cpp_constant("", each).split("=")[1] not in sources] == []
@@ -21,7 +21,7 @@ def test_every_enumerator_has_an_exercise():
 @pytest.mark.parametrize("canary", ["no_barrier", "no_warp_barrier"])
 def test_a_race_is_reported_with_both_its_lines(canary):
     with pytest.raises(DeviceError, match=r"race .* at canaries.cuh:\d+.* at canaries.cuh:\d+"):
-        launch_canary(RaceEmulator(), canary)
+        launch_canary(HazardEmulator(), canary)
 
 
 @pytest.mark.parametrize("strategy", ["all_pairs", "block", "onesweep"])

@@ -4,6 +4,8 @@ import ctypes
 import re
 from pathlib import Path
 
+import numpy as np
+
 from workbench.runtime import DeviceError, toolchain
 from workbench.runtime.emulator import (
     Emulator,
@@ -16,30 +18,56 @@ from workbench.runtime.emulator import (
 HERE = Path(__file__).parent
 
 
-class RaceEmulator(Emulator):
-    """Raises DeviceError, with both lines, at a race in shared memory."""
+class HazardEmulator(Emulator):
+    """Raises DeviceError, with source lines, at a race or an uninitialised read."""
 
     def library(self, program):
         # -Wp gives the option to the compiler proper, so the sanitizer's runtime is not linked.
         flags = "-Og", "-fno-builtin-memcpy", "-fno-builtin-memset", "-Wp,-fsanitize=thread"
         debugging = "-gdwarf-4", "-g1"  # With version 5, addr2line may name the wrong file.
         return build_library(
-            f"#include <races.h>\n{with_entries(program)}",
-            *(*flags, *debugging, _race_detector(), scheduler_library()),
+            f"#include <hazards.h>\n{with_entries(program)}",
+            *(*flags, *debugging, _detector(), scheduler_library()),
             include_dirs=(*program.include_dirs, HERE),
         )
 
     def queue(self, stream=0):
-        return _RaceQueue(self)
+        return _HazardQueue(self)
 
 
-def _race_detector():
-    return build_library("#include <races.cpp>\n", "-O2", scheduler_library(), include_dirs=(HERE,))
+def _detector():
+    return build_library(
+        "#include <hazards.cpp>\n", "-O2", scheduler_library(), include_dirs=(HERE,)
+    )
 
 
-class _RaceQueue(EmulatorQueue):
+class _HazardQueue(EmulatorQueue):
+    def __enter__(self):
+        self._written = {}  # a flag for each byte, by the address of its buffer
+        return self
+
+    def allocate(self, nbytes):
+        address = super().allocate(nbytes)
+        self._written[address] = np.zeros(nbytes, bool)
+        return address
+
+    def fill(self, target, byte, nbytes):
+        super().fill(target, byte, nbytes)
+        self._mark(target, nbytes)
+
+    def copy(self, target, source, nbytes):
+        super().copy(target, source, nbytes)
+        self._mark(target, nbytes)
+
+    def _mark(self, target, nbytes):
+        for begin, flags in self._written.items():
+            if target >= begin:
+                flags[target - begin :][:nbytes] = True
+
     def launch(self, kernel, *arguments):
-        ctypes.CDLL(_race_detector()).wb_races_begin()
+        buffers = [(begin, flags.size, flags.ctypes.data) for begin, flags in self._written.items()]
+        table = np.array(buffers, np.uintp)
+        ctypes.CDLL(_detector()).wb_hazards_begin(table.ctypes, ctypes.c_size_t(len(table)))
         try:
             super().launch(kernel, *arguments)
         except DeviceError as error:

@@ -1,4 +1,4 @@
-// Comes first in a program that is compiled with -fsanitize=thread and linked with races.cpp.
+// Comes first in a program that is compiled with -fsanitize=thread and linked with hazards.cpp.
 #pragma once
 
 #include <traced.h>

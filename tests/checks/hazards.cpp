@@ -1,4 +1,5 @@
-// Finds races in shared memory, whether or not this run's order of threads makes them do harm.
+// Finds races in shared memory, and reads of global memory that was never written, whether or not
+// they do harm in this run.
 //
 // -fsanitize=thread makes the compiler call __tsan_read4 and its kin before every access. Two
 // accesses to a byte race unless both read, both are atomic, or a barrier lies between them.
@@ -41,7 +42,15 @@ struct Block {
   std::vector<Byte> bytes{static_shared.size + dynamic_shared.size};
 };
 
+// watchful_emulators.py has the same structure.
+struct Buffer {
+  const unsigned char* begin;
+  size_t size;
+  bool* written;  // for each byte
+};
+
 std::map<uint32_t, Block> blocks;
+std::vector<Buffer> buffers;
 bool in_atomic;
 
 uint32_t flatten(dim3 index, dim3 extent) {
@@ -58,14 +67,34 @@ bool is_before(const Access& earlier, const Access& now, const Thread& own) {
          earlier.syncwarps < own.syncwarps_seen[earlier.thread % 32];
 }
 
-[[noreturn]] void report(const Access& earlier, const Access& now, const void* site) {
+char message[96];
+
+// Its place in the library, for addr2line. A return address follows its call.
+uint32_t place_of(uint32_t site, const void* any_site) {
   Dl_info library;
-  dladdr(site, &library);
-  const uint32_t base = uintptr_t(library.dli_fbase) + 1;  // A return address follows its call.
-  static char text[96];
-  snprintf(text, sizeof(text), "a race in shared memory: thread %u at %#x, thread %u at %#x",
-           earlier.thread, earlier.site - base, now.thread, now.site - base);
-  fault(text);
+  dladdr(any_site, &library);
+  return site - uintptr_t(library.dli_fbase) - 1;
+}
+
+[[noreturn]] void report(const Access& earlier, const Access& now, const void* site) {
+  snprintf(message, sizeof(message), "a race in shared memory: thread %u at %#x, thread %u at %#x",
+           earlier.thread, place_of(earlier.site, site), now.thread, place_of(now.site, site));
+  fault(message);
+}
+
+void observe_global(const void* site, Operation operation, const void* address, size_t bytes) {
+  for (const Buffer& buffer : buffers) {
+    const size_t offset = static_cast<const unsigned char*>(address) - buffer.begin;
+    if (offset >= buffer.size) continue;
+    if (offset + bytes > buffer.size) fault("an access past the end of a buffer");
+    if (operation == WRITE) {
+      memset(buffer.written + offset, true, bytes);
+    } else if (memchr(buffer.written + offset, false, bytes)) {
+      snprintf(message, sizeof(message), "a read of memory that was never written, at %#x",
+               place_of(uintptr_t(site), site));
+      fault(message);
+    }
+  }
 }
 
 void observe(const void* site, Operation operation, const void* address, size_t bytes) {
@@ -73,7 +102,7 @@ void observe(const void* site, Operation operation, const void* address, size_t 
   size_t offset = static_cast<const unsigned char*>(address) - dynamic_shared.begin;
   if (offset >= dynamic_shared.size) {
     offset = static_cast<const unsigned char*>(address) - static_shared.begin;
-    if (offset >= static_shared.size) return;
+    if (offset >= static_shared.size) return observe_global(site, operation, address, bytes);
     offset += dynamic_shared.size;
   }
   Block& block = own_block();
@@ -114,7 +143,10 @@ void end_atomic() { in_atomic = false; }
 
 extern "C" {
 
-void wb_races_begin() { blocks.clear(); }
+void wb_hazards_begin(const Buffer* table, size_t count) {
+  blocks.clear();
+  buffers.assign(table, table + count);
+}
 
 void wb_ordering_syncwarp(unsigned mask) {
   uint32_t* const seen = own_thread().syncwarps_seen;
