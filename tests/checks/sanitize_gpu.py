@@ -56,6 +56,7 @@ def check_canary(tool):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_selection(parser)
+    parser.add_argument("--tool", choices=CANARY_OF_TOOL, help="only this one")
     parser.add_argument("--hang", type=float, default=600, metavar="SECONDS", help="for a tool")
     parser.add_argument("--compile-only", action="store_true")
     parser.add_argument("--watched", action="store_true", help=argparse.SUPPRESS)
@@ -81,9 +82,10 @@ def main():
         list(threads.map(gpu.compile, [*(each.program for each in chosen), CANARIES]))
     if args.compile_only:
         return 0
-    with ThreadPoolExecutor(2 * len(CANARY_OF_TOOL)) as threads:
-        checks = [threads.submit(check, tool, args) for tool in CANARY_OF_TOOL]
-        checks += [threads.submit(check_canary, tool) for tool in CANARY_OF_TOOL]
+    tools = [args.tool] if args.tool else CANARY_OF_TOOL
+    with ThreadPoolExecutor(2 * len(tools)) as threads:
+        checks = [threads.submit(check, tool, args) for tool in tools]
+        checks += [threads.submit(check_canary, tool) for tool in tools]
     return int(not all(each.result() for each in checks))
 
 
