@@ -141,9 +141,9 @@ def _even(rng, shape):
     return rng.integers(-(2**30), 2**30, shape)
 
 
-def _bunched(rng, shape):
-    """One common key: a hot digit, and a bucket that is too large."""
-    return np.where(rng.random(shape) < 0.4, rng.integers(0, 2, shape), _even(rng, shape))
+def _bunched(rng, shape, share=0.4):
+    """Two common keys: a hot digit, and a bucket for the large finish or, if more, too large."""
+    return np.where(rng.random(shape) < share, rng.integers(0, 2, shape), _even(rng, shape))
 
 
 def _skewed(rng, shape):
@@ -159,7 +159,7 @@ def _falling(rng, shape):
     return np.broadcast_to(np.arange(shape[1], 0, -1), shape)
 
 
-_INPUTS = [_even, _bunched, _skewed, _clustered, _falling]
+_INPUTS = [_even, _bunched, _skewed, _clustered, _falling, partial(_bunched, share=0.8)]
 
 
 def _sort(job, inputs):

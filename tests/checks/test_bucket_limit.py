@@ -1,4 +1,4 @@
-"""The hybrid sort's finish, at the very size where a bucket stops fitting in its tile."""
+"""The hybrid sort's finishes, at the very sizes where a bucket stops fitting in their tiles."""
 
 import numpy as np
 import pytest
@@ -12,10 +12,11 @@ HYBRID = wb.SortPolicy(strategy="hybrid", block_threads=64, items_per_thread=6)
 COUNT = 40_001
 
 
+@pytest.mark.parametrize("finish", ["finish", "large_finish"])
 @pytest.mark.parametrize("excess", [-1, 0, 1])
-def test_a_bucket_that_just_fits_or_just_does_not(backend, rng, excess):
+def test_a_bucket_that_just_fits_or_just_does_not(backend, rng, finish, excess):
     job = plan_sort(backend, SortProblem(np.dtype("i8"), COUNT), HYBRID)
-    size = job._buckets.finish.tile_items + excess
+    size = getattr(job._buckets, finish).tile_items + excess
     # Tight clusters, far apart, get a bucket each. Only the first is near the limit.
     clusters = np.r_[np.zeros(size, int), 1 + np.arange(COUNT - size) // (size * 9 // 10)]
     keys = rng.permutation(clusters * 2**27 + rng.integers(0, 2, COUNT))
