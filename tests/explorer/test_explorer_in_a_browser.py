@@ -97,6 +97,17 @@ def test_a_selected_row_shows_its_code(page):
     open_tab(page, "Python")
 
 
+def test_a_heat_map_is_legible_in_the_dark_theme(page):
+    type_into(page, "items_per_thread", "8, 16")
+    open_tab(page, "Chart")
+    chart = page.locator(".wb-chart:visible")
+    expect(chart.get_by_text("items_per_thread")).to_have_css("fill", "rgb(255, 255, 255)")
+    fills = chart.locator("text").evaluate_all("all => all.map(t => getComputedStyle(t).fill)")
+    assert "rgb(0, 0, 0)" in fills  # on the bright cells
+    open_tab(page, "Python")
+    type_into(page, "items_per_thread", "16")
+
+
 def test_changing_the_store_algorithm_changes_the_tables_and_the_export(page, folder):
     for algorithm, sectors, shared in [
         ("DIRECT", "32", "0"),

@@ -143,9 +143,14 @@ def test_07_beating_cub(claim):
     claim("lowest byte is constant", np.flatnonzero(bits["departure_delay"]).tolist() == [1, 2, 3])
     claim("in seven of its eight bytes", np.sum(bits["speed"] > 1) == 7)
     inputs = ["sorted", "flights", "uniform"]
-    times = rows("sort", dtype=["uint32", "float32"], distribution=inputs).time_ms.unstack()[inputs]
-    claim("in place of four", (times.diff(axis=1).dropna(axis=1) > 0).all(axis=None))
-    claim("take two passes", times.flights["uint32"] < times.flights["float32"])
+    grid = rows("sort", dtype=["uint32", "float32"], distribution=inputs)
+    times, barriers = grid.time_ms.unstack(), grid.modelled_barriers.unstack()
+    passes = (4 * barriers.flights / barriers.uniform).round()  # Each pass has as many barriers.
+    claim(
+        "take two passes and the delays (float32) three", *passes[["uint32", "float32"]] == [2, 3]
+    )
+    claim("in place of four", *times.flights < times.uniform)
+    claim("are only copied", *times["sorted"] < times.uniform / 3)
 
     times = rows("sort", strategy=["ONESWEEP", "HYBRID"], dtype=["uint32", "uint64"]).time_ms
     gain = times["ONESWEEP"] / times["HYBRID"]

@@ -65,7 +65,13 @@ def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], uni
     return chart(0.8 + 0.27 * max(len(values), 3), draw)
 
 
-def heat_map(values: pd.DataFrame, unit: str, *, are_ratios: bool = False) -> Markup:
+def heat_map(
+    values: pd.DataFrame,
+    unit: str,
+    spell: Callable[[float], str] = significant,
+    *,
+    are_ratios: bool = False,
+) -> Markup:
     """The colours start from 0, so that a small difference looks small. Ratios turn at 1."""
     colours, scale = ("RdBu", LogNorm(1 / 5, 5)) if are_ratios else ("viridis", Normalize(0))
 
@@ -75,7 +81,7 @@ def heat_map(values: pd.DataFrame, unit: str, *, are_ratios: bool = False) -> Ma
         is_light = mesh.to_rgba(cells) @ _LUMINANCE > 0.52
         for (row, column), value in np.ndenumerate(cells):
             ink = _INK if np.isnan(value) else "black" if is_light[row, column] else "white"
-            text = significant(value) or "\N{EN DASH}"
+            text = "\N{EN DASH}" if np.isnan(value) else spell(value)
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
         is_crowded = _longest(values.columns) * values.shape[1] > 70
         slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if is_crowded else {}

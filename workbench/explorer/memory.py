@@ -47,6 +47,13 @@ class _Panel:
         self.warp = warp if warp in warps else int(warps[0])
         self.request = request % len(self.warp_requests)
 
+    def open_on(self, step: Step) -> None:
+        """Goes to the request whose waste is most typical of the step."""
+        typical = int(np.abs(step.waste - step.waste.mean()).argmin())
+        warps = step.requests["warp"]
+        place = np.count_nonzero(warps[:typical] == warps[typical])
+        self.go_to(self.steps.index(step), int(warps[typical]), int(place))
+
     def draw(self, index: int) -> Markup:
         heading = tag("h4", self.title)
         if not self.steps:
@@ -101,7 +108,7 @@ class MemoryView(Surface):
             telling = max(every_step, key=lambda step: (kind in step.name, _interest(step)))
             for panel in (panel for panel in panels if panel.steps):
                 like = max(panel.steps, key=partial(_likeness, telling))
-                panel.go_to(panel.steps.index(like), 0)
+                panel.open_on(like)
         return partial(self._draw, panels)
 
     def _move(self, action: str) -> None:

@@ -33,9 +33,9 @@ def digits(columns: Mapping[str, NDArray[Any]]) -> Page:
     from workbench.explorer import charts
 
     rows = {f"{name} ({keys.dtype})": digit_entropy(keys) for name, keys in columns.items()}
-    table = pd.DataFrame.from_dict(rows, orient="index").round(2)
+    table = pd.DataFrame.from_dict(rows, orient="index")
     table = table.rename_axis(columns="byte of the key, from the least significant")
-    return Page(charts.heat_map(table, "bits of information"))
+    return Page(charts.heat_map(table, "bits of information", "{:.2f}".format))
 
 
 def benchmark_rows(inputs: Sequence[str]) -> pd.DataFrame:
@@ -57,4 +57,6 @@ def benchmark(*inputs: str) -> Page:
         f"Recorded on an {first['gpu']}, {first['date'][:10]}: "
         f"{cell_text('size', int(first['size']))} keys, beside {first['peer']} in one run."
     )
-    return Page(charts.heat_map(table, "CUB's time / ours", are_ratios=True), note(caption))
+    return Page(
+        charts.heat_map(table, "CUB's time / ours", "{:.2f}".format, are_ratios=True), note(caption)
+    )
