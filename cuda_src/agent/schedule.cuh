@@ -100,9 +100,9 @@ struct Schedule {
 
   __device__ __forceinline__ Tiles tiles() const {
     const uint64_t listed = progress->listed;
-    const uint32_t whole_tiles = segments[capacity].tiles;
+
     const bool whole = listed >> 32 > capacity;
-    return {*this, whole, whole ? whole_tiles : uint32_t(listed)};
+    return {*this, whole, whole ? segments[capacity].tiles : uint32_t(listed)};
   }
 };
 

@@ -1,9 +1,11 @@
-// Sorts a tile of 32-bit words into shared memory, if they are spread evenly over their range.
+// Sorts a tile of 32-bit words into shared memory, fastest when they are spread evenly over their
+// range.
 #pragma once
 
 #include <block/extent.cuh>
 #include <block/for_each.cuh>
 #include <block/merge_sort.cuh>
+#include <block/radix_passes.cuh>
 #include <block/scan.cuh>
 #include <thread/sort_item.cuh>
 
@@ -23,26 +25,33 @@ struct Top32 {
 };
 
 // A counting sort into bins of one or two words leaves every word near its place. Each thread then
-// sorts a window of ITEMS in registers, and windows that straddle those merge them, for a few
-// rounds at most. Words that differ only in their lowest LOOSE_BITS may end in any order.
+// sorts a window of ITEMS in registers, and windows that straddle those merge them. Words that
+// crowd into a few bins would take many such rounds, and go through radix passes instead.
 //
-// All threads call together, with a __syncthreads() before the storage is used again.
-template <typename Shape, int ITEMS, int LOOSE_BITS = 0>
+// A word's lowest INDEX_BITS, if any, must be its index in the tile. Unless STABLE they are left
+// out of the order. All threads call together, with a __syncthreads() before the storage is reused.
+template <typename Shape, int ITEMS, int INDEX_BITS = 0, bool STABLE = false>
 class BlockBinSort {
   static_assert(ITEMS % 2 == 1 && ITEMS > 1, "an odd window keeps the threads on different banks");
   static constexpr int TILE = Shape::THREADS * ITEMS;
   static constexpr int THREAD_BINS = ITEMS / 2 | 1;
   static constexpr int BINS = Shape::THREADS * THREAD_BINS;
   static constexpr int ROUNDS = 3;
+  static constexpr int LOOSE_BITS = STABLE ? 0 : INDEX_BITS;
   // A straddling window starts with this many items of one window: a power of two, near the half.
   static constexpr int OVERLAP = ITEMS > 23 ? 16 : ITEMS > 11 ? 8 : ITEMS > 5 ? 4 : 2;
 
   using Scan = BlockScan<int, Shape, ScanAlgorithm::WARP_SCANS>;
 
-  struct Storage {
-    int bins[BINS];
+  using Radix = BlockRadixPasses<Shape, ITEMS>;
+
+  union Storage {
+    struct {
+      int bins[BINS];
+      typename Scan::TempStorage scan;
+    };
     uint32_t window_highs[Shape::THREADS];
-    typename Scan::TempStorage scan;
+    typename Radix::TempStorage radix;
   };
 
  public:
@@ -67,17 +76,21 @@ class BlockBinSort {
   }
 
   // Puts the first `count` words, which lie within `extent`, in the tile. Returns whether they are
-  // in order: words that crowd into a few bins are not. `halfway` is a good moment to prefetch.
+  // in order, as they will be unless the radix passes fail. `halfway` is a good moment to prefetch.
   template <typename Hook>
   __device__ __forceinline__ bool try_sort(const uint32_t (&words)[ITEMS], int count,
                                            Extent<uint32_t> extent, Hook halfway) {
     distribute(words, count, extent);
     halfway();
 #pragma unroll 1
-    for (int round = 0; round < ROUNDS; ++round) {
-      if (sort_windows(count)) return true;
+    for (int rounds_left = ROUNDS;; --rounds_left) {
+      const int falls = sort_windows(count);
+      if (falls == 0 || rounds_left == 0) return falls == 0;
+      if (rounds_left == 1 || falls > Shape::THREADS / 16) {
+        sort_by_digits(count, extent);
+        rounds_left = 1;  // The next round checks it.
+      }
     }
-    return false;
   }
 
   // The same, but a merge sort finishes where that fails.
@@ -121,14 +134,35 @@ class BlockBinSort {
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = starts[i];
     __syncthreads();
 
-    int places[ITEMS] = {};
-    for_each_valid(count, [&](int i, int) { places[i] = atomicAdd(bin(i), 1); });
-    for_each_valid(count, [&](int i, int) { tile[places[i]] = {words[i]}; });
+    // Half of the words at a time: enough to overlap the atomics' latencies, in fewer registers.
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      int places[ITEMS] = {};
+      for_each_valid(count, [&](int i, int) {
+        if (i % 2 == half) places[i] = atomicAdd(bin(i), 1);
+      });
+      for_each_valid(count, [&](int i, int) {
+        if (i % 2 == half) tile[places[i]] = {words[i]};
+      });
+    }
     __syncthreads();
   }
 
-  // One round; returns whether the tile is in order.
-  __device__ __forceinline__ bool sort_windows(int count) {
+  __device__ __forceinline__ void sort_by_digits(int count, Extent<uint32_t> extent) {
+    if constexpr (STABLE) {  // Back in their first order, the indices need no passes.
+      Item items[ITEMS] = {};
+      for_each_valid(count, [&](int i, int index) { items[i] = tile[index]; });
+      __syncthreads();
+      for_each_valid(count,
+                     [&](int i, int) { tile[items[i].word() % (1 << INDEX_BITS)] = items[i]; });
+      __syncthreads();
+    }
+    Radix(storage.radix)
+        .sort(tile, count, extent.low, INDEX_BITS, 32 - __clz(extent.high - extent.low));
+  }
+
+  // One round; returns in how many places the order still falls.
+  __device__ __forceinline__ int sort_windows(int count) {
     constexpr int HEAD = ITEMS - OVERLAP;
     const bool active = Shape::thread() * ITEMS < count;
     Item* const window = tile + Shape::thread() * ITEMS;
@@ -154,7 +188,7 @@ class BlockBinSort {
       for (int i = 0; i < ITEMS; ++i) window[HEAD + i] = items[i];
       falls = items[0].word() < before >> LOOSE_BITS << LOOSE_BITS;
     }
-    return !__syncthreads_or(falls);
+    return __syncthreads_count(falls);
   }
 };
 

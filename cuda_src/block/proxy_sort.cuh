@@ -17,7 +17,7 @@ class BlockProxySort {
   static constexpr uint32_t INDEX_MASK = (1u << INDEX_BITS) - 1;
   static constexpr int UNTYING_STEPS = 12;
 
-  using Sort = BlockBinSort<Shape, ITEMS, STABLE ? 0 : INDEX_BITS>;
+  using Sort = BlockBinSort<Shape, ITEMS, INDEX_BITS, STABLE>;
 
   struct Storage {
     typename Sort::Tile proxies;

@@ -2,8 +2,8 @@
 // kernels of onesweep.cuh sort the buckets that were too large, or everything if the sample said
 // so.
 //
-// Needs: those of onesweep.cuh; BUCKET_DIGITS, SamplePolicy, FinishPolicy, FINISH_BLOCKS,
-// LargeFinishPolicy.
+// Needs: those of onesweep.cuh; Policy and PARTITION_BLOCKS; BUCKET_DIGITS, SamplePolicy,
+// FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy.
 #pragma once
 
 #include <agent/finish.cuh>
@@ -11,7 +11,7 @@
 #include <kernels/onesweep.cuh>
 
 using Map = wb::BucketMap<Data::Word>;
-using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE>;
+using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE_OF<Policy>>;
 using AnyBucketOf = wb::BucketOf<Data::Order, false>;
 
 // Where the buckets are put: an argsort's finish cannot work in place, and the other sorts' first
@@ -48,21 +48,21 @@ extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
   leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_PLACE : source);
 }
 
-using CountStorage = WithCurves<Histogram<AnyBucketOf, BUCKET_DIGITS>>;
+using CountStorage = WithCurves<Histogram<Policy, AnyBucketOf, BUCKET_DIGITS>>;
 WB_DYNAMIC_SHARED(count_buckets, CountStorage);
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     count_buckets(const __grid_constant__ Data data,
                   const __grid_constant__ BucketSchedule schedule, const Map* map) {
   auto& storage = wb::dynamic_shared<CountStorage>();
   wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
-    using Agent = Histogram<decltype(bucket_of), BUCKET_DIGITS>;
+    using Agent = Histogram<Policy, decltype(bucket_of), BUCKET_DIGITS>;
     Agent(storage.storage_of<Agent>(), data, bucket_of, schedule).run(BUCKET_PLACE);
   });
 }
 
 using PartitionStorage = WithCurves<wb::OnesweepAgent<Policy, Data, AnyBucketOf, BUCKET_DIGITS>>;
 WB_DYNAMIC_SHARED(partition, PartitionStorage);
-extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, RESIDENT_BLOCKS)
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, PARTITION_BLOCKS)
     partition(const __grid_constant__ Data data, const __grid_constant__ BucketSchedule schedule,
               const Map* map) {
   auto& storage = wb::dynamic_shared<PartitionStorage>();

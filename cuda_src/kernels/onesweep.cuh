@@ -1,21 +1,22 @@
 // The ONESWEEP sort: list_rows, count_digits, then onesweep.
 //
-// Needs: those of sort_types.cuh; Policy, RESIDENT_BLOCKS, HISTOGRAM_THREADS, HISTOGRAM_BYTES.
+// Needs: those of sort_types.cuh; KeyPolicy, KEY_BLOCKS, HISTOGRAM_THREADS, HISTOGRAM_BYTES.
 #pragma once
 
 #include <agent/histogram.cuh>
 #include <agent/onesweep.cuh>
 #include <kernels/sort_types.cuh>
 
-constexpr int TILE = Policy::BLOCK_THREADS * Policy::ITEMS_PER_THREAD;
+template <typename PassPolicy>
+constexpr int TILE_OF = PassPolicy::BLOCK_THREADS * PassPolicy::ITEMS_PER_THREAD;
 
-template <typename WordOf, int DIGITS>
-using Histogram = wb::HistogramAgent<Data, WordOf, DIGITS, TILE, wb::BlockShape<HISTOGRAM_THREADS>,
-                                     HISTOGRAM_BYTES>;
+template <typename PassPolicy, typename WordOf, int DIGITS>
+using Histogram = wb::HistogramAgent<Data, WordOf, DIGITS, TILE_OF<PassPolicy>,
+                                     wb::BlockShape<HISTOGRAM_THREADS>, HISTOGRAM_BYTES>;
 
-using KeySchedule = wb::Schedule<Offset, sizeof(Key), TILE>;
-using KeyHistogram = Histogram<Data::Order, sizeof(Key)>;
-using KeyOnesweep = wb::OnesweepAgent<Policy, Data, Data::Order, sizeof(Key)>;
+using KeySchedule = wb::Schedule<Offset, sizeof(Key), TILE_OF<KeyPolicy>>;
+using KeyHistogram = Histogram<KeyPolicy, Data::Order, sizeof(Key)>;
+using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data, Data::Order, sizeof(Key)>;
 
 // A block for each row.
 extern "C" __global__ void list_rows(KeySchedule schedule, uint64_t length, wb::Place source) {
@@ -32,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
 }
 
 WB_DYNAMIC_SHARED(onesweep, KeyOnesweep::TempStorage);
-extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, RESIDENT_BLOCKS)
+extern "C" __global__ void __launch_bounds__(KeyPolicy::BLOCK_THREADS, KEY_BLOCKS)
     onesweep(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
   auto& storage = wb::dynamic_shared<KeyOnesweep::TempStorage>();
   KeyOnesweep(storage, data, data.order, schedule).run(wb::Place::HOME, true);

@@ -21,6 +21,7 @@ from workbench.sort.onesweep import OnesweepJob
 from workbench.sort.plan import plan_sort
 
 HYBRID = POLICIES["hybrid"]
+FALLBACK = dataclasses.replace(ONESWEEP, block_threads=96)
 NO_BUCKETS, LINEAR, CURVED = range(3)
 COPY, REVERSE = 0xFE, 0xFF
 N = 40_001
@@ -65,7 +66,7 @@ def onesweep_steps(backend, keys, kind="keys", **options):
 
 
 def hybrid_path(backend, keys, kind, *, forced=True, **options):
-    job = HybridJob(backend, problem_of(keys, kind), HYBRID, forced=forced)
+    job = HybridJob(backend, problem_of(keys, kind), HYBRID, FALLBACK, forced=forced)
     scratch = run_and_check(job, keys, **options)
     progress, *_, capacity = job._leftovers.fields(0)
     leftovers = int(scratch[progress + 4 :][:4].view(np.uint32)[0])
@@ -149,7 +150,9 @@ def test_the_wide_offsets_of_huge_rows(backend, strategy, rng, monkeypatch):
     run_and_check(job, keys)
 
 
-@pytest.mark.parametrize(("dtype", "kind"), [("i4", "pairs"), ("i8", "argsort"), ("i8", "keys")])
+@pytest.mark.parametrize(
+    ("dtype", "kind"), [("i4", "pairs"), ("i8", "argsort"), ("i8", "keys"), ("i4", "keys")]
+)
 class TestHybrid:
     def test_even_keys(self, backend, dtype, kind, rng):
         keys = rng.integers(-(2**30), 2**30, N).astype(dtype)
@@ -168,9 +171,11 @@ class TestHybrid:
         hybrid_path(backend, (keys + rng.integers(0, 8, keys.size)).astype(dtype), kind)
 
     def test_clusters_within_buckets(self, backend, dtype, kind, rng):
-        for clusters in 2000, 60:  # more rounds of windows, and then the merge sort
+        scrambling = [Emulator(1, scramble_lanes=True)] if backend.name == "emulator" else []
+        for clusters in 8000, 2000, 20:  # more rounds of windows, radix passes, the merge sort
             keys = rng.integers(0, clusters, N) * (2**30 // clusters) + rng.integers(0, 999, N)
-            assert hybrid_path(backend, keys.astype(dtype), kind).leftovers == 0
+            for each in backend, *scrambling:
+                assert hybrid_path(each, keys.astype(dtype), kind).leftovers == 0
 
     @pytest.mark.parametrize(("share", "leftovers"), [(0.2, 0), (0.5, 1)])
     def test_a_bucket_too_large_is_sorted_by_itself(
@@ -182,9 +187,11 @@ class TestHybrid:
         path = hybrid_path(backend, keys.astype(dtype), kind)
         assert (path.large, path.leftovers, path.overflowed) == (1, leftovers, False)
 
-    def test_too_many_such_buckets_make_it_sort_everything(self, backend, dtype, kind, rng):
-        keys = rng.permutation(np.arange(12).repeat(15_500)) * 2**27
-        keys += rng.integers(0, 2, keys.size)
+    def test_too_many_such_buckets_make_it_sort_everything(
+        self, backend, dtype, kind, rng, monkeypatch
+    ):
+        monkeypatch.setattr("workbench.sort.hybrid._LEFTOVERS_SHARE", 0)
+        keys = rng.integers(0, 2, N) * 2**27 + rng.integers(0, 2, N)
         assert hybrid_path(backend, keys.astype(dtype), kind).overflowed
 
     def test_the_sample_declines_buckets_that_would_not_pay(self, backend, dtype, kind, rng):

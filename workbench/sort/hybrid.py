@@ -4,37 +4,51 @@ from workbench.policies import PolicyError, SortPolicy
 from workbench.runtime import Backend, Queue
 from workbench.runtime.job import ceil_div
 from workbench.sort import tuning
-from workbench.sort.job import DATA_SIGNATURE, SortArrays, SortProblem
-from workbench.sort.onesweep import PASS_SIGNATURE, PassesJob
+from workbench.sort.job import DATA_SIGNATURE, SortArrays, SortJob, SortProblem
+from workbench.sort.onesweep import KEY_SIGNATURES, PASS_SIGNATURE, Passes
 from workbench.sort.schedule import SCHEDULE_SIGNATURE, Schedule, segment_bytes, tile_bytes
 
 _MAP_BYTES = 5376  # BucketMap in cuda_src/agent/bucket_map.cuh
+_LEFTOVERS_SHARE = 0.05  # the most scratch for listing leftover buckets, beside that for the items
 _BOUNDS_THREADS = 256
 _FINISH_BLOCKS_PER_SM = 24  # a multiple of most numbers that can be resident, so no wave is partial
 
 
-class HybridJob(PassesJob):
-    """Unless `forced`, a sample decides on the device between buckets and a plain onesweep."""
+class HybridJob(SortJob):
+    """Unless `forced`, a sample decides on the device between buckets and a plain onesweep.
+
+    `policy` is for the passes into buckets, and `fallback` for those of that onesweep.
+    """
 
     main_kernel = "partition"
 
     def __init__(
-        self, backend: Backend, problem: SortProblem, policy: SortPolicy, *, forced: bool
+        self,
+        backend: Backend,
+        problem: SortProblem,
+        policy: SortPolicy,
+        fallback: SortPolicy,
+        *,
+        forced: bool,
     ) -> None:
         super().__init__(backend, problem, policy)
         if problem.rows > 1:
             raise PolicyError(f"strategy HYBRID sorts one row, not {problem.rows:,}")
         self._buckets = buckets = tuning.buckets(backend, problem)
         self._terms = buckets.number, buckets.linear_cost, buckets.curved_cost, forced
+        self._into_buckets = into = Passes(backend, problem, policy)
+        self._by_keys = by_keys = Passes(backend, problem, fallback)
         self.program = self._instantiate(
             "kernels/hybrid.cuh",
+            **by_keys.definitions(),
+            PARTITION_BLOCKS=into.resident,
             BUCKET_DIGITS=buckets.digits,
             SamplePolicy=buckets.sample,
             FinishPolicy=buckets.finish,
             FINISH_BLOCKS=buckets.resident,
             LargeFinishPolicy=buckets.large_finish,
         )
-        self.signatures |= {
+        self.signatures = KEY_SIGNATURES | {
             "sample": f"{PASS_SIGNATURE}{SCHEDULE_SIGNATURE}PQ4II",
             "count_buckets": f"{PASS_SIGNATURE}P",
             "partition": f"{PASS_SIGNATURE}P",
@@ -45,15 +59,15 @@ class HybridJob(PassesJob):
 
         offset = problem.offset_bytes
         self._reserve_spares(1)
-        # Tables for more leftover buckets than this would outgrow a thirtieth of the items.
+
         leftover_bytes = segment_bytes(problem.key_bytes, offset) + tile_bytes(offset)
-        capacity = 1 + self.scratch_bytes // 30 // leftover_bytes
+        capacity = 1 + int(self.scratch_bytes * _LEFTOVERS_SHARE) // leftover_bytes
         self._map = self._reserve(_MAP_BYTES)
         self._bounds = self._reserve((buckets.number + 1) * offset)
         self._large = self._reserve(4 * buckets.number)
-        self._partition = Schedule(self._reserve, 0, self._row_tiles, buckets.digits, offset)
+        self._partition = Schedule(self._reserve, 0, into.row_tiles, buckets.digits, offset)
         self._leftovers = Schedule(
-            self._reserve, capacity, self._row_tiles + capacity, problem.key_bytes, offset
+            self._reserve, capacity, by_keys.row_tiles + capacity, problem.key_bytes, offset
         )
 
     def enqueue(self, queue: Queue, arrays: SortArrays, scratch: int) -> None:
@@ -68,7 +82,8 @@ class HybridJob(PassesJob):
 
         sampling = *partition, *leftovers, bucket_map, length, *self._terms, source
         launch("sample", 1, buckets.sample.block_threads, *sampling)
-        self._count_and_move(queue, "count_buckets", "partition", *data, *partition, bucket_map)
+        count, move = kernels["count_buckets"], kernels["partition"]
+        self._into_buckets.launch(queue, count, move, *data, *partition, bucket_map)
         blocks = ceil_div(buckets.number + 1, _BOUNDS_THREADS)
         launch("find_bounds", blocks, _BOUNDS_THREADS, bucket_map, bounds, length, buckets.number)
         tables = bucket_map, bounds, scratch + self._large
@@ -76,4 +91,4 @@ class HybridJob(PassesJob):
         launch("finish", blocks, buckets.finish.block_threads, *tables, buckets.number)
         blocks = min(buckets.number, self.backend.sm_count)
         launch("finish_large", blocks, buckets.large_finish.block_threads, *tables, *leftovers)
-        self._count_and_move(queue, "count_digits", "onesweep", *data, *leftovers)
+        self._by_keys.launch(queue, kernels["count_digits"], kernels["onesweep"], *data, *leftovers)

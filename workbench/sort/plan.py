@@ -10,7 +10,7 @@ from workbench.sort.hybrid import HybridJob
 from workbench.sort.job import SortJob, SortProblem
 from workbench.sort.onesweep import OnesweepJob
 from workbench.sort.short_rows import AllPairsJob, BlockSortJob
-from workbench.sort.tuning import default_policy
+from workbench.sort.tuning import default_policy, fallback_policy
 
 
 def check_policy(policy: object) -> None:
@@ -36,4 +36,5 @@ def plan_sort(backend: Backend, problem: SortProblem, policy: Policy | None = No
         case SortStrategy.ONESWEEP:
             return OnesweepJob(backend, problem, chosen)
         case SortStrategy.HYBRID:
-            return HybridJob(backend, problem, chosen, forced=policy is not None)
+            fallback = chosen if policy else fallback_policy(problem, chosen)
+            return HybridJob(backend, problem, chosen, fallback, forced=policy is not None)

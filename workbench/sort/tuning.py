@@ -2,7 +2,7 @@
 the shared memory of other GPUs."""
 
 import dataclasses
-from math import inf
+from math import inf, prod
 from typing import NamedTuple
 
 from workbench.algorithms import SortStrategy
@@ -14,7 +14,7 @@ from workbench.sort.schedule import RADIX
 
 _REGISTERS_PER_SM = 65_536
 _COMPARISONS_PER_SM = 2**19  # ALL_PAIRS takes as long over these as a onesweep's launches do
-_SMALL_SORT = 2**21  # items
+_SMALL_SORT, _MIDDLE_SORT = 2**21, 2**25  # items
 # A kernel that takes more than 196 KB leaves so little L1 that its loads slow down.
 _MOST_SHARED_BYTES = 195 << 10
 
@@ -22,11 +22,13 @@ _MOST_SHARED_BYTES = 195 << 10
 # one, and large tiles write long runs. They are keyed by the bytes of the wider of key and value,
 # and by whether the sort is stable.
 _PASS_TILES = {
-    (4, False): {2**18: (256, 8), _SMALL_SORT: (512, 16), 2**25: (512, 30), inf: (512, 52)},
-    (8, False): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 34)},
-    (4, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 42)},
+    (4, False): {2**18: (256, 8), _SMALL_SORT: (512, 16), _MIDDLE_SORT: (512, 30), inf: (512, 52)},
+    (8, False): {2**18: (256, 8), _SMALL_SORT: (512, 16), _MIDDLE_SORT: (256, 34), inf: (512, 34)},
+    (4, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), _MIDDLE_SORT: (1024, 16), inf: (512, 42)},
     (8, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 28)},
 }
+# Keys that are too skewed for buckets write long runs anyway, and gain from two blocks on an SM.
+_FALLBACK_TILES = {(4, True): (384, 24)}
 _FINISH_TILE = 384, 15
 _LARGE_FINISH_TILE = 1024, 15
 
@@ -61,6 +63,15 @@ def default_policy(backend: Backend, problem: SortProblem) -> SortPolicy:
     return policy
 
 
+def fallback_policy(problem: SortProblem, hybrid: SortPolicy) -> SortPolicy:
+    """The onesweep that follows the default `hybrid`."""
+    own = hybrid.block_threads, hybrid.items_per_thread
+    threads, items = min(
+        own, _FALLBACK_TILES.get((_widest_bytes(problem), problem.stable), own), key=prod
+    )
+    return SortPolicy(block_threads=threads, items_per_thread=items)
+
+
 def resident_pass_blocks(backend: Backend, problem: SortProblem, policy: SortPolicy) -> int:
     item_registers = policy.items_per_thread * _widest_bytes(problem) // 4
     shared_bytes = _pass_shared_bytes(problem, policy)
@@ -75,7 +86,7 @@ def histogram(backend: Backend, problem: SortProblem) -> Histogram:
 
 def buckets(backend: Backend, problem: SortProblem) -> Buckets:
     finish, large = (_fit_finish(backend, problem, *t) for t in (_FINISH_TILE, _LARGE_FINISH_TILE))
-    registers = finish.items_per_thread * min(8, _item_bytes(problem)) // 4 + 24
+    registers = finish.items_per_thread * _item_bytes(problem) // 4 + 24
     shared_bytes = finish.tile_items * _finish_slot_bytes(problem)
     resident = _resident(backend, finish.block_threads, registers, shared_bytes)
 
@@ -108,7 +119,9 @@ def _finish_slot_bytes(problem: SortProblem) -> int:
 
 
 def _suits_buckets(backend: Backend, problem: SortProblem) -> bool:
-    if problem.rows > 1 or problem.length < (2**21 if problem.key_bytes == 8 else 2**25):
+    if problem.rows > 1 or problem.length <= (
+        _SMALL_SORT if problem.key_bytes == 8 else _MIDDLE_SORT
+    ):
         return False
     return buckets(backend, problem).linear_cost < 16 * problem.key_bytes
 

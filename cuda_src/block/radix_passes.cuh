@@ -1,0 +1,50 @@
+// Sorts a tile in shared memory by a range of its bits, in a time that depends little on them.
+#pragma once
+
+#include <block/for_each.cuh>
+#include <block/warp_counters.cuh>
+#include <thread/sort_item.cuh>
+
+namespace wb {
+
+// Each pass ranks by atomics. It is stable only if they serve lanes in order, which CUDA does not
+// promise, so the caller must check the result.
+//
+// All threads call together, after a barrier that made the tile visible. It is visible on return.
+template <typename Shape, int ITEMS>
+class BlockRadixPasses {
+  static constexpr int BITS = 8;
+  using Counters = WarpCounters<Shape, BITS, ScanAlgorithm::WARP_SCANS>;
+  Counters counters;
+
+ public:
+  using TempStorage = typename Counters::TempStorage;
+
+  __device__ __forceinline__ explicit BlockRadixPasses(TempStorage& temp) : counters(temp) {}
+
+  // Sorts by the bits of `word - base` from `begin_bit` up to `end_bit`.
+  __device__ __forceinline__ void sort(SortItem<uint32_t, false>* tile, int count, uint32_t base,
+                                       int begin_bit, int end_bit) {
+#pragma unroll 1
+    for (int bit = begin_bit; bit < end_bit; bit += BITS) {
+      const DigitAt<BITS> digit{bit};
+      uint32_t offsets[ITEMS] = {};
+      counters.clear();
+      for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(count, [&](int i, int index) {
+        offsets[i] = tile[index].word() - base;
+        counters.count(digit(offsets[i]));
+      });
+      typename Counters::PerDigit counts;
+      counters.total(counts);
+      counters.scan(counts);
+      __syncthreads();
+      for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(FullTile{}, [&](int i, int index) {
+        if (index < count) tile[counters.claim_unordered(digit(offsets[i]))] = {offsets[i] + base};
+        __syncwarp();
+      });
+      __syncthreads();
+    }
+  }
+};
+
+}  // namespace wb
