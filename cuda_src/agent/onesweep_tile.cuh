@@ -95,11 +95,7 @@ class OnesweepTile {
 
   __device__ __forceinline__ OnesweepTile(TempStorage& temp, const WordOf& word_of,
                                           const Pass<Data>& pass, uint32_t turn)
-      : storage(temp.alias()),
-
-        word_of(word_of),
-        pass(pass),
-        turn(turn) {}
+      : storage(temp.alias()), word_of(word_of), pass(pass), turn(turn) {}
 
   // The whole block calls, with a __syncthreads() before the storage is used again. `nearly_done`
   // is called once, when the tile has nothing more to wait for.

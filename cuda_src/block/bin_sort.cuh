@@ -42,7 +42,6 @@ class BlockBinSort {
   static constexpr int OVERLAP = ITEMS > 23 ? 16 : ITEMS > 11 ? 8 : ITEMS > 5 ? 4 : 2;
 
   using Scan = BlockScan<int, Shape, ScanAlgorithm::WARP_SCANS>;
-
   using Radix = BlockRadixPasses<Shape, ITEMS>;
 
   union Storage {

@@ -1,6 +1,5 @@
 // The HYBRID sort: sample, count_buckets, partition, find_bounds, finish and finish_large. Then the
-// kernels of onesweep.cuh sort the buckets that were too large, or everything if the sample said
-// so.
+// kernels of onesweep.cuh sort the buckets that are left, or everything if the sample said so.
 //
 // Needs: those of onesweep.cuh; Policy and PARTITION_BLOCKS; BUCKET_DIGITS, SamplePolicy,
 // FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy.
