@@ -107,9 +107,8 @@ def stage(name, seconds):
     print(f"{name}: {time.monotonic() - start:.1f} s")
 
 
-def run_rounds(soak, args, threads):
-    """Returns the memory in use after each."""
-    rivals = Rivals(soak.backend) if soak.on_gpu else None
+def run_rounds(soak, rivals, threads, args):
+    """Returns whether memory grew."""
     memory = []
     for number, calls in enumerate(np.array_split(np.arange(args.calls), ROUNDS)):
         busy = rivals and number in BUSY_ROUNDS
@@ -117,16 +116,21 @@ def run_rounds(soak, args, threads):
         with stage(name, args.hang), rivals.coming_and_going() if busy else nullcontext():
             list(threads.map(soak.check_numbered, calls.tolist()))
         memory.append(soak.memory())
+        print("   ", ", ".join(f"{used:,} {name}" for name, used in memory[-1].items()))
+    growth = {name: memory[-1][name] - memory[1][name] for name in memory[0]}
+    if excess := {name: more for name, more in growth.items() if more > ALLOWED_GROWTH[name]}:
+        print(f"GROWTH: {excess}")
+    return bool(excess)
 
-    if rivals:
-        middling = [n for n, each in enumerate(soak.families) if 2**16 <= each.size <= 2**23]
-        cases = [soak.extreme(number, 1) for number in middling]
-        expected = list(threads.map(Case.expected, cases))
-        # Once beforehand, since loading a program or pinning memory may wait for the whole GPU.
-        list(threads.map(soak.check, ["before the siege"] * len(cases), cases, expected))
-        with stage(f"{len(cases)} calls on {FREE_SMS} SMs", args.hang), rivals.besieging():
-            list(threads.map(soak.check, ["besieged"] * len(cases), cases, expected))
-    return memory
+
+def run_besieged(soak, rivals, threads, args):
+    middling = [n for n, each in enumerate(soak.families) if 2**16 <= each.size <= 2**23]
+    cases = [soak.extreme(number, 1) for number in middling]
+    expected = list(threads.map(Case.expected, cases))
+    # Once beforehand, since loading a program or pinning memory may wait for the whole GPU.
+    list(threads.map(soak.check, ["before the siege"] * len(cases), cases, expected))
+    with stage(f"{len(cases)} calls on {FREE_SMS} SMs", args.hang), rivals.besieging():
+        list(threads.map(soak.check, ["besieged"] * len(cases), cases, expected))
 
 
 def main():
@@ -154,13 +158,11 @@ def main():
     if args.compile_only:
         return int(bool(soak.wrong))
 
+    rivals = Rivals(soak.backend) if soak.on_gpu else None
     with ThreadPoolExecutor(THREADS) as threads:
-        memory = run_rounds(soak, args, threads)
-    grew = False
-    for name in memory[0]:
-        excess = memory[-1][name] - memory[1][name] > ALLOWED_GROWTH[name]
-        grew |= excess
-        print(f"{'GROWTH in ' * excess}{name}:", *(f"{used[name]:,}" for used in memory))
+        grew = run_rounds(soak, rivals, threads, args)
+        if rivals:
+            run_besieged(soak, rivals, threads, args)
     print(f"Seed {args.seed}: {soak.wrong} wrong results in {args.calls:,} calls.")
     return int(bool(soak.wrong or grew))
 
