@@ -9,6 +9,7 @@ from workbench.explorer.comparison import standings
 from workbench.explorer.fields import parse_numbers
 from workbench.explorer.markup import significant
 from workbench.explorer.results import Entry
+from workbench.explorer.tables import timing_note
 from workbench.explorer.views import speed_chart
 from workbench.hardware import GPU_MODELS, gpu_model, occupancy
 from workbench.measure import configurations
@@ -73,6 +74,13 @@ def test_the_best_and_its_ties_are_found_within_each_job():
     )
     leaders = standings(entries)
     assert [leaders.get(entry) for entry in entries] == [None, "best", "tied", None, "best", None]
+
+
+def test_the_note_says_once_how_cub_departed_from_the_policy():
+    entries = timed([1, 2], block_threads=[64, 128])
+    for entry in entries:
+        entry.live["cub_detail"] = "it ran <as shipped>"
+    assert timing_note(entries).count("Beside CUB: it ran &lt;as shipped&gt;.") == 1
 
 
 def test_one_axis_makes_bars_and_two_a_heat_map_with_no_estimates():

@@ -3,6 +3,7 @@
 import html
 import queue
 import re
+from itertools import takewhile
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,7 +23,7 @@ class Gate:
         self.asked = []
 
     def rows(self, grid, options, stop):
-        for configuration in grid:
+        for configuration in takewhile(lambda _: not stop.is_set(), grid):
             self.asked.append(configuration)
             release = queue.Queue()
             self.waiting.put(release)
@@ -68,7 +69,7 @@ def test_a_late_row_never_reaches_a_newer_choice(gate):
 def test_rows_appear_one_by_one_and_stop_keeps_them(gate):
     explorer = explore()
     gate.finish(detail="first")
-    second = gate.waiting.get(timeout=30)
+    second, stopped_thread = gate.waiting.get(timeout=30), explorer._thread
     assert "first" in explorer._bandwidth.html
     assert explorer._status.html == "Running: 1 of 6 rows"
     explorer.stop()
@@ -80,6 +81,7 @@ def test_rows_appear_one_by_one_and_stop_keeps_them(gate):
         gate.finish()
     assert len(explorer.wait().table) == 6
     second.put({})
+    stopped_thread.join()  # Or its row could land among the next test's.
 
 
 def test_a_configuration_seen_before_is_not_run_again(gate):

@@ -1,6 +1,7 @@
 """The bandwidth and occupancy tables, and the sentences that say where their figures are from."""
 
 from collections.abc import Callable, Sequence
+from textwrap import shorten
 
 from markupsafe import Markup
 
@@ -34,7 +35,7 @@ def bandwidth_table(
         *(_heading(*each) for each in _TIMED),
         _heading("Against a copy", "% of its GB/s", class_="wb-text"),
         tag("th"),
-        *([_heading("Speed", "CUB's = 1")] if has_cub else []),
+        *([_heading("Speed", "\N{MULTIPLICATION SIGN}\N{NBSP}CUB")] if has_cub else []),
     ]
     timed_width = len(headings)
     headings += [_heading(*_MODELLED[name]) for name in modelled]
@@ -55,8 +56,7 @@ def bandwidth_table(
             tag("span", _BADGES[standing], class_="wb-badge") if standing else "",
         ]
         if has_cub:
-            speed = significant(entry["speedup_over_cub"]) or "none"
-            figures.append(tag("span", speed, title=entry["cub_detail"]))
+            figures.append(significant(entry["speedup_over_cub"]) or "none")
         return [*(tag("td", each) for each in figures), *model], f"wb-{standing}" * bool(standing)
 
     above = tag(
@@ -111,8 +111,8 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
         sentences.append("The CUDA source has changed since.")
     if any(entry.is_ok and not entry["time_ms"] for entry in entries):
         sentences.append("Rows that are not recorded were checked in the emulator, and not timed.")
-    if any((entry.live or {}).get("cub_status") == Status.UNVERIFIED for entry in entries):
-        sentences.append("CUB can be timed only on a GPU that is here.")
+    on_cub = dict.fromkeys((entry.live or {}).get("cub_detail") for entry in entries)
+    sentences += [f"Beside CUB: {shorten(remark, 200)}." for remark in on_cub if remark]
     primitives = {entry.configuration.primitive for entry in entries}
     if (rounds := max(getattr(each, "timed_rounds", 1) for each in primitives)) > 1:
         sentences.append(f"Each item is read once, but worked on and counted {rounds} times.")
@@ -150,6 +150,7 @@ def _table(
         rows.append(tag("tr", first, own, class_=kind.strip() or None, **clickable))
     titles = ("GPU" if axis == "gpu" else axis.replace("_", " ").capitalize() for axis in axes)
     names_of_axes = [_heading(title, class_="wb-text") for title in titles]
+    name += " wb-crowded" * (len(axes) > 2 or len(axes) + len(headings) > 11)
     head = tag("thead", above, tag("tr", names_of_axes, headings))
     return tag("div", tag("table", head, tag("tbody", rows), class_=name), class_="wb-scroll")
 
