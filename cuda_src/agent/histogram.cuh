@@ -36,7 +36,7 @@ class HistogramAgent {
   const WordOf& word_of;
   const List& schedule;
   Extent<Word> extent;
-  bool not_ascending, not_descending;
+  bool not_ascending, not_descending, has_ties;
 
  public:
   struct TempStorage : Uninitialized<Storage> {};
@@ -71,7 +71,7 @@ class HistogramAgent {
       storage.counters[i / COLUMNS][i % COLUMNS] = 0;
     }
     extent = Extent<Word>::empty();
-    not_ascending = not_descending = false;
+    not_ascending = not_descending = has_ties = false;
     __syncthreads();
   }
 
@@ -103,9 +103,19 @@ class HistogramAgent {
     for_each(valid, [&](int i, int index) {
       const Word word = word_of(items[i]), next = word_of(keys[min(Offset(index + 1), last)]);
       not_ascending |= next < word;
-      not_descending |= next > word || (Data::STABLE && next == word && index != last);
+      not_descending |= next > word;
+      has_ties |= Data::STABLE && next == word && index != last;
     });
     not_ascending = __any_sync(ALL_LANES, not_ascending);
+    not_descending = __any_sync(ALL_LANES, not_descending);
+
+    if (!Data::STABLE || not_descending) return;
+    if (has_ties) {
+      for_each(valid, [&](int i, int index) {
+        const Offset beyond = index + LONGEST_REVERSED_RUN;
+        not_descending |= beyond <= last && word_of(keys[beyond]) == word_of(items[i]);
+      });
+    }
     not_descending = __any_sync(ALL_LANES, not_descending);
   }
 
@@ -119,6 +129,7 @@ class HistogramAgent {
     extent = Extents(storage.extents).unite(extent);
     not_ascending = __syncthreads_or(not_ascending);
     not_descending = __syncthreads_or(not_descending);
+    if (Data::STABLE) has_ties = __syncthreads_or(has_ties);
     for (int i = Shape::thread(); i < DIGITS * RADIX; i += Shape::THREADS) {
       uint32_t total = 0;
 #pragma unroll
@@ -132,6 +143,7 @@ class HistogramAgent {
       atomicMax(&segment.inverted_low, ~(unsigned long long)extent.low);
       if (not_ascending) atomicOr(&segment.not_ascending, 1);
       if (not_descending) atomicOr(&segment.not_descending, 1);
+      if (has_ties) atomicOr(&segment.has_ties, 1);
     }
     __syncthreads();
 

@@ -1,5 +1,6 @@
 // Carries out every step of every segment's plan, in one kernel.
 #pragma once
+#include <agent/copy_tile.cuh>
 #include <agent/onesweep_tile.cuh>
 
 namespace wb {
@@ -9,15 +10,13 @@ namespace wb {
 // running, so the kernel finishes however few of its blocks are resident.
 template <typename Policy, typename Data, typename WordOf, int DIGITS>
 class OnesweepAgent {
-  using Key = typename Data::Key;
-  using Value = typename Data::Value;
   using Offset = typename Data::Offset;
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   using Tile = OnesweepTile<Policy, Data, WordOf, DIGITS>;
 
-  static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
-  static constexpr int TILE = Shape::THREADS * ITEMS;
+  static constexpr int TILE = Shape::THREADS * Policy::ITEMS_PER_THREAD;
 
+  using Copy = CopyTile<Shape, TILE, Data, WordOf>;
   using List = Schedule<Offset, DIGITS, TILE>;
 
   struct Storage {
@@ -62,7 +61,7 @@ class OnesweepAgent {
           });
         } else {
           draw_ticket();
-          if (planned) copy_tile(ticket - first_ticket);
+          if (planned) Copy(word_of, storage.pass, ticket - first_ticket).run();
           __syncthreads();
         }
       }
@@ -100,38 +99,6 @@ class OnesweepAgent {
     if (number == 0) return;
     while (ptx::Relaxed::load(&segment.tiles_moved) < number * segment.tiles) __nanosleep(20);
     __threadfence();
-  }
-
-  __device__ __forceinline__ void copy_tile(uint32_t tile) {
-    const Move<Data> move = storage.pass.move();
-    if (move.writes_keys()) {
-      copy<Key>(
-          tile, [&](Offset from) { return move.keys_in[from]; },
-          [&](Offset to, Key key) { move.keys_out[to] = key; });
-    }
-    if constexpr (Data::HAS_VALUES) {
-      copy<Value>(
-          tile, [&](Offset from) { return move.load_value(from); },
-          [&](Offset to, Value value) { move.store_value(to, value); });
-    }
-  }
-
-  template <typename T, typename Load, typename Store>
-  __device__ __forceinline__ void copy(uint32_t tile, Load load, Store store) {
-    constexpr int BATCH = sizeof(T) == 8 ? 8 : 16;
-    const Offset count = storage.pass.count;
-    const Offset end = min(Offset(tile + 1) * TILE, count);
-    const bool reverse = storage.pass.step == REVERSE_STEP;
-    for (Offset begin = Offset(tile) * TILE; begin < end; begin += BATCH * Shape::THREADS) {
-      const auto for_each = [&](auto visit) {
-        for_each_item<Arrangement::STRIPED, Shape, BATCH>(int(end - begin), visit);
-      };
-      T items[BATCH] = {};
-      for_each([&](int i, int index) {
-        items[i] = load(reverse ? count - 1 - begin - index : begin + index);
-      });
-      for_each([&](int i, int index) { store(begin + index, items[i]); });
-    }
   }
 };
 

@@ -2,32 +2,12 @@
 #pragma once
 
 #include <agent/digit_look_back.cuh>
+#include <agent/pass.cuh>
 #include <block/for_each.cuh>
 #include <block/warp_counters.cuh>
 #include <thread/packed.cuh>
 
 namespace wb {
-
-// What all the tiles of a segment share in one step.
-template <typename Data>
-struct Pass {
-  Move<Data> stored_move;
-  typename Data::Offset (*look_back)[RADIX];  // from the segment's first tile
-  const typename Data::Offset* digit_ends;
-  typename Data::Offset count;
-  uint32_t tiles;
-  uint64_t base;
-  int number;     // of the step in the segment's plan
-  uint32_t step;  // the digit to sort by, COPY_STEP or REVERSE_STEP
-
-  __device__ __forceinline__ Move<Data> move() const {
-    using ptx::as_global;
-    const Move<Data>& m = stored_move;
-    return {as_global(m.keys_in),    as_global(m.values_in),   as_global(m.keys_out),
-            as_global(m.values_out), as_global(m.indices_out), m.numbers_items,
-            m.writes_indices};
-  }
-};
 
 // The tile is sorted by its digit in shared memory, so that each digit's keys leave as one run.
 //

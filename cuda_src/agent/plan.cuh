@@ -60,7 +60,8 @@ __device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progres
   if (Shape::thread() != 0) return;
 
   int count = 0;
-  if (!ascending && descending) segment.steps[count++] = REVERSE_STEP;
+  if (!ascending && descending)
+    segment.steps[count++] = found.has_ties ? REVERSE_RUNS_STEP : REVERSE_STEP;
   for (int digit = 0; !ascending && !descending && digit < span.digits; ++digit) {
     if (varies[digit]) segment.steps[count++] = digit;
   }

@@ -97,6 +97,7 @@ class SampleAgent {
     const uint32_t end = window(window.high);
     Sort(storage.sort, storage.sorted).sort(fractions, SAMPLES, {0, end}, [] {});
     const bool linear = is_even(end);
+    if (!terms.forced && !linear && onesweep_cost <= terms.curved_cost) return Spread::NO_BUCKETS;
     const uint32_t scale =
         linear ? (uint64_t(terms.buckets) << 32) / (uint64_t(max(end, 1u << 31)) + 1)
                : terms.buckets;

@@ -13,7 +13,11 @@ constexpr int DIGIT_BITS = 8;
 constexpr int RADIX = 1 << DIGIT_BITS;
 
 // A step is the number of the digit to sort by, or one of these.
-constexpr uint8_t COPY_STEP = 0xfe, REVERSE_STEP = 0xff;
+constexpr uint8_t COPY_STEP = 0xfd, REVERSE_STEP = 0xfe, REVERSE_RUNS_STEP = 0xff;
+
+// A stable sort can reverse falling keys if it keeps each run of equal ones in order. Every item
+// walks its own run, so the runs must be short.
+constexpr int LONGEST_REVERSED_RUN = 32;
 
 struct SegmentHeader {
   uint64_t begin, count;
@@ -23,15 +27,15 @@ struct SegmentHeader {
   // What the histogram found.
   uint32_t tiles_counted;
   unsigned long long high, inverted_low;  // of the words; inverted, so that both start from zero
-  uint32_t not_ascending, not_descending;
+  uint32_t not_ascending, not_descending, has_ties;
 
   // The plan made from that, and how far it has come.
-  uint64_t base;  // subtracted from every word
   uint32_t tiles_moved;
+  uint64_t base;  // subtracted from every word
   uint8_t step_count;
-  uint8_t steps[11];
+  uint8_t steps[9];
 };
-static_assert(sizeof(SegmentHeader) == 80, "workbench/sort/schedule.py allocates this much");
+static_assert(sizeof(SegmentHeader) == 88, "workbench/sort/schedule.py allocates this much");
 
 template <typename Offset, int DIGITS>
 struct Segment : SegmentHeader {

@@ -84,31 +84,33 @@ extern "C" __global__ void find_bounds(const __grid_constant__ Data data, const 
   });
 }
 
-// Bucket b lies from bounds[b] to bounds[b + 1]. The numbers of those too large go in `large`.
+// Bucket b lies from bounds[b] to bounds[b + 1]. One that is too large is listed: in `large` if
+// finish_large can take it, and else among the leftovers.
 using Finish = wb::FinishAgent<FinishPolicy, Data>;
 WB_DYNAMIC_SHARED(finish, Finish::TempStorage);
 extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH_BLOCKS)
     finish(const __grid_constant__ Data data, Map* map, const Offset* bounds, uint32_t* large,
-           uint32_t buckets) {
+           uint32_t buckets, const __grid_constant__ KeySchedule leftovers) {
+  __shared__ uint64_t listing;
   if (map->spread == wb::Spread::NO_BUCKETS) return;
+  const auto bounds_of = [&](uint32_t bucket) { return bounds + bucket; };
+  const auto list = [&](uint32_t bucket, Offset begin, Offset count) {
+    if (count > TILE_OF<LargeFinishPolicy>) {
+      leftovers.append(begin, count, BUCKET_PLACE, listing);
+    } else if (threadIdx.x == 0) {
+      large[atomicAdd(&map->large_buckets, 1)] = bucket;
+    }
+  };
   Finish(wb::dynamic_shared<Finish::TempStorage>(), data)
-      .run(
-          BUCKET_PLACE, buckets, [&](uint32_t bucket) { return bounds + bucket; },
-          [&](uint32_t bucket, Offset, Offset) {
-            if (threadIdx.x == 0) large[atomicAdd(&map->large_buckets, 1)] = bucket;
-          });
+      .run(BUCKET_PLACE, buckets, bounds_of, list);
 }
 
 using LargeFinish = wb::FinishAgent<LargeFinishPolicy, Data>;
 WB_DYNAMIC_SHARED(finish_large, LargeFinish::TempStorage);
 extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS)
     finish_large(const __grid_constant__ Data data, const Map* map, const Offset* bounds,
-                 const uint32_t* large, const __grid_constant__ KeySchedule leftovers) {
-  __shared__ uint64_t listing;
+                 const uint32_t* large) {
+  const auto bounds_of = [&](uint32_t i) { return bounds + large[i]; };
   LargeFinish(wb::dynamic_shared<LargeFinish::TempStorage>(), data)
-      .run(
-          BUCKET_PLACE, map->large_buckets, [&](uint32_t i) { return bounds + large[i]; },
-          [&](uint32_t, Offset begin, Offset count) {
-            leftovers.append(begin, count, BUCKET_PLACE, listing);
-          });
+      .run(BUCKET_PLACE, map->large_buckets, bounds_of, [](auto...) {});
 }

@@ -23,7 +23,7 @@ from workbench.sort.plan import plan_sort
 HYBRID = POLICIES["hybrid"]
 FALLBACK = dataclasses.replace(ONESWEEP, block_threads=96)
 NO_BUCKETS, LINEAR, CURVED = range(3)
-COPY, REVERSE = 0xFE, 0xFF
+COPY, REVERSE, REVERSE_RUNS = 0xFD, 0xFE, 0xFF
 N = 40_001
 
 
@@ -62,7 +62,7 @@ def run_and_check(job, keys, *, in_place=False, shift=0):
 def onesweep_steps(backend, keys, kind="keys", **options):
     job = plan_sort(backend, problem_of(keys, kind), ONESWEEP)
     header = run_and_check(job, keys, **options)[job._schedule.fields(0)[1] :]
-    return header[69 : 69 + header[68]].tolist()
+    return header[73 : 73 + header[72]].tolist()
 
 
 def hybrid_path(backend, keys, kind, *, forced=True, **options):
@@ -92,7 +92,18 @@ def test_onesweep_sorts_only_the_digits_that_vary(backend, kind, rng):
     assert steps(np.arange(2000) * 99, in_place=True) == []
     assert steps(np.arange(2000) * -99) == [REVERSE]
     assert steps(np.arange(2000) * -99, in_place=True) == [REVERSE, COPY]
-    assert steps(np.arange(2000) // -9) == ([REVERSE] if kind == "keys" else [0])
+    assert steps(np.arange(2000) // -33) == ([REVERSE] if kind == "keys" else [0])
+
+
+@pytest.mark.parametrize("kind", ["pairs", "argsort"])
+def test_falling_keys_with_short_runs_are_reversed_stably(backend, kind, rng):
+    for longest in 2, 9, 32:
+        runs = [longest, *rng.integers(1, longest + 1, 300), longest]
+        keys = np.repeat(np.arange(len(runs), dtype=np.int32)[::-1], runs)
+        assert onesweep_steps(backend, keys, kind) == [REVERSE_RUNS]
+    for run in 0, 150, -1:
+        keys = np.repeat(np.arange(len(runs), dtype=np.int32)[::-1], np.roll([33, *runs[1:]], run))
+        assert onesweep_steps(backend, keys, kind) == [0, 1]
 
 
 @pytest.mark.parametrize("kind", ["keys", "pairs"])
@@ -185,7 +196,7 @@ class TestHybrid:
             rng.random(N) < share, rng.integers(0, 2, N), rng.integers(-(2**30), 2**30, N)
         )
         path = hybrid_path(backend, keys.astype(dtype), kind)
-        assert (path.large, path.leftovers, path.overflowed) == (1, leftovers, False)
+        assert (path.large, path.leftovers, path.overflowed) == (1 - leftovers, leftovers, False)
 
     def test_too_many_such_buckets_make_it_sort_everything(
         self, backend, dtype, kind, rng, monkeypatch

@@ -53,8 +53,8 @@ class HybridJob(SortJob):
             "count_buckets": f"{PASS_SIGNATURE}P",
             "partition": f"{PASS_SIGNATURE}P",
             "find_bounds": f"{DATA_SIGNATURE}PPQI",
-            "finish": f"{DATA_SIGNATURE}PPPI",
-            "finish_large": f"{DATA_SIGNATURE}PPP{SCHEDULE_SIGNATURE}",
+            "finish": f"{DATA_SIGNATURE}PPPI{SCHEDULE_SIGNATURE}",
+            "finish_large": f"{DATA_SIGNATURE}PPP",
         }
 
         offset = problem.offset_bytes
@@ -88,7 +88,7 @@ class HybridJob(SortJob):
         launch("find_bounds", blocks, _BOUNDS_THREADS, bucket_map, bounds, length, buckets.number)
         tables = bucket_map, bounds, scratch + self._large
         blocks = min(buckets.number, self.backend.sm_count * _FINISH_BLOCKS_PER_SM)
-        launch("finish", blocks, buckets.finish.block_threads, *tables, buckets.number)
+        launch("finish", blocks, buckets.finish.block_threads, *tables, buckets.number, *leftovers)
         blocks = min(buckets.number, self.backend.sm_count)
-        launch("finish_large", blocks, buckets.large_finish.block_threads, *tables, *leftovers)
+        launch("finish_large", blocks, buckets.large_finish.block_threads, *tables)
         self._by_keys.launch(queue, kernels["count_digits"], kernels["onesweep"], *data, *leftovers)

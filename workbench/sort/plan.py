@@ -36,5 +36,5 @@ def plan_sort(backend: Backend, problem: SortProblem, policy: Policy | None = No
         case SortStrategy.ONESWEEP:
             return OnesweepJob(backend, problem, chosen)
         case SortStrategy.HYBRID:
-            fallback = chosen if policy else fallback_policy(problem, chosen)
+            fallback = chosen if policy else fallback_policy(backend, problem, chosen)
             return HybridJob(backend, problem, chosen, fallback, forced=policy is not None)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 RADIX = 256
 SCHEDULE_SIGNATURE = "4PQ"
 _PROGRESS_BYTES = 16
-_SEGMENT_HEADER_BYTES = 80
+_SEGMENT_HEADER_BYTES = 88
 
 
 def segment_bytes(digits: int, offset_bytes: int) -> int:

@@ -2,7 +2,7 @@
 the shared memory of other GPUs."""
 
 import dataclasses
-from math import inf, prod
+from math import inf
 from typing import NamedTuple
 
 from workbench.algorithms import SortStrategy
@@ -27,8 +27,8 @@ _PASS_TILES = {
     (4, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), _MIDDLE_SORT: (1024, 16), inf: (512, 42)},
     (8, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 28)},
 }
-# Keys that are too skewed for buckets write long runs anyway, and gain from two blocks on an SM.
-_FALLBACK_TILES = {(4, True): (384, 24)}
+# Keys that are too skewed for buckets write long runs anyway, and gain more from having more warps.
+_FALLBACK_TILES = {(4, False): (512, 30), (4, True): (1024, 16)}
 _FINISH_TILE = 384, 15
 _LARGE_FINISH_TILE = 1024, 15
 
@@ -58,18 +58,20 @@ def default_policy(backend: Backend, problem: SortProblem) -> SortPolicy:
     threads, items = tiles[min(most for most in tiles if problem.rows * problem.length <= most)]
     strategy = SortStrategy.HYBRID if _suits_buckets(backend, problem) else SortStrategy.ONESWEEP
     policy = SortPolicy(strategy=strategy, block_threads=threads, items_per_thread=items)
+    return _fit_pass(backend, problem, policy)
+
+
+def fallback_policy(backend: Backend, problem: SortProblem, hybrid: SortPolicy) -> SortPolicy:
+    """The onesweep that follows the default `hybrid`."""
+    own = hybrid.block_threads, hybrid.items_per_thread
+    threads, items = _FALLBACK_TILES.get((_widest_bytes(problem), problem.stable), own)
+    return _fit_pass(backend, problem, SortPolicy(block_threads=threads, items_per_thread=items))
+
+
+def _fit_pass(backend: Backend, problem: SortProblem, policy: SortPolicy) -> SortPolicy:
     while _pass_shared_bytes(problem, policy) > min(backend.max_shared_bytes, _MOST_SHARED_BYTES):
         policy = dataclasses.replace(policy, items_per_thread=policy.items_per_thread - 2)
     return policy
-
-
-def fallback_policy(problem: SortProblem, hybrid: SortPolicy) -> SortPolicy:
-    """The onesweep that follows the default `hybrid`."""
-    own = hybrid.block_threads, hybrid.items_per_thread
-    threads, items = min(
-        own, _FALLBACK_TILES.get((_widest_bytes(problem), problem.stable), own), key=prod
-    )
-    return SortPolicy(block_threads=threads, items_per_thread=items)
 
 
 def resident_pass_blocks(backend: Backend, problem: SortProblem, policy: SortPolicy) -> int:
