@@ -36,7 +36,7 @@ _STYLE: dict[Any, Any] = {
 _drawing = threading.Lock()  # Matplotlib's settings are global.
 
 
-def chart(height: float, draw: Callable[[Figure], None]) -> Markup:
+def _chart(height: float, draw: Callable[[Figure], None]) -> Markup:
     """What `draw` puts on a figure that is as wide as the tables."""
     svg = io.StringIO()
     with _drawing, matplotlib.style.context(["default", _STYLE]):
@@ -62,7 +62,7 @@ def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], uni
         axes.margins(x=0.16)
         axes.set(xlabel=unit, ylabel=values.index.name, ylim=(len(values) - 0.5, -0.5))
 
-    return chart(0.8 + 0.27 * max(len(values), 3), draw)
+    return _chart(0.8 + 0.27 * max(len(values), 3), draw)
 
 
 def heat_map(
@@ -96,7 +96,7 @@ def heat_map(
             mesh, label=unit, aspect=12, pad=0.02, format="{x:,g}", **marks
         ).minorticks_off()
 
-    return chart(1.2 + 0.32 * max(len(values), 3), draw)
+    return _chart(1.2 + 0.32 * max(len(values), 3), draw)
 
 
 def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> Markup:
@@ -128,7 +128,7 @@ def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuMo
         panels[0].set_ylabel("occupancy")
         panels[0].yaxis.set_major_formatter(PercentFormatter(1))
 
-    return chart(2.4, draw)
+    return _chart(2.4, draw)
 
 
 def _longest(labels: "pd.Index[Any]") -> int:
