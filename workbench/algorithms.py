@@ -113,3 +113,17 @@ class SortStrategy(Choice):
     HYBRID = auto()
     BLOCK = auto()
     ALL_PAIRS = auto()
+
+
+# The header under cuda_src/ that declares each twin.
+HEADERS: dict[type[Choice], str] = {
+    LoadModifier: "thread/modifiers.cuh",
+    StoreModifier: "thread/modifiers.cuh",
+    LoadAlgorithm: "block/load.cuh",
+    StoreAlgorithm: "block/store.cuh",
+    ScanAlgorithm: "block/scan.cuh",
+    RankAlgorithm: "block/rank_warps.cuh",
+    BankSize: "block/rank_packed.cuh",
+    CarryAlgorithm: "agent/algorithms.cuh",
+    SortStrategy: "agent/algorithms.cuh",
+}

@@ -1,8 +1,6 @@
 // The choices that the device-wide sort and scan offer.
 #pragma once
 
-#include <block/algorithms.cuh>
-
 namespace wb {
 
 enum class SortStrategy {

@@ -4,7 +4,7 @@
 #include <agent/digit_look_back.cuh>
 #include <agent/pass.cuh>
 #include <block/for_each.cuh>
-#include <block/warp_counters.cuh>
+#include <block/rank_warps.cuh>
 #include <thread/packed.cuh>
 
 namespace wb {

@@ -1,11 +1,20 @@
 // Loads a tile of consecutive items into a block's registers.
 #pragma once
 
-#include <block/algorithms.cuh>
 #include <block/exchange.cuh>
 #include <thread/load_store.cuh>
 
 namespace wb {
+
+enum class LoadAlgorithm {
+  DIRECT,                     // each thread reads its own consecutive items
+  STRIPED,                    // coalesced; the items stay striped over the block
+  VECTORIZE,                  // DIRECT in words of up to 16 bytes
+  TRANSPOSE,                  // STRIPED, then a block-wide exchange to blocked
+  WARP_TRANSPOSE,             // WARP_STRIPED, then an exchange within each warp
+  WARP_TRANSPOSE_TIMESLICED,  // the same, with the warps taking turns in one warp's storage
+  WARP_STRIPED,               // coalesced; the items stay striped over each warp
+};
 
 // All threads call together, with a __syncthreads() before the storage is used again.
 // `input` is a pointer or a random-access iterator; VECTORIZE needs a T*, and reads item by item

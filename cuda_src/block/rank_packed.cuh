@@ -4,7 +4,12 @@
 #include <block/digits.cuh>
 #include <block/scan.cuh>
 
-namespace wb::detail {
+namespace wb {
+
+// How wide a word BASIC and MEMOIZE pack their counters into.
+enum class BankSize { FOUR_BYTES, EIGHT_BYTES };
+
+namespace detail {
 
 // Every thread has a 16-bit counter for every digit. Laid out by digit and then by thread, their
 // exclusive sum is where each thread's keys of each digit begin. Several digits' counters are
@@ -80,4 +85,5 @@ struct PackedRank {
   }
 };
 
-}  // namespace wb::detail
+}  // namespace detail
+}  // namespace wb

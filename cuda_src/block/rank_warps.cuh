@@ -3,7 +3,18 @@
 
 #include <block/warp_counters.cuh>
 
-namespace wb::detail {
+namespace wb {
+
+enum class RankAlgorithm {
+  BASIC,                   // a 16-bit counter for each thread and digit
+  MEMOIZE,                 // the same, keeping the counters in registers while they are scanned
+  MATCH,                   // a counter for each warp and digit; ballots find equal digits
+  MATCH_EARLY_COUNTS_ANY,  // counts by atomics first, then places by ballots
+  MATCH_EARLY_COUNTS_ATOMIC_OR,  // the same, finding equal digits by atomicOr
+  ATOMIC,                        // counts and places by atomics, then checks the order
+};
+
+namespace detail {
 
 template <typename Shape, int ITEMS, int RADIX_BITS, RankAlgorithm ALGORITHM,
           ScanAlgorithm SCAN_ALGORITHM>
@@ -109,4 +120,5 @@ struct WarpCountersRank {
   }
 };
 
-}  // namespace wb::detail
+}  // namespace detail
+}  // namespace wb

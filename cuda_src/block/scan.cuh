@@ -1,12 +1,17 @@
 // Prefix scans across a block.
 #pragma once
 
-#include <block/algorithms.cuh>
 #include <block/scan_strategies.cuh>
 #include <thread/operators.cuh>
 #include <thread/scan.cuh>
 
 namespace wb {
+
+enum class ScanAlgorithm {
+  RAKING,          // one warp rakes over all the threads' totals in shared memory
+  RAKING_MEMOIZE,  // the same, keeping them in registers between its two sweeps
+  WARP_SCANS,      // every warp scans by shuffles, then adds the totals of the warps before it
+};
 
 // Scans a tile in a blocked arrangement, in place, with any associative operator, which need not
 // commute. Every scan returns the tile's aggregate to all threads, without `initial` or a prefix.

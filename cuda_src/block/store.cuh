@@ -1,11 +1,20 @@
 // Stores a block's registers as a tile of consecutive items.
 #pragma once
 
-#include <block/algorithms.cuh>
 #include <block/exchange.cuh>
 #include <thread/load_store.cuh>
 
 namespace wb {
+
+// The loads of the same names, backwards.
+enum class StoreAlgorithm {
+  DIRECT,
+  STRIPED,
+  VECTORIZE,
+  TRANSPOSE,
+  WARP_TRANSPOSE,
+  WARP_TRANSPOSE_TIMESLICED,
+};
 
 // All threads call together, with a __syncthreads() before the storage is used again. The
 // transposing algorithms leave `items` rearranged.

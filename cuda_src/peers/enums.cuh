@@ -1,7 +1,10 @@
 // CUB's enumerator for each of ours. Those that CUB lacks are refused before anything is compiled.
 #pragma once
 
-#include <block/algorithms.cuh>
+#include <block/load.cuh>
+#include <block/radix_rank.cuh>
+#include <block/scan.cuh>
+#include <block/store.cuh>
 #include <cub/block/block_load.cuh>
 #include <cub/block/block_radix_rank.cuh>
 #include <cub/block/block_scan.cuh>

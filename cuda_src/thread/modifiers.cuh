@@ -15,6 +15,15 @@ enum class LoadModifier {
   VOLATILE,  // never merged or dropped; the one modifier that also suits shared memory
 };
 
+// The instruction for each but DEFAULT. thread/ptx.cuh makes functions of them.
+#define WB_LOAD_INSTRUCTIONS(X) \
+  X(CA, "ld.global.ca");        \
+  X(CG, "ld.global.cg");        \
+  X(CS, "ld.global.cs");        \
+  X(CV, "ld.global.cv");        \
+  X(LDG, "ld.global.nc");       \
+  X(VOLATILE, "ld.volatile")
+
 enum class StoreModifier {
   DEFAULT,   // the compiler's choice
   WB,        // write back
@@ -23,5 +32,12 @@ enum class StoreModifier {
   WT,        // write through
   VOLATILE,  // never merged or dropped; the one modifier that also suits shared memory
 };
+
+#define WB_STORE_INSTRUCTIONS(X) \
+  X(WB, "st.global.wb");         \
+  X(CG, "st.global.cg");         \
+  X(CS, "st.global.cs");         \
+  X(WT, "st.global.wt");         \
+  X(VOLATILE, "st.volatile")
 
 }  // namespace wb

@@ -53,18 +53,8 @@ struct CacheStore;
     }                                                                                         \
   }
 
-WB_CACHE_LOAD(CA, "ld.global.ca");
-WB_CACHE_LOAD(CG, "ld.global.cg");
-WB_CACHE_LOAD(CS, "ld.global.cs");
-WB_CACHE_LOAD(CV, "ld.global.cv");
-WB_CACHE_LOAD(LDG, "ld.global.nc");
-WB_CACHE_LOAD(VOLATILE, "ld.volatile");
-
-WB_CACHE_STORE(WB, "st.global.wb");
-WB_CACHE_STORE(CG, "st.global.cg");
-WB_CACHE_STORE(CS, "st.global.cs");
-WB_CACHE_STORE(WT, "st.global.wt");
-WB_CACHE_STORE(VOLATILE, "st.volatile");
+WB_LOAD_INSTRUCTIONS(WB_CACHE_LOAD);
+WB_STORE_INSTRUCTIONS(WB_CACHE_STORE);
 
 // Words that blocks pass to each other while they run: never torn, and never read stale from L1.
 struct Relaxed {

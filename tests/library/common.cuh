@@ -1,7 +1,6 @@
 // What the test cases share. library_cases.py says what a case is.
 #pragma once
 
-#include <block/algorithms.cuh>
 #include <block/shape.cuh>
 
 using namespace wb;

@@ -6,21 +6,20 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.algorithms import Choice
+from workbench.algorithms import HEADERS, Choice
 from workbench.paths import CUDA_SRC
 from workbench.policies import Policy
 from workbench.runtime import Program, open_backend
 
 ENUMS = [each for each in Choice.__subclasses__() if each.__module__ == Choice.__module__]
-ENUM_HEADERS = ("thread/modifiers.cuh", "block/algorithms.cuh", "agent/algorithms.cuh")
 POLICIES = [each for each in Policy.__subclasses__() if each.__module__ == Policy.__module__]
 
 
-def test_the_cpp_enums_have_the_same_members_in_the_same_order():
-    source = re.sub("//.*", "", "".join((CUDA_SRC / name).read_text() for name in ENUM_HEADERS))
-    bodies = re.findall(r"enum class (\w+) {(.*?)}", source, re.DOTALL)
-    in_cpp = {name: re.findall(r"\w+", body) for name, body in bodies}
-    assert in_cpp == {enum.__name__: list(enum.__members__) for enum in ENUMS}
+@pytest.mark.parametrize("enum", ENUMS)
+def test_the_cpp_enum_has_the_same_members_in_the_same_order(enum):
+    source = re.sub("//.*", "", (CUDA_SRC / HEADERS[enum]).read_text())
+    (body,) = re.findall(rf"enum class {enum.__name__} {{(.*?)}}", source, re.DOTALL)
+    assert re.findall(r"\w+", body) == list(enum.__members__)
 
 
 @pytest.mark.parametrize("enum", ENUMS)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.algorithms import Choice
+from workbench.algorithms import HEADERS, Choice
 from workbench.paths import CUDA_SRC
 from workbench.policies import Policy, cpp_constant
 
@@ -43,6 +43,11 @@ def _define(name: str, value: Definition) -> str:
     return cpp_constant(name, value)
 
 
+def _enum_headers(value: Definition) -> list[str]:
+    members = vars(value).values() if isinstance(value, Policy) else [value]
+    return [HEADERS[type(member)] for member in members if isinstance(member, Choice)]
+
+
 @dataclass(frozen=True)
 class Program:
     """Source whose `extern "C"` kernels a back end can load. It may include our headers."""
@@ -56,7 +61,9 @@ class Program:
 
         `headers` come first, for the types that the definitions name.
         """
-        includes = [f"#include <{header}>" for header in ("agent/algorithms.cuh", *headers)]
+        enums = (header for value in definitions.values() for header in _enum_headers(value))
+        needed = dict.fromkeys(["stdint.h", *enums, *headers])
+        includes = [f"#include <{header}>" for header in needed]
         defined = map(_define, definitions, definitions.values())
         return cls("\n".join([*includes, *defined, source, ""]))
 
