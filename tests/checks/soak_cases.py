@@ -106,8 +106,8 @@ def _keys(rng, dtype, count):
 
 
 def _scan_items(rng, dtype, op, count):
-    """Floats whose sums and products are exact in any order; other types take any bits."""
-    if dtype.kind in "fV" and op in ("sum", "product"):
+    """Floats must come out exact in any order, and NumPy refuses times that overflow."""
+    if dtype.kind in "fVm" and op in ("sum", "product"):
         return "signs", rng.choice(np.array([-1, 1], dtype), count)
     return _keys(rng, dtype, count)
 

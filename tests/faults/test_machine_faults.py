@@ -74,6 +74,17 @@ def test_an_old_driver_leaves_numpy_unless_cuda_is_asked_for():
     assert result == "[1 2]"
 
 
+def test_threads_that_need_one_program_load_it_once():
+    script = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+pycuda.compiler.SourceModule.side_effect = lambda *_, **__: time.sleep(0.1)
+list(ThreadPoolExecutor(4).map(open_backend("cuda")._module, [ANSWER] * 4))
+print(pycuda.compiler.SourceModule.call_count)
+"""
+    assert output_of(MOCK_DRIVER + script) == "1"
+
+
 def test_a_forked_child_does_not_call_its_parents_driver():
     script = """
 gpu = open_backend("cuda")

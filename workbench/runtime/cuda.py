@@ -38,6 +38,7 @@ class Cuda(Backend):
         self.context = context or self.device.retain_primary_context()
         self._context_handle = cu.CUcontext(self.context.handle)
         self._modules: dict[str, Any] = {}  # by the digest of their program
+        self._loading: dict[str, threading.Lock] = {}
         self._relay_of_stream: dict[int, _Relay] = {}
         self._staging = Staging(self._context_handle)
         self._pool = _new_pool(ordinal)
@@ -61,10 +62,7 @@ class Cuda(Backend):
 
     def kernel(self, program: Program, name: str, signature: str) -> Kernel:
         with self.activated():
-            if program.digest not in self._modules:
-                loaded = self._through_cache(pycuda.compiler.SourceModule, program)
-                self._modules.setdefault(program.digest, loaded)
-            module = self._modules[program.digest]
+            module = self._module(program)
             try:
                 function = module.get_function(name).prepare(signature)
             except pycuda.driver.LogicError:
@@ -126,6 +124,14 @@ class Cuda(Backend):
 
     def _attribute(self, name: str) -> int:
         return int(self.device.get_attribute(getattr(pycuda.driver.device_attribute, name)))
+
+    def _module(self, program: Program) -> Any:
+        """Loaded by one thread only: PyCUDA could not unload a spare copy from another."""
+        with self._loading.setdefault(program.digest, threading.Lock()):
+            if program.digest not in self._modules:
+                loaded = self._through_cache(pycuda.compiler.SourceModule, program)
+                self._modules[program.digest] = loaded
+            return self._modules[program.digest]
 
     def _through_cache(self, build: Any, program: Program) -> Any:
         with nvcc.staged(program, self.arch) as (folder, options):
