@@ -40,6 +40,7 @@ class Cuda(Backend):
         self._modules: dict[str, Any] = {}  # by the digest of their program
         self._loading: dict[str, threading.Lock] = {}
         self._relay_of_stream: dict[int, _Relay] = {}
+        self._relaying = threading.Lock()
         self._staging = Staging(self._context_handle)
         self._pool = _new_pool(ordinal)
         os.register_at_fork(after_in_child=self._disown)
@@ -149,8 +150,9 @@ class Cuda(Backend):
 
     def _relay(self, stream: int) -> "_Relay":
         if stream not in self._relay_of_stream:
-            with self.activated():
-                self._relay_of_stream.setdefault(stream, _Relay(stream))
+            with self._relaying, self.activated():
+                if stream not in self._relay_of_stream:
+                    self._relay_of_stream[stream] = _Relay(stream)
         return self._relay_of_stream[stream]
 
 
