@@ -85,6 +85,10 @@ __device__ __forceinline__ uint32_t lanes_before() {
 // The lanes whose `word` has the same `bit`, a mask, as the caller's. The whole warp must call.
 // Written in C++, the test of the bit is made twice and the result takes a select.
 __device__ __forceinline__ uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {
+#if __CUDA_ARCH__ >= 1000  // With the PTX below, CUDA 13.0's ptxas runs out of predicates there.
+  const uint32_t lanes = __ballot_sync(~0u, word & bit);
+  return word & bit ? lanes : ~lanes;
+#else
   uint32_t lanes;
   asm volatile(
       "{ .reg .pred set;"
@@ -94,6 +98,7 @@ __device__ __forceinline__ uint32_t lanes_sharing_bit(uint32_t word, uint32_t bi
       : "=r"(lanes)
       : "r"(word & bit));
   return lanes;
+#endif
 }
 
 // add_earlier adds the item of the lane `distance` before the caller in its group of `width`, if
