@@ -8,6 +8,7 @@ import pytest
 from workbench.runtime import DeviceError, Program
 from workbench.trace import COLUMNS, TracingEmulator, recorder, steps
 from workbench.trace.instructions import Operation
+from workbench.trace.steps import SourceLine, _source_line
 
 PATTERNS = Program("#include <patterns.cuh>\n", (Path(__file__).parent,))
 
@@ -95,6 +96,11 @@ def test_steps_are_in_order_and_name_their_source():
     assert [set(step.waste) for step in found] == [{1}, {1}, {32}, {1}]
     assert found[2].source.place.startswith("patterns.cuh:")
     assert found[2].source.text.endswith("tile[threadIdx.x * pitch + threadIdx.y];")
+
+
+def test_a_header_of_an_installation_that_is_gone_is_read_from_this_one():
+    line = _source_line(Path("/gone/workbench/cuda_src/block/store.cuh"), 2, Path("unused.so"))
+    assert line == SourceLine("block/store.cuh:2", "#pragma once")
 
 
 def test_columns_need_a_kernel_that_ran():

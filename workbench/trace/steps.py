@@ -116,6 +116,9 @@ def _source_lines(library: Path, sites: set[int]) -> dict[int, SourceLine]:
 
 
 def _source_line(path: Path, number: int, library: Path) -> SourceLine:
+    # The cache may hold what another installation built from the same headers.
+    header = CUDA_SRC / str(path).rpartition(f"/{CUDA_SRC.name}/")[2]
+    path = header if header.is_file() else path
     if path.is_file():
         source = path.read_text(errors="replace")
     else:  # A user's kernel is part of the compiled text, under a name of its own.
