@@ -24,7 +24,7 @@ def draw(table: pd.DataFrame) -> Figure:
         panel.imshow(np.log2(speedups), cmap="RdBu", norm=_LOG2_RANGE, aspect="auto")
         for row, column in np.argwhere(~np.isnan(speedups)):
             speedup = speedups[row, column]
-            colour = "white" if speedup > 3 else "firebrick" if speedup < 1 else "black"
+            colour = "white" if speedup > 2.6 else "firebrick" if speedup < 1 else "black"
             panel.text(
                 column, row, f"{speedup:.2f}", ha="center", va="center", color=colour, size=8
             )
