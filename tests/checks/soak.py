@@ -97,6 +97,16 @@ class Soak:
             self._streams.put(stream)
 
 
+def return_freed_memory():
+    """Makes resident memory a measure of what is in use.
+
+    Once large arrays have been freed, glibc lets each thread's heap keep up to 64 MiB of free
+    memory at its top, where malloc_trim does not reach. It does reach that of the main heap.
+    """
+    m_arena_max = -8
+    ctypes.CDLL(None).mallopt(m_arena_max, 1)
+
+
 @contextmanager
 def stage(name, seconds):
     """A hang ends the process, with every thread's traceback."""
@@ -149,6 +159,7 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     # With fewer hardware queues than streams, a call could be queued behind a rival.
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+    return_freed_memory()
     soak = Soak(args)
     if args.replay is not None:
         soak.check_numbered(args.replay)
