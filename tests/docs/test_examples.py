@@ -104,3 +104,9 @@ def test_the_examples_of_a_page_run_in_order(page, backend, names, monkeypatch):
         else:
             for line in text.replace("\\\n", " ").splitlines():
                 run_command(line.removeprefix(".venv/bin/"), has_gpu)
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("d*/*.md")], ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", EXAMPLE.sub("", page.read_text()))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
