@@ -203,8 +203,9 @@ class SortPolicy(Policy):
                 f"rank_algorithm {self.rank_algorithm} counts a tile's digits too late for a "
                 f"onesweep: choose {', '.join(map(str, _EARLY_COUNT_RANKS))}, or a DownsweepPolicy"
             )
-        if self.tile_items > 65_536:
-            yield f"a tile holds at most 65,536 keys, not {self.tile_items:,}"
+        most = 46_340 if self.strategy is SortStrategy.BLOCK else 65_536  # see agent/row_sort.cuh
+        if self.tile_items > most:
+            yield f"a tile holds at most {most:,} keys, not {self.tile_items:,}"
 
 
 @dataclass(frozen=True, kw_only=True)

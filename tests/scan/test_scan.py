@@ -1,5 +1,7 @@
 """The device-wide scan, held to NumPy."""
 
+from datetime import datetime
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -157,6 +159,8 @@ VALUES = np.arange(6)
         (VALUES, {"dtype": complex}, TypeError, "dtype is complex128"),
         (VALUES, {"dtype": "banana"}, TypeError, "dtype is 'banana'"),
         (VALUES, {"initial": 0.5}, ValueError, "initial is 0.5"),
+        (np.ones(2), {"initial": "3"}, ValueError, "initial is '3'"),
+        (np.ones(2, "m8[s]"), {"initial": np.timedelta64(1500, "ms")}, ValueError, "can hold"),
         (VALUES, {"initial": [1, 2]}, ValueError, "initial is"),
         (VALUES, {"initial": 300, "dtype": np.int8}, ValueError, "int8 can hold"),
         (VALUES, {"out": np.empty(6, np.int32)}, TypeError, "out has dtype int32"),
@@ -168,3 +172,12 @@ def test_bad_input(values, options, error, message):
     with pytest.raises(error, match=message):
         wb.exclusive_scan(values, backend="emulator", **options)
     assert VALUES.tolist() == list(range(6))
+
+
+@pytest.mark.parametrize(
+    "initial", ["2013-01-02", datetime(2013, 1, 2), np.datetime64("2013-01-02")]
+)
+def test_a_date_as_the_initial_value(initial):
+    dates = np.array(["2013-01-01", "2013-01-03", "2013-01-04"], "M8[ns]")
+    latest = wb.exclusive_scan(dates, op="max", initial=initial, backend="numpy")
+    assert_array_equal(latest, np.array(["2013-01-02", "2013-01-02", "2013-01-03"], "M8[ns]"))

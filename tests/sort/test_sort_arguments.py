@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,17 +122,49 @@ HUGE_TILE = wb.DownsweepPolicy(block_threads=1024, rank_algorithm="basic", radix
         (KEYS, {"out": np.ndarray(6, "i4", bytearray(4), strides=0)}, ValueError, "share memory"),
         (KEYS, {"policy": "fast"}, TypeError, "policy must be a SortPolicy"),
         (KEYS, {"policy": wb.ScanPolicy()}, wb.PolicyError, "not ScanPolicy"),
-        (KEYS, {"policy": HUGE_TILE, "out": KEYS}, wb.PolicyError, "bytes of shared memory"),
         (np.arange(2000), {"policy": POLICIES["block"]}, wb.PolicyError, "fit in a tile"),
         (KEYS.reshape(2, 3), {"policy": POLICIES["hybrid"]}, wb.PolicyError, "one row, not 2"),
         (KEYS, {"stream": "default"}, TypeError, "stream must be"),
+        (KEYS, {"axis": np.array([0, 1])}, TypeError, "axis must be"),
+        (KEYS, {"descending": np.array([0, 1])}, TypeError, "descending must be"),
+        (np.zeros(3, ml_dtypes.float8_e5m2), {}, TypeError, "keys has dtype float8_e5m2"),
+        (pd.Series([2**53 + 1, None], dtype="Int64"), {}, TypeError, "keys has missing values"),
+        (pd.Series(pd.date_range("2013", periods=2, tz="UTC")), {}, TypeError, "has a time zone"),
         (KEYS, {"backend": "opencl"}, ValueError, "backend is 'opencl'"),
     ],
 )
-def test_bad_sorts(keys, options, error, message):
+def test_bad_sorts(keys, options, error, message, backend_name):
     with pytest.raises(error, match=message):
-        wb.sort(keys, **{"backend": "emulator"} | options)
+        wb.sort(keys, **{"backend": backend_name} | options)
     assert KEYS.tolist() == [6, 5, 4, 3, 2, 1]
+
+
+def test_tiles_that_are_too_large():
+    with pytest.raises(wb.PolicyError, match="bytes of shared memory"):
+        wb.sort(KEYS, policy=HUGE_TILE, out=KEYS, backend="emulator")
+    assert KEYS.tolist() == [6, 5, 4, 3, 2, 1]
+    with pytest.raises(wb.PolicyError, match="at most 46,340 keys"):
+        wb.SortPolicy(strategy="BLOCK", block_threads=1024, items_per_thread=48)
+
+
+def test_torch_knows_that_its_tensor_was_written():
+    torch = pytest.importorskip("torch")
+    weights, keys = torch.ones(3, requires_grad=True), torch.tensor([3.0, 1, 2])
+    total = (weights * keys).sum()
+    wb.sort(keys, out=keys, backend="numpy")
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        total.backward()
+    with pytest.raises(ValueError, match="out requires a gradient"):
+        wb.sort(keys, out=weights, backend="numpy")
+    with torch.inference_mode():
+        assert wb.sort(keys, out=torch.empty(3), backend="numpy").tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("dtype", ["complex128", "bfloat16"])
+def test_strided_torch_values(dtype):
+    torch = pytest.importorskip("torch")
+    values = torch.arange(4).to(getattr(torch, dtype))[::2]
+    assert wb.sort_pairs(torch.tensor([3, 1]), values, backend="numpy")[1].tolist() == [2, 0]
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,10 @@ class Library(ABC):
     def result(self, array: Array) -> Any:
         return array.source
 
+    def claim(self, array: Array) -> None:
+        """Called on a caller's `out`, before it is written."""
+        return
+
     def current_stream(self, array: Array) -> int:
         return 0
 

@@ -19,6 +19,7 @@ class NumPy(Library):
             raise TypeError(
                 f"{name} is a masked array: pass its .filled() or .compressed() instead"
             )
+        _refuse_lossy_series(name, source)
         dlpack_only = hasattr(source, "__dlpack__") and not hasattr(source, "__array__")
         try:
             view = np.from_dlpack(source) if dlpack_only else np.asarray(source)
@@ -30,6 +31,15 @@ class NumPy(Library):
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         return self.describe(name, np.empty(shape, dtype))
+
+
+def _refuse_lossy_series(name: str, source: Any) -> None:
+    """NumPy would turn these of pandas' own types into floats or objects."""
+    dtype = getattr(source, "dtype", None)
+    if getattr(dtype, "tz", None):
+        raise TypeError(f"{name} has a time zone: pass its .dt.tz_convert(None) instead")
+    if getattr(dtype, "kind", None) in ("i", "u", "b") and getattr(source, "hasnans", False):
+        raise TypeError(f"{name} has missing values: pass its .fillna() or .dropna() instead")
 
 
 class CuPy(Library):
@@ -70,8 +80,8 @@ class PyTorch(Library):
             array = self.on_device(name, tensor, tuple(tensor.shape), dtype, strides, *memory)
         else:
             # Tensor.numpy() refuses the types that NumPy has only through ml_dtypes.
-            bits = tensor.view(getattr(torch, f"int{8 * min(dtype.itemsize, 8)}"))
-            view = tensor.numpy() if dtype.isbuiltin == 1 else bits.numpy().view(dtype)
+            bits = None if dtype.isbuiltin == 1 else getattr(torch, f"int{8 * dtype.itemsize}")
+            view = tensor.view(bits).numpy().view(dtype) if bits else tensor.numpy()
             array = self.on_host(name, tensor, view)
         array.writable = tensor is source
         return array
@@ -79,6 +89,12 @@ class PyTorch(Library):
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
 
         return self.describe(name, like.source.new_empty(shape, dtype=_torch_dtype(dtype)))
+
+    def claim(self, array: Array) -> None:
+        import torch
+
+        # Or a gradient that needs the old items would silently use the new.
+        torch.autograd.graph.increment_version(array.source)
 
     def current_stream(self, array: Array) -> int:
         import torch

@@ -15,6 +15,8 @@ def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dty
     if out is None:
         return source.like(name, shape, dtype)
     array = describe(name, out)
+    if getattr(out, "requires_grad", False):
+        raise ValueError(f"{name} requires a gradient, which cannot pass through this call")
     if not array.writable:
         if array.host is not None and not isinstance(out, np.ndarray):
             raise TypeError(
@@ -33,6 +35,7 @@ def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dty
         raise ValueError(f"{name} has items that share memory with each other")
     if not _same_items(array, source):
         check_apart(array, source)
+    array.library.claim(array)
     return array
 
 

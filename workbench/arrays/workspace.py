@@ -22,8 +22,10 @@ Order = tuple[int, ...] | None  # the array's axes as the kernels want them; Non
 _ALIGNMENT = 256
 
 
-def choose_backend(requested: str | None, array: Array) -> Backend | None:
+def choose_backend(requested: str | None, array: Array, stream: Any) -> Backend | None:
     """The back end for a call on this array; None stands for NumPy."""
+    if stream is not None:
+        stream_handle(stream)  # A script must not pass with NumPy and then fail on a GPU.
     if array.device is not None:
         # The environment only sets a default, which device arrays have no use for.
         if requested is not None and backend_name(requested) != "cuda":

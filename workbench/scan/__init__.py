@@ -21,7 +21,7 @@ from workbench.policies import ScanPolicy
 from workbench.scan import reference
 from workbench.scan.job import ScanProblem, plan_scan
 from workbench.scan.types import UFUNCS, identity, result_type
-from workbench.sort.order import KEY_TYPES, is_key_type
+from workbench.sort.order import KEY_TYPES, is_floating, is_key_type
 
 __all__ = ["exclusive_scan", "inclusive_scan"]
 
@@ -73,7 +73,7 @@ def _scan(
 ) -> Any:
     if policy is not None and not isinstance(policy, ScanPolicy):
         raise TypeError(f"policy must be a ScanPolicy, not {type(policy).__name__}")
-    backend = choose_backend(requested, values)
+    backend = choose_backend(requested, values, stream)
     result = check_output("out", out, values, (values.size,), dtype)
     if backend is None:
         assert values.host is not None
@@ -115,8 +115,20 @@ def _initial(initial: Any, op: str, dtype: np.dtype[Any]) -> NDArray[Any]:
         return np.zeros((), dtype) if op == "sum" else identity(op, dtype)
     try:
         converted = np.array(initial, dtype)
-        if converted.ndim == 0 and (dtype.kind not in "biu" or converted.item() == initial):
+        if converted.ndim == 0 and _is_kept(initial, converted):
             return converted
     except (TypeError, ValueError, OverflowError):
         pass
     raise ValueError(f"initial is {initial!r}, which is not one value that {dtype} can hold")
+
+
+def _is_kept(initial: Any, converted: NDArray[Any]) -> bool:
+    """Floats may round, but nothing else may change."""
+    kind = converted.dtype.kind
+    if kind in "mM":
+        return bool(np.isnat(converted) or converted == np.array(initial, f"{kind}8"))
+    return (
+        not isinstance(initial, str)
+        if is_floating(converted.dtype)
+        else converted.item() == initial
+    )

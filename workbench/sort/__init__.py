@@ -69,7 +69,7 @@ def argsort(
 ) -> Any:
     """The int64 or int32 indices that sort the keys, stably. See the module for the options."""
     _check_kind(kind, stable)
-    scalar = axis in (0, -1) and getattr(keys, "ndim", not np.isscalar(keys)) == 0
+    scalar = getattr(keys, "ndim", not np.isscalar(keys)) == 0 and axis in (0, -1)
     call = SortCall(keys, None if scalar else axis, descending, bits, policy, stream, backend)
     index = call.keys.library.supported(as_dtype(dtype))
     if index not in (np.int32, np.int64):

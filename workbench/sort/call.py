@@ -17,7 +17,7 @@ from workbench.runtime import Backend, Queue
 from workbench.sort import reference
 from workbench.sort.job import SortArrays, SortJob, SortProblem
 from workbench.sort.order import KEY_TYPES, is_key_type
-from workbench.sort.plan import check_policy, plan_sort
+from workbench.sort.plan import check_policy, check_shape, plan_sort
 from workbench.sort.tuned import tuned_policy
 
 _CARRIED_SIZES = (1, 2, 4, 8)  # Values of other sizes are gathered after the sort.
@@ -37,7 +37,7 @@ class SortCall:
         self.keys = array = describe("keys", keys)
         if not is_key_type(array.dtype):
             raise TypeError(f"keys has dtype {array.dtype}, but a key must be {KEY_TYPES}")
-        if descending not in (False, True):
+        if isinstance(descending, np.ndarray) or descending not in (False, True):
             raise TypeError(f"descending must be True or False, not {descending!r}")
         check_policy(policy)
         self.shape: Shape = (array.size,) if axis is None else array.shape  # of the results
@@ -46,7 +46,9 @@ class SortCall:
         self._descending = bool(descending)
         self._bits = None if bits is None else _check_bits(bits, array.dtype)
         self._policy, self._stream = policy, stream
-        self._backend = choose_backend(backend, array)
+        self._backend = choose_backend(backend, array, stream)
+        if policy and array.size:
+            check_shape(policy, array.size // self.length, self.length)
 
     def sort(self, out: Array) -> None:
         if not out.size:
@@ -180,7 +182,7 @@ def _sort_and_gather(
 
 
 def _check_axis(axis: int, dimensions: int) -> int:
-    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
+    if isinstance(axis, bool) or not hasattr(axis, "__index__") or getattr(axis, "shape", ()) != ():
         raise TypeError(f"axis must be an integer or None, not {axis!r}")
     return normalize_axis_index(operator.index(axis), dimensions)
 

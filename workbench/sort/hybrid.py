@@ -1,6 +1,6 @@
 """The HYBRID strategy: a pass or two into small buckets, which are finished in shared memory."""
 
-from workbench.policies import PolicyError, SortPolicy
+from workbench.policies import SortPolicy
 from workbench.runtime import Backend, Queue
 from workbench.runtime.job import ceil_div
 from workbench.sort import tuning
@@ -32,8 +32,6 @@ class HybridJob(SortJob):
         forced: bool,
     ) -> None:
         super().__init__(backend, problem, policy)
-        if problem.rows > 1:
-            raise PolicyError(f"strategy HYBRID sorts one row, not {problem.rows:,}")
         self._buckets = buckets = tuning.buckets(backend, problem)
         self._terms = buckets.number, buckets.linear_cost, buckets.curved_cost, forced
         self._into_buckets = into = Passes(backend, problem, policy)

@@ -17,7 +17,7 @@ class KeyOrder(NamedTuple):
 
 
 def is_floating(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or (dtype.kind == "V" and dtype.name == "bfloat16")
+    return dtype.char in "efdg" or (dtype.kind == "V" and dtype.name == "bfloat16")
 
 
 def is_key_type(dtype: np.dtype[Any]) -> bool:

@@ -21,6 +21,17 @@ def check_policy(policy: object) -> None:
         )
 
 
+def check_shape(policy: Policy, rows: int, length: int) -> None:
+    strategy = getattr(policy, "strategy", None)
+    if strategy is SortStrategy.HYBRID and rows > 1:
+        raise PolicyError(f"strategy HYBRID sorts one row, not {rows:,}")
+    if strategy in (SortStrategy.BLOCK, SortStrategy.ALL_PAIRS) and length > policy.tile_items:
+        raise PolicyError(
+            f"strategy {strategy} needs a row to fit in a tile, but {length:,} "
+            f"keys are more than its {policy.block_threads} x {policy.items_per_thread}"
+        )
+
+
 @lru_cache(maxsize=256)
 def plan_sort(backend: Backend, problem: SortProblem, policy: Policy | None = None) -> SortJob:
     """The job that runs exactly `policy`, or with None the built-in default."""
@@ -28,6 +39,7 @@ def plan_sort(backend: Backend, problem: SortProblem, policy: Policy | None = No
     if isinstance(policy, DownsweepPolicy):
         return DownsweepJob(backend, problem, policy)
     chosen = policy if isinstance(policy, SortPolicy) else default_policy(backend, problem)
+    check_shape(chosen, problem.rows, problem.length)
     match chosen.strategy:
         case SortStrategy.BLOCK:
             return BlockSortJob(backend, problem, chosen)

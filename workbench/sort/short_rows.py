@@ -1,20 +1,12 @@
 """The BLOCK and ALL_PAIRS strategies: one launch, for rows that fit in shared memory."""
 
-from workbench.policies import WARP_THREADS, PolicyError, SortPolicy
+from workbench.policies import WARP_THREADS, SortPolicy
 from workbench.runtime import Backend, Queue
 from workbench.runtime.job import ceil_div
 from workbench.sort.job import DATA_SIGNATURE, SortArrays, SortJob, SortProblem
 
 
 class _ShortRowsJob(SortJob):
-    def __init__(self, backend: Backend, problem: SortProblem, policy: SortPolicy) -> None:
-        super().__init__(backend, problem, policy)
-        if problem.length > policy.tile_items:
-            raise PolicyError(
-                f"strategy {policy.strategy} needs a row to fit in a tile, but {problem.length:,} "
-                f"keys are more than its {policy.block_threads} x {policy.items_per_thread}"
-            )
-
     def _launch(self, queue: Queue, blocks: int, arrays: SortArrays, *sizes: int) -> None:
         keys_in, keys_out, values_in, values_out = arrays
         data = *self._order, keys_in, keys_out, 0, values_in, values_out, 0, values_out, 1
