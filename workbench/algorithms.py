@@ -115,6 +115,8 @@ class SortStrategy(Choice):
     ALL_PAIRS = auto()
 
 
+ONE_TILE_STRATEGIES = (SortStrategy.BLOCK, SortStrategy.ALL_PAIRS)  # A tile holds a whole row.
+
 # The header under cuda_src/ that declares each twin.
 HEADERS: dict[type[Choice], str] = {
     LoadModifier: "thread/modifiers.cuh",

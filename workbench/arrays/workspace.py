@@ -17,9 +17,9 @@ from workbench.runtime import (
     open_backend,
     open_cuda,
 )
+from workbench.runtime.job import aligned
 
 Order = tuple[int, ...] | None  # the array's axes as the kernels want them; None for as they are
-_ALIGNMENT = 256
 
 
 def choose_backend(requested: str | None, array: Array, stream: Any) -> Backend | None:
@@ -83,7 +83,7 @@ class Workspace:
     def scratch(self, nbytes: int) -> int:
         """A buffer for `run`: a device address, or if negative a part of the scratch."""
         offset = self._scratch_bytes
-        self._scratch_bytes += -(-nbytes // _ALIGNMENT) * _ALIGNMENT
+        self._scratch_bytes += aligned(nbytes)
         return ~offset
 
     def input(self, array: Array, order: Order, alignment: int, *, numeric: bool = True) -> int:

@@ -5,12 +5,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from workbench.algorithms import Choice, LoadAlgorithm, RankAlgorithm, SortStrategy
+from workbench.algorithms import (
+    ONE_TILE_STRATEGIES,
+    Choice,
+    LoadAlgorithm,
+    RankAlgorithm,
+    SortStrategy,
+)
 from workbench.hardware import GpuModel, occupancy
 from workbench.measure.grid import Configuration
 from workbench.policies import WARP_THREADS, DownsweepPolicy, Policy, PolicyError, SortPolicy
 from workbench.primitives import PRIMITIVES, Workload
-from workbench.sort.tuned import ONE_TILE_STRATEGIES
 
 _THREADS = (128, 192, 256, 384, 512, 768, 1024)
 _FEWEST_WARPS = 8  # on an SM; fewer cannot hide the latency of memory

@@ -19,6 +19,11 @@ def _kernel(backend: Backend, program: Program, name: str, signature: str) -> Ke
     return backend.kernel(program, name, signature)
 
 
+def aligned(nbytes: int) -> int:
+    """The room that a part of the scratch takes, so that the next starts on a boundary."""
+    return ceil_div(nbytes, _ALIGNMENT) * _ALIGNMENT
+
+
 class Job:
     """Making one compiles nothing: `load` does, or else the first launch."""
 
@@ -44,5 +49,5 @@ class Job:
     def _reserve(self, nbytes: int) -> int:
         """Adds to the scratch, and returns where in it the new part begins."""
         offset = self.scratch_bytes
-        self.scratch_bytes += ceil_div(nbytes, _ALIGNMENT) * _ALIGNMENT
+        self.scratch_bytes += aligned(nbytes)
         return offset

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from workbench.algorithms import SortStrategy
+from workbench.algorithms import ONE_TILE_STRATEGIES, SortStrategy
 from workbench.policies import DownsweepPolicy, Policy, PolicyError, SortPolicy
 from workbench.runtime import Backend
 from workbench.sort.downsweep import DownsweepJob
@@ -25,7 +25,7 @@ def check_shape(policy: Policy, rows: int, length: int) -> None:
     strategy = getattr(policy, "strategy", None)
     if strategy is SortStrategy.HYBRID and rows > 1:
         raise PolicyError(f"strategy HYBRID sorts one row, not {rows:,}")
-    if strategy in (SortStrategy.BLOCK, SortStrategy.ALL_PAIRS) and length > policy.tile_items:
+    if strategy in ONE_TILE_STRATEGIES and length > policy.tile_items:
         raise PolicyError(
             f"strategy {strategy} needs a row to fit in a tile, but {length:,} "
             f"keys are more than its {policy.block_threads} x {policy.items_per_thread}"

@@ -16,12 +16,11 @@ import platformdirs
 from filelock import FileLock
 
 from workbench import provenance
-from workbench.algorithms import Choice, SortStrategy
+from workbench.algorithms import ONE_TILE_STRATEGIES, Choice
 from workbench.policies import DownsweepPolicy, Policy, SortPolicy
 from workbench.runtime import Backend
 from workbench.sort.job import SortProblem
 
-ONE_TILE_STRATEGIES = (SortStrategy.BLOCK, SortStrategy.ALL_PAIRS)
 _POLICIES = {kind.__name__: kind for kind in (SortPolicy, DownsweepPolicy)}
 
 
