@@ -24,7 +24,7 @@ from measure_helpers import (
 )
 
 import workbench as wb
-from workbench.measure import Runner, configurations
+from workbench.measure import Options, Runner, configurations
 from workbench.measure.journal import Journal
 
 SIZE = 100
@@ -173,3 +173,11 @@ def test_another_file_is_never_taken_for_a_journal(tmp_path):
     with pytest.raises(ValueError, match="not a sweep's journal"):
         wb.sweep("block_store", journal=path)
     assert path.read_text() == "Chapter 1"
+
+
+def test_a_row_that_hangs_does_not_hold_up_an_earlier_one():
+    first, hanging = configurations(unruly(), mode=[RIGHT, HANGS], size=SIZE)
+    options = Options(timeout=3600)  # Preparing the hanging row must not run it.
+    with Runner("emulator") as runner:
+        runner.prepare(hanging, options)
+        assert runner.prepare(first, options)()["status"] == "ok"

@@ -94,13 +94,13 @@ class Runner:
     def prepare(
         self, configuration: Configuration, options: Options, stopped: Stopped = lambda: False
     ) -> Callable[[], Row]:
-        """Does all that needs no GPU, and returns what finishes the row."""
+        """Does all that rows can do side by side, and returns what finishes this one."""
         primitive, workload = configuration.primitive, configuration.workload
         row = configuration.cells | failure(Status.OK, "") | self.target.cells
         row |= dict.fromkeys([*(MODEL if options.model else ()), *(CUB if options.cub else ())])
         row |= {"warm": options.warm, "source_hash": configuration.source_hash(self.target.model)}
         cubs: Row = {}
-        on_gpu: list[tuple[Row, Callable[[], Row]]] = []
+        in_turn: list[Callable[[], None]] = []
 
         def compile_for(cells: Row, each: Primitive[Any], policy: Policy) -> None:
             build = each.build(policy, workload, self.target.model)
@@ -110,12 +110,16 @@ class Runner:
                 measure = partial(trials.measure, each, policy, build.threads, options.warm)
                 load = partial(trials.load, self.target.device, workload, options.warm)
                 call = partial(self._gpu.call, measure, options.timeout, stopped, (workload, load))
-                on_gpu.append((cells, call))
+                in_turn.append(lambda: cells.update(call()))
 
         with trials.failures_into(row):
             policy = configuration.policy()
             compile_for(row, primitive, policy)
-            self._emulate(configuration, row, options, stopped)
+            emulate = self._emulation(configuration, row, options, stopped)
+            if self.target.device is None:
+                in_turn.append(emulate)  # Or a later row that hangs would hold this one up.
+            else:
+                emulate()
             if options.cub:
                 with trials.failures_into(cubs):
                     peer, cubs["departure"] = counterpart(primitive, policy)
@@ -124,8 +128,8 @@ class Runner:
                     cubs |= failure(Status.UNVERIFIED, "CUB runs only on a GPU")
 
         def finish() -> Row:
-            for cells, call in on_gpu:
-                cells.update(call())
+            for step in in_turn:
+                step()
             written = {"date": provenance.now(), "format_version": FORMAT_VERSION}
             return row | _cub_cells(row, cubs) | written
 
@@ -141,31 +145,41 @@ class Runner:
             row |= resource_cells(resources, build.threads, model)
             require_fit(row, build.threads, model)
 
-    def _emulate(
+    def _emulation(
         self, configuration: Configuration, row: Row, options: Options, stopped: Stopped
-    ) -> None:
-        """With a GPU this only adds the modelled columns. Without one it decides the row."""
+    ) -> Callable[[], None]:
+        """Compiles for the emulator, and returns what runs it. With a GPU that only adds the
+        modelled columns. Without one it decides the row."""
         decides = self.target.device is None
         if not decides and not options.model:
-            return
+            return lambda: None
         primitive, policy = configuration.primitive, configuration.policy()
         emulated = failure(Status.OK, "")
         with trials.failures_into(emulated):
             small = primitive.small(policy, configuration.workload)
             build = primitive.build(policy, small, self.target.model)
             primitive.compile(TracingEmulator(), build)
-            emulate = partial(trials.emulate, primitive, policy, small)
+
+        def call(traced_kernel: str | None) -> Row:
             seconds = options.timeout if decides else min(options.timeout, _MODEL_SECONDS)
-            emulated = self._emulator.call(partial(emulate, build.kernel), seconds, stopped)
-            if decides and emulated["detail"].endswith("to trace"):  # too long, but not wrong
-                emulated = self._emulator.call(partial(emulate, None), seconds, stopped)
-        if emulated["status"] == Status.OK:
-            row |= {name: emulated.get(name) for name in MODEL if options.model}
-        elif decides and emulated["status"] == Status.COMPILE_ERROR and self.target.compiler:
-            detail = f"nvcc compiles it, but the emulator cannot: {emulated['detail']}"
-            row |= failure(Status.UNVERIFIED, detail)
-        elif decides:
-            row |= emulated
+            emulate = partial(trials.emulate, primitive, policy, small, traced_kernel)
+            return self._emulator.call(emulate, seconds, stopped)
+
+        def run() -> None:
+            if emulated["status"] == Status.OK:
+                with trials.failures_into(emulated):
+                    cells = call(build.kernel)
+                    too_long_to_trace = decides and cells["detail"].endswith("to trace")
+                    emulated.update(call(None) if too_long_to_trace else cells)
+            if emulated["status"] == Status.OK:
+                row.update({name: emulated.get(name) for name in MODEL if options.model})
+            elif decides and emulated["status"] == Status.COMPILE_ERROR and self.target.compiler:
+                detail = f"nvcc compiles it, but the emulator cannot: {emulated['detail']}"
+                row.update(failure(Status.UNVERIFIED, detail))
+            elif decides:
+                row.update(emulated)
+
+        return run
 
 
 def _cub_cells(ours: Row, cubs: Row) -> Row:
