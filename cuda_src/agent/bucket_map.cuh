@@ -1,6 +1,7 @@
 // The hybrid sort's map from words to buckets. It never falls as the word rises, whatever sample
 // it was made from, so a poor sample costs time and nothing else.
 #pragma once
+
 #include <agent/sort_data.cuh>
 #include <block/bin_sort.cuh>
 
@@ -44,11 +45,19 @@ struct Window {
 
 enum class Spread : uint32_t { NO_BUCKETS, LINEAR, CURVED };
 
+// What a key costs, in sixteenths of a onesweep pass, on top of one whose bucket fits the finish.
+struct Budget {
+  static constexpr uint32_t LARGE = 96;  // at worst, in a bucket too large for the first finish
+  uint32_t leftover;                     // in one too large for both
+  uint32_t spare;                        // on average, before a plain onesweep is cheaper
+};
+
 template <typename Word>
 struct BucketMap {
   Spread spread;
   uint32_t scale;          // from a fraction to a bucket
   uint32_t large_buckets;  // how many the first finish has left to the second
+  Budget budget;
   Window<Word> window;
   Curves curves;
 };
@@ -68,7 +77,7 @@ struct BucketOf {
   }
 };
 
-// Calls visit(bucket_of), unless the sample spoke against buckets. The whole block calls, with
+// Calls visit(bucket_of), unless buckets have been declined. The whole block calls, with
 // shared memory for the curves.
 template <typename Order, typename Visit>
 __device__ __forceinline__ void with_buckets(const BucketMap<typename Order::Word>& map,

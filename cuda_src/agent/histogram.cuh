@@ -2,6 +2,7 @@
 // in order already. The block that completes a segment plans it.
 #pragma once
 
+#include <agent/completion.cuh>
 #include <agent/plan.cuh>
 #include <algorithm>
 #include <block/extent.cuh>
@@ -45,8 +46,9 @@ class HistogramAgent {
                                             const WordOf& word_of, const List& schedule)
       : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
 
-  // Each block takes an equal run of the tiles.
-  __device__ __forceinline__ void run(Place target) {
+  // Each block takes an equal run of the tiles, and calls observe(word) for each of their keys.
+  template <typename Observe>
+  __device__ __forceinline__ void run(Place target, Observe observe) {
     const auto tiles = schedule.tiles();
     const uint32_t last = uint64_t(tiles.count) * (blockIdx.x + 1) / gridDim.x;
     for (uint32_t tile = uint64_t(tiles.count) * blockIdx.x / gridDim.x; tile < last;) {
@@ -54,7 +56,7 @@ class HistogramAgent {
       const uint32_t end = min(last, segment.first_tile + segment.tiles);
       clear(tile, end);
       count(segment, Offset(tile - segment.first_tile) * TILE,
-            min(Offset(end - segment.first_tile) * TILE, Offset(segment.count)));
+            min(Offset(end - segment.first_tile) * TILE, Offset(segment.count)), observe);
       if (report(segment, end - tile)) {
         plan_segment<Shape>(segment, *schedule.progress, target, storage.varies);
       }
@@ -75,21 +77,26 @@ class HistogramAgent {
     __syncthreads();
   }
 
-  __device__ __forceinline__ void count(const SegmentHeader& segment, Offset begin, Offset end) {
+  template <typename Observe>
+  __device__ __forceinline__ void count(const SegmentHeader& segment, Offset begin, Offset end,
+                                        Observe observe) {
     const Key* const keys = data.keys(segment.source, segment.begin);
     const Offset last = segment.count - 1;
-    for (; begin + BATCH <= end; begin += BATCH)
-      count_batch(keys + begin, FullTile{}, last - begin);
-    if (begin < end) count_batch(keys + begin, int(end - begin), last - begin);
+    for (; begin + BATCH <= end; begin += BATCH) {
+      count_batch(keys + begin, FullTile{}, last - begin, observe);
+    }
+    if (begin < end) count_batch(keys + begin, int(end - begin), last - begin, observe);
   }
 
   // `last` is the position of the segment's last key, which has no next one to be compared with.
-  template <typename Valid>
-  __device__ __forceinline__ void count_batch(const Key* keys, Valid valid, Offset last) {
+  template <typename Valid, typename Observe>
+  __device__ __forceinline__ void count_batch(const Key* keys, Valid valid, Offset last,
+                                              Observe observe) {
     Key items[ITEMS] = {};
     for_each(valid, [&](int i, int index) { items[i] = keys[index]; });
     for_each(valid, [&](int i, int) {
       const Word word = word_of(items[i]);
+      observe(word);
       extent.include(word);
 #pragma unroll
       for (int digit = 0; digit < DIGITS; ++digit) {
@@ -145,15 +152,7 @@ class HistogramAgent {
       if (not_descending) atomicOr(&segment.not_descending, 1);
       if (has_ties) atomicOr(&segment.has_ties, 1);
     }
-    __syncthreads();
-
-    bool complete = false;
-    if (Shape::thread() == 0) {
-      __threadfence();
-      complete = atomicAdd(&segment.tiles_counted, tiles) + tiles == segment.tiles;
-      __threadfence();
-    }
-    return __syncthreads_or(complete);
+    return completes_work(segment.tiles_counted, tiles, segment.tiles);
   }
 
   static __device__ __forceinline__ void atomic_add(Offset* total, uint32_t count) {

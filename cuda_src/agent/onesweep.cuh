@@ -1,5 +1,6 @@
 // Carries out every step of every segment's plan, in one kernel.
 #pragma once
+
 #include <agent/copy_tile.cuh>
 #include <agent/onesweep_tile.cuh>
 

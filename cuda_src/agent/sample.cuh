@@ -21,6 +21,7 @@ class SampleAgent {
   using Sort = BlockBinSort<Shape, ITEMS>;
   using Map = BucketMap<Word>;
   static constexpr int SAMPLES = Shape::THREADS * ITEMS;
+  static constexpr uint32_t COUNT_COST = 6;  // of the census, which turning back would not save
 
   struct Survey {
     Extent<Word> extent;
@@ -111,9 +112,14 @@ class SampleAgent {
       return __umulhi(linear ? x : curves.fine(curves.coarse(x)), scale);
     });
     // Leftover buckets sort at about half the speed of a whole array, in their partial tiles.
-    const uint32_t cost =
-        (linear ? terms.linear_cost : terms.curved_cost) + overflow * onesweep_cost / 8;
-    if (!terms.forced && cost >= onesweep_cost) return Spread::NO_BUCKETS;
+    const uint32_t leftover_cost = 2 * onesweep_cost;
+    const uint32_t cost = linear ? terms.linear_cost : terms.curved_cost;
+    if (!terms.forced && cost + overflow * leftover_cost / 16 >= onesweep_cost) {
+      return Spread::NO_BUCKETS;
+    }
+    if (Shape::thread() == 0) {
+      map.budget = {leftover_cost, terms.forced ? ~0u : onesweep_cost + COUNT_COST - cost};
+    }
     return linear ? Spread::LINEAR : Spread::CURVED;
   }
 

@@ -1,5 +1,6 @@
 // Decoupled look-back for a device-wide scan, as a prefix callback for BlockScan.
 #pragma once
+
 #include <warp/scan.cuh>
 
 namespace wb {

@@ -104,7 +104,6 @@ struct Schedule {
 
   __device__ __forceinline__ Tiles tiles() const {
     const uint64_t listed = progress->listed;
-
     const bool whole = listed >> 32 > capacity;
     return {*this, whole, whole ? segments[capacity].tiles : uint32_t(listed)};
   }

@@ -113,7 +113,6 @@ class BlockBinSort {
          i += Shape::THREADS) {
       tile[i] = Item::largest();
     }
-
     __syncthreads();
 
     // The range's top bit is set after the shift, so its upper half is a precise enough divisor.

@@ -96,6 +96,8 @@ class BlockProxySort {
       }
       // The step before left its own pairs in order.
       if (!__syncthreads_or(swapped) && step > 0) return true;
+      // A run that fills a window and still moves will hardly come to rest in time.
+      if (step == 2 && __syncthreads_or(swapped && ties == (1u << ITEMS) - 1)) return false;
     }
     return false;
   }

@@ -1,10 +1,12 @@
 // The HYBRID sort: sample, count_buckets, partition, find_bounds, finish and finish_large. Then the
-// kernels of onesweep.cuh sort the buckets that are left, or everything if the sample said so.
+// kernels of onesweep.cuh sort the buckets that are left, or everything if the sample or the
+// census spoke against buckets.
 //
 // Needs: those of onesweep.cuh; Policy and PARTITION_BLOCKS; BUCKET_DIGITS, SamplePolicy,
 // FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy.
 #pragma once
 
+#include <agent/census.cuh>
 #include <agent/finish.cuh>
 #include <agent/sample.cuh>
 #include <kernels/onesweep.cuh>
@@ -12,6 +14,8 @@
 using Map = wb::BucketMap<Data::Word>;
 using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE_OF<Policy>>;
 using AnyBucketOf = wb::BucketOf<Data::Order, false>;
+constexpr int CENSUS_COUNTERS = HISTOGRAM_BYTES / 4;
+using Census = wb::Census<CENSUS_COUNTERS>;
 
 // Where the buckets are put: an argsort's finish cannot work in place, and the other sorts' first
 // pass must leave HOME, in case it is their input.
@@ -31,31 +35,49 @@ struct WithCurves {
   }
 };
 
+// Readies the onesweep for the buckets that will be left over, or else for the whole input.
+__device__ __forceinline__ void open_leftovers(const KeySchedule& leftovers, bool buckets,
+                                               uint64_t count, wb::Place source) {
+  if (threadIdx.x == 0) leftovers.reset(buckets ? 0 : leftovers.capacity + 1, 0);
+  leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_PLACE : source);
+}
+
 using Sample = wb::SampleAgent<Data, wb::BlockShape<SamplePolicy::BLOCK_THREADS>,
                                SamplePolicy::ITEMS_PER_THREAD>;
 WB_DYNAMIC_SHARED(sample, Sample::TempStorage);
 extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
     sample(const __grid_constant__ Data data, BucketSchedule partition, KeySchedule leftovers,
-           Map* map, uint64_t count, wb::BucketTerms terms, wb::Place source) {
+           Census census, Map* map, uint64_t count, wb::BucketTerms terms, wb::Place source) {
   const bool buckets =
       Sample(wb::dynamic_shared<Sample::TempStorage>()).run(data, count, terms, *map);
-  if (threadIdx.x == 0) {
-    partition.reset(buckets, 0);
-    leftovers.reset(buckets ? 0 : leftovers.capacity + 1, 0);
-  }
+  if (threadIdx.x == 0) partition.reset(buckets, 0);
   partition.open(0, 0, count, 0, source);
-  leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_PLACE : source);
+  open_leftovers(leftovers, buckets, count, source);
+  if (buckets) census.clear();
 }
 
-using CountStorage = WithCurves<Histogram<Policy, AnyBucketOf, BUCKET_DIGITS>>;
+template <typename BucketOf>
+using BucketHistogram = Histogram<Policy, BucketOf, BUCKET_DIGITS, HISTOGRAM_BYTES / 4>;
+using CensusAgent = wb::CensusAgent<wb::BlockShape<HISTOGRAM_THREADS>, CENSUS_COUNTERS,
+                                    TILE_OF<FinishPolicy>, TILE_OF<LargeFinishPolicy>>;
+struct CountStorage : WithCurves<BucketHistogram<AnyBucketOf>> {
+  CensusAgent::TempStorage census;
+};
 WB_DYNAMIC_SHARED(count_buckets, CountStorage);
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     count_buckets(const __grid_constant__ Data data,
-                  const __grid_constant__ BucketSchedule schedule, const Map* map) {
+                  const __grid_constant__ BucketSchedule schedule, KeySchedule leftovers,
+                  Census census, Map* map, uint64_t count, wb::Place source) {
   auto& storage = wb::dynamic_shared<CountStorage>();
   wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
-    using Agent = Histogram<Policy, decltype(bucket_of), BUCKET_DIGITS>;
-    Agent(storage.storage_of<Agent>(), data, bucket_of, schedule).run(BUCKET_PLACE);
+    using Agent = BucketHistogram<decltype(bucket_of)>;
+    CensusAgent sizes(storage.census, census);
+    Agent(storage.storage_of<Agent>(), data, bucket_of, schedule)
+        .run(BUCKET_PLACE, [&](uint32_t bucket) { sizes.count(bucket); });
+    if (sizes.report() && sizes.exceeds(map->budget, count)) {
+      if (threadIdx.x == 0) map->spread = wb::Spread::NO_BUCKETS;
+      open_leftovers(leftovers, false, count, source);
+    }
   });
 }
 

@@ -10,12 +10,12 @@
 template <typename PassPolicy>
 constexpr int TILE_OF = PassPolicy::BLOCK_THREADS * PassPolicy::ITEMS_PER_THREAD;
 
-template <typename PassPolicy, typename WordOf, int DIGITS>
+template <typename PassPolicy, typename WordOf, int DIGITS, int BYTES>
 using Histogram = wb::HistogramAgent<Data, WordOf, DIGITS, TILE_OF<PassPolicy>,
-                                     wb::BlockShape<HISTOGRAM_THREADS>, HISTOGRAM_BYTES>;
+                                     wb::BlockShape<HISTOGRAM_THREADS>, BYTES>;
 
 using KeySchedule = wb::Schedule<Offset, sizeof(Key), TILE_OF<KeyPolicy>>;
-using KeyHistogram = Histogram<KeyPolicy, Data::Order, sizeof(Key)>;
+using KeyHistogram = Histogram<KeyPolicy, Data::Order, sizeof(Key), HISTOGRAM_BYTES>;
 using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data, Data::Order, sizeof(Key)>;
 
 // A block for each row.
@@ -29,7 +29,7 @@ WB_DYNAMIC_SHARED(count_digits, KeyHistogram::TempStorage);
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     count_digits(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
   auto& storage = wb::dynamic_shared<KeyHistogram::TempStorage>();
-  KeyHistogram(storage, data, data.order, schedule).run(wb::Place::HOME);
+  KeyHistogram(storage, data, data.order, schedule).run(wb::Place::HOME, [](auto) {});
 }
 
 WB_DYNAMIC_SHARED(onesweep, KeyOnesweep::TempStorage);

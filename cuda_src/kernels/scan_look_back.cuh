@@ -2,6 +2,7 @@
 //
 // Needs: those of scan_types.cuh.
 #pragma once
+
 #include <agent/scan_look_back.cuh>
 #include <block/for_each.cuh>
 #include <kernels/scan_types.cuh>

@@ -17,10 +17,13 @@ from numpy.testing import assert_array_equal
 
 import workbench as wb
 from workbench.algorithms import Choice
+from workbench.bench.hostile import HostileKeys
 from workbench.hardware import gpu_model
 from workbench.primitives import PRIMITIVES, Input, Workload
 from workbench.runtime import Program
 from workbench.scan.job import ScanProblem, plan_scan
+from workbench.sort import tuning
+from workbench.sort.hybrid import HybridJob
 from workbench.sort.job import SortArrays, SortProblem
 from workbench.sort.plan import plan_sort
 
@@ -118,6 +121,16 @@ def _large_sorts(backend):
             yield _sort_exercise(backend, None, dtype, kind, 2**21 + 1001, inputs=[_even])
 
 
+def _misled_hybrid(backend, policy):
+    """Free to choose, as the default is, so that its census turns it back."""
+    problem = SortProblem(np.dtype("u4"), 24_001, value_bytes=4)
+    job = HybridJob(backend, problem, policy, policy, forced=False)
+    hostile = HostileKeys(problem.dtype, problem.length, tuning.buckets(backend, problem))
+    make = hostile.makers()["hidden_giant_bucket"]
+    inputs = [lambda rng, shape: make().reshape(shape)] * 2
+    return Exercise("sort pairs misled hybrid", job.program, partial(_sort, job, inputs))
+
+
 def _sorts(backend):
     exercise = partial(_sort_exercise, backend)
     small = wb.SortPolicy(block_threads=96, items_per_thread=7)
@@ -126,6 +139,7 @@ def _sorts(backend):
         length, rows = {"HYBRID": (24_001, 1), "ONESWEEP": (3001, 2)}.get(strategy.name, (301, 3))
         for dtype, kind in ("u4", "keys"), ("f8", "argsort"), ("i4", "pairs"):
             yield exercise(policy, dtype, kind, length, rows)
+    yield _misled_hybrid(backend, dataclasses.replace(small, strategy="hybrid"))
     for policy in covering(small):
         if policy.strategy not in (wb.SortStrategy.ONESWEEP, wb.SortStrategy.HYBRID):
             policy = dataclasses.replace(policy, strategy="onesweep")

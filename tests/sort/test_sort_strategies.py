@@ -65,6 +65,10 @@ def onesweep_steps(backend, keys, kind="keys", **options):
     return header[73 : 73 + header[72]].tolist()
 
 
+def census(job, scratch, group=1):
+    return scratch[job._census[0] :][: 4 * -(-job._buckets.number // group)].view(np.uint32)
+
+
 def hybrid_path(backend, keys, kind, *, forced=True, **options):
     job = HybridJob(backend, problem_of(keys, kind), HYBRID, FALLBACK, forced=forced)
     scratch = run_and_check(job, keys, **options)
@@ -72,6 +76,7 @@ def hybrid_path(backend, keys, kind, *, forced=True, **options):
     leftovers = int(scratch[progress + 4 :][:4].view(np.uint32)[0])
     return SimpleNamespace(
         spread=scratch[job._map],
+        counted=not forced and census(job, scratch).sum() == keys.size,
         large=int(scratch[job._map + 8 :][:4].view(np.uint32)[0]),
         leftovers=leftovers,
         overflowed=leftovers > capacity,
@@ -212,16 +217,56 @@ class TestHybrid:
             assert hybrid_path(backend, keys.astype(dtype), kind, forced=False).spread == NO_BUCKETS
 
 
-def test_keys_built_against_the_heuristics(backend):
-    size, dtype = 300_000, np.dtype("u8")
-    makers = HostileKeys(dtype, size, tuning.buckets(backend, SortProblem(dtype, size))).makers()
-    paths = {
-        name: hybrid_path(backend, make(), "keys", forced=False) for name, make in makers.items()
-    }
+def hostile_keys(backend, dtype, size=300_000):
+    dtype = np.dtype(dtype)
+    return HostileKeys(dtype, size, tuning.buckets(backend, SortProblem(dtype, size)))
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("u8", "keys"), ("u8", "argsort"), ("u4", "pairs")])
+def test_the_census_turns_back_from_a_sample_that_misled(backend, dtype, kind):
+    for name, make in hostile_keys(backend, dtype).makers().items():
+        path = hybrid_path(backend, make(), kind, forced=False, in_place=kind != "argsort")
+        if name in ("hidden_giant_bucket", "hidden_over_large"):
+            assert (path.counted, path.spread) == (True, NO_BUCKETS), name
+        elif name in ("clusters", "hidden_repeats"):
+            assert (path.counted, path.spread) == (True, LINEAR), name
+
+
+def test_a_policy_that_names_the_hybrid_keeps_its_buckets_however_full(backend):
+    makers = hostile_keys(backend, "u8").makers()
+    paths = {name: hybrid_path(backend, make(), "keys") for name, make in makers.items()}
     assert all(path.spread == LINEAR for name, path in paths.items() if "hidden" in name)
     assert paths["hidden_giant_bucket"].leftovers == 1
     assert paths["hidden_over_finish"].large > 10 > paths["hidden_over_finish"].leftovers
     assert paths["hidden_over_large"].leftovers > 3
+
+
+@pytest.mark.parametrize(
+    ("members", "share", "spread"),
+    [
+        (6500, 0.2, LINEAR),
+        (6500, 0.6, NO_BUCKETS),
+        (17_500, 0.1, LINEAR),
+        (17_500, 0.4, NO_BUCKETS),
+    ],
+)
+def test_the_census_weighs_how_many_keys_are_in_full_buckets(backend, members, share, spread):
+    hostile = hostile_keys(backend, "u4")
+    keys = np.where(hostile._even < share * 2**32, hostile._clusters(members), hostile._even)
+    path = hybrid_path(backend, hostile._hide(keys), "keys", forced=False)
+    assert (path.counted, path.spread) == (True, spread)
+    assert spread == NO_BUCKETS or path.large + path.leftovers > 0
+
+
+@pytest.mark.parametrize(("counters", "group"), [(128, 1), (64, 2), (16, 8)])
+def test_the_census_counts_every_bucket_or_group(backend, counters, group, rng, monkeypatch):
+    monkeypatch.setattr(tuning, "histogram", lambda *_: tuning.Histogram(128, 4 * counters, 2))
+    keys = rng.integers(0, 2**32, 300_000, np.uint32)
+    job = HybridJob(backend, problem_of(keys, "keys"), HYBRID, FALLBACK, forced=False)
+    scratch = run_and_check(job, keys)
+    bounds = scratch[job._bounds :][: 4 * job._buckets.number].view(np.uint32)
+    assert scratch[job._map] == LINEAR
+    assert_array_equal(census(job, scratch, group), np.diff(bounds[::group], append=keys.size))
 
 
 @pytest.mark.parametrize("kind", ["keys", "argsort"])

@@ -22,6 +22,7 @@ class HostileKeys:
         return {
             "giant_bucket": lambda: np.where(self._even % 8, self._crowd(), self._even),
             "clusters": lambda: self._clusters(finish // 100),
+            "hidden_repeats": lambda: self._hide(self._clusters(finish // 11, values=3)),
             "hidden_giant_bucket": lambda: self._hide(self._crowd()),
             "hidden_over_finish": lambda: self._hide(self._clusters(finish * 21 // 20)),
             "hidden_over_large": lambda: self._hide(self._clusters(large * 21 // 20)),
@@ -31,12 +32,13 @@ class HostileKeys:
         """Keys that span a fraction of one bucket."""
         return np.asarray(self._even >> (self._buckets.number.bit_length() + 1))
 
-    def _clusters(self, members: int) -> _Keys:
-        """Evenly spaced clusters of about this many keys, each far narrower than its gap."""
+    def _clusters(self, members: int, values: int = 0) -> _Keys:
+        """Evenly spaced clusters of about this many keys, each of so many neighbouring values or
+        else far narrower than its gap."""
         clusters = self._even.size // members + 1
         gap = np.iinfo(self._even.dtype).max // clusters
         which, within = np.divmod(self._even, gap)
-        return np.asarray(which * gap + within // 256)
+        return np.asarray(which * gap + within % (values or gap // 256))
 
     def _hide(self, keys: _Keys) -> _Keys:
         """Puts even keys just where SampleAgent::draw in cuda_src/agent/sample.cuh looks."""

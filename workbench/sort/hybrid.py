@@ -8,6 +8,8 @@ from workbench.sort.job import DATA_SIGNATURE, SortArrays, SortJob, SortProblem
 from workbench.sort.onesweep import KEY_SIGNATURES, PASS_SIGNATURE, Passes
 from workbench.sort.schedule import SCHEDULE_SIGNATURE, Schedule, segment_bytes, tile_bytes
 
+# The kernels that choose whether to use buckets take both schedules, the census, map and length.
+_CHOICE_SIGNATURE = f"{PASS_SIGNATURE}{SCHEDULE_SIGNATURE}PPQPQ"
 _MAP_BYTES = 5376  # BucketMap in cuda_src/agent/bucket_map.cuh
 _LEFTOVERS_SHARE = 0.05  # the most scratch for listing leftover buckets, beside that for the items
 _BOUNDS_THREADS = 256
@@ -15,7 +17,7 @@ _FINISH_BLOCKS_PER_SM = 24  # a multiple of most numbers that can be resident, s
 
 
 class HybridJob(SortJob):
-    """Unless `forced`, a sample decides on the device between buckets and a plain onesweep.
+    """Unless `forced`, a sample and a census decide on the device between buckets and a onesweep.
 
     `policy` is for the passes into buckets, and `fallback` for those of that onesweep.
     """
@@ -47,8 +49,8 @@ class HybridJob(SortJob):
             LargeFinishPolicy=buckets.large_finish,
         )
         self.signatures = KEY_SIGNATURES | {
-            "sample": f"{PASS_SIGNATURE}{SCHEDULE_SIGNATURE}PQ4II",
-            "count_buckets": f"{PASS_SIGNATURE}P",
+            "sample": f"{_CHOICE_SIGNATURE}4II",
+            "count_buckets": f"{_CHOICE_SIGNATURE}I",
             "partition": f"{PASS_SIGNATURE}P",
             "find_bounds": f"{DATA_SIGNATURE}PPQI",
             "finish": f"{DATA_SIGNATURE}PPPI{SCHEDULE_SIGNATURE}",
@@ -63,6 +65,7 @@ class HybridJob(SortJob):
         self._map = self._reserve(_MAP_BYTES)
         self._bounds = self._reserve((buckets.number + 1) * offset)
         self._large = self._reserve(4 * buckets.number)
+        self._census = self._reserve(4 * buckets.number), self._reserve(4)
         self._partition = Schedule(self._reserve, 0, into.row_tiles, buckets.digits, offset)
         self._leftovers = Schedule(
             self._reserve, capacity, by_keys.row_tiles + capacity, problem.key_bytes, offset
@@ -78,10 +81,11 @@ class HybridJob(SortJob):
         def launch(name: str, blocks: int, threads: int, *arguments: int) -> None:
             queue.launch(kernels[name], blocks, threads, *data, *arguments)
 
-        sampling = *partition, *leftovers, bucket_map, length, *self._terms, source
-        launch("sample", 1, buckets.sample.block_threads, *sampling)
-        count, move = kernels["count_buckets"], kernels["partition"]
-        self._into_buckets.launch(queue, count, move, *data, *partition, bucket_map)
+        census = *[scratch + part for part in self._census], buckets.number
+        choice = *partition, *leftovers, *census, bucket_map, length
+        launch("sample", 1, buckets.sample.block_threads, *choice, *self._terms, source)
+        launch("count_buckets", *self._into_buckets.count_shape, *choice, source)
+        launch("partition", *self._into_buckets.move_shape, *partition, bucket_map)
         blocks = ceil_div(buckets.number + 1, _BOUNDS_THREADS)
         launch("find_bounds", blocks, _BOUNDS_THREADS, bucket_map, bounds, length, buckets.number)
         tables = bucket_map, bounds, scratch + self._large
@@ -89,4 +93,5 @@ class HybridJob(SortJob):
         launch("finish", blocks, buckets.finish.block_threads, *tables, buckets.number, *leftovers)
         blocks = min(buckets.number, self.backend.sm_count)
         launch("finish_large", blocks, buckets.large_finish.block_threads, *tables)
-        self._by_keys.launch(queue, kernels["count_digits"], kernels["onesweep"], *data, *leftovers)
+        launch("count_digits", *self._by_keys.count_shape, *leftovers)
+        launch("onesweep", *self._by_keys.move_shape, *leftovers)

@@ -1,7 +1,7 @@
 """The ONESWEEP strategy: one read to count, then one pass for each digit that varies."""
 
 from workbench.policies import SortPolicy
-from workbench.runtime import Backend, Kernel, Queue
+from workbench.runtime import Backend, Queue
 from workbench.runtime.job import ceil_div
 from workbench.runtime.program import Definition
 from workbench.sort import tuning
@@ -23,11 +23,10 @@ class Passes:
         self.resident = tuning.resident_pass_blocks(backend, problem, policy)
         self._histogram = tuning.histogram(backend, problem)
         tiles = problem.rows * self.row_tiles
-        self._pass_blocks = min(tiles, backend.sm_count * self.resident)
         # A block's 32-bit counters must not overflow, however few SMs there are.
-        self._histogram_blocks = min(
-            tiles, max(backend.sm_count * self._histogram.resident, problem.length >> 30)
-        )
+        counting = max(backend.sm_count * self._histogram.resident, problem.length >> 30)
+        self.count_shape = min(tiles, counting), self._histogram.threads  # blocks and threads
+        self.move_shape = min(tiles, backend.sm_count * self.resident), policy.block_threads
 
     def definitions(self) -> dict[str, Definition]:
         """What cuda_src/kernels/onesweep.cuh needs to sort keys by these passes."""
@@ -37,10 +36,6 @@ class Passes:
             "HISTOGRAM_THREADS": self._histogram.threads,
             "HISTOGRAM_BYTES": self._histogram.counter_bytes,
         }
-
-    def launch(self, queue: Queue, count: Kernel, move: Kernel, *arguments: int) -> None:
-        queue.launch(count, self._histogram_blocks, self._histogram.threads, *arguments)
-        queue.launch(move, self._pass_blocks, self.policy.block_threads, *arguments)
 
 
 class OnesweepJob(SortJob):
@@ -79,7 +74,8 @@ class OnesweepJob(SortJob):
             rows = min(self._batch_rows, problem.rows - first)
             data = self._data(self._from_row(first, arrays) if first else arrays, scratch)
             queue.launch(listing, rows, _LISTING_THREADS, *schedule, problem.length, source)
-            self._passes.launch(queue, count, move, *data, *schedule)
+            queue.launch(count, *self._passes.count_shape, *data, *schedule)
+            queue.launch(move, *self._passes.move_shape, *data, *schedule)
 
     def _from_row(self, row: int, arrays: SortArrays) -> SortArrays:
         problem = self.problem

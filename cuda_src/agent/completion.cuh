@@ -1,0 +1,21 @@
+// Lets the last block to do its share of some work carry on with the result, while none waits.
+#pragma once
+
+#include <block/shape.cuh>
+
+namespace wb {
+
+// Adds the block's `share` to `done`, and returns whether that has now reached `all`. If so, what
+// every block wrote before its own call is visible. The whole block calls.
+__device__ __forceinline__ bool completes_work(uint32_t& done, uint32_t share, uint32_t all) {
+  __syncthreads();
+  bool complete = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    complete = atomicAdd(&done, share) + share == all;
+    __threadfence();
+  }
+  return __syncthreads_or(complete);
+}
+
+}  // namespace wb
