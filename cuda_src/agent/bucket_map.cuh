@@ -3,7 +3,7 @@
 #pragma once
 
 #include <agent/sort_data.cuh>
-#include <block/bin_sort.cuh>
+#include <block/extent.cuh>
 
 namespace wb {
 

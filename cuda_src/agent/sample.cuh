@@ -3,6 +3,7 @@
 
 #include <agent/bucket_map.cuh>
 #include <agent/plan.cuh>
+#include <block/bin_sort.cuh>
 #include <block/reduce.cuh>
 
 namespace wb {

@@ -11,19 +11,6 @@
 
 namespace wb {
 
-// Shifts `range` and anything below it into 32 bits, using as many of them as it can.
-template <typename Word>
-struct Top32 {
-  int shift;
-
-  static __device__ __forceinline__ Top32 of_range(Word range) {
-    return {sizeof(Word) == 8 ? __clzll(range | 1) : __clz(uint32_t(range) | 1)};
-  }
-  __device__ __forceinline__ uint32_t operator()(Word word) const {
-    return word << shift >> (8 * sizeof(Word) - 32);
-  }
-};
-
 // A counting sort into bins of one or two words leaves every word near its place. Each thread then
 // sorts a window of ITEMS in registers, and windows that straddle those merge them. Words that
 // crowd into a few bins would take many such rounds, and go through radix passes instead.

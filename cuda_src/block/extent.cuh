@@ -1,7 +1,8 @@
-// The least and the greatest of some unsigned words.
+// The least and the greatest of some unsigned words, and their places between those.
 #pragma once
 
 #include <block/shape.cuh>
+#include <warp/reduce.cuh>
 
 namespace wb {
 
@@ -17,22 +18,18 @@ struct alignas(2 * sizeof(Word)) Extent {
   __device__ __forceinline__ void include(Word word) { *this = *this | Extent{word, word}; }
 };
 
-__device__ __forceinline__ uint32_t warp_max(uint32_t word) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_max_sync(ALL_LANES, word);
-#else
-#pragma unroll
-  for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2) {
-    word = max(word, shuffle(word, ptx::lane_id() ^ distance));
-  }
-  return word;
-#endif
-}
+// Shifts `range` and anything below it into 32 bits, using as many of them as it can.
+template <typename Word>
+struct Top32 {
+  int shift;
 
-__device__ __forceinline__ uint64_t warp_max(uint64_t word) {
-  const uint32_t high = warp_max(uint32_t(word >> 32));
-  return uint64_t(high) << 32 | warp_max(word >> 32 == high ? uint32_t(word) : 0);
-}
+  static __device__ __forceinline__ Top32 of_range(Word range) {
+    return {sizeof(Word) == 8 ? __clzll(range | 1) : __clz(uint32_t(range) | 1)};
+  }
+  __device__ __forceinline__ uint32_t operator()(Word word) const {
+    return word << shift >> (8 * sizeof(Word) - 32);
+  }
+};
 
 // Gives every thread the union of all their extents, in fewer steps than a BlockReduce takes.
 // All threads call together, with a __syncthreads() before the storage is used again.

@@ -13,7 +13,7 @@ struct Findings {
 __device__ __forceinline__ bool before(Item a, Item b) { return a < b || (a == a && b != b); }
 
 __device__ __forceinline__ uint64_t hash(Item item) {
-  uint64_t z = (wb::bit_cast<wb::WordOf<sizeof(Item)>>(item) + 1ull) * 0x9e3779b97f4a7c15;
+  uint64_t z = (wb::bit_cast<wb::WidestWord<sizeof(Item)>>(item) + 1ull) * 0x9e3779b97f4a7c15;
   z = (z ^ z >> 29) * 0xbf58476d1ce4e5b9;
   return z ^ z >> 32;
 }

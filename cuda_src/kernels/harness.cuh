@@ -51,7 +51,7 @@ __device__ __forceinline__ void read_striped(const T* input, T (&items)[ITEMS]) 
 // another number, which the compiler cannot rule out, so it must still compute every item.
 template <typename Item>
 __device__ __forceinline__ void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_fold) {
-  using Word = std::conditional_t<(sizeof(Item) < 4), wb::WordOf<sizeof(Item)>, uint32_t>;
+  using Word = std::conditional_t<(sizeof(Item) < 4), wb::WidestWord<sizeof(Item)>, uint32_t>;
   struct Words {
     Word words[sizeof(Item) / sizeof(Word)];
   };

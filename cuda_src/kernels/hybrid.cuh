@@ -3,7 +3,8 @@
 // census spoke against buckets.
 //
 // Needs: those of onesweep.cuh; Policy and PARTITION_BLOCKS; BUCKET_DIGITS, SamplePolicy,
-// FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy.
+// BUCKET_HISTOGRAM_BYTES, CENSUS_COUNTERS, FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy,
+// LARGE_FINISH_BLOCKS.
 #pragma once
 
 #include <agent/census.cuh>
@@ -14,7 +15,6 @@
 using Map = wb::BucketMap<Data::Word>;
 using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE_OF<Policy>>;
 using AnyBucketOf = wb::BucketOf<Data::Order, false>;
-constexpr int CENSUS_COUNTERS = HISTOGRAM_BYTES / 4;
 using Census = wb::Census<CENSUS_COUNTERS>;
 
 // Where the buckets are put: an argsort's finish cannot work in place, and the other sorts' first
@@ -57,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
 }
 
 template <typename BucketOf>
-using BucketHistogram = Histogram<Policy, BucketOf, BUCKET_DIGITS, HISTOGRAM_BYTES / 4>;
+using BucketHistogram = Histogram<Policy, BucketOf, BUCKET_DIGITS, BUCKET_HISTOGRAM_BYTES>;
 using CensusAgent = wb::CensusAgent<wb::BlockShape<HISTOGRAM_THREADS>, CENSUS_COUNTERS,
                                     TILE_OF<FinishPolicy>, TILE_OF<LargeFinishPolicy>>;
 struct CountStorage : WithCurves<BucketHistogram<AnyBucketOf>> {
@@ -66,8 +66,10 @@ struct CountStorage : WithCurves<BucketHistogram<AnyBucketOf>> {
 WB_DYNAMIC_SHARED(count_buckets, CountStorage);
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     count_buckets(const __grid_constant__ Data data,
-                  const __grid_constant__ BucketSchedule schedule, KeySchedule leftovers,
-                  Census census, Map* map, uint64_t count, wb::Place source) {
+                  const __grid_constant__ BucketSchedule schedule,
+                  const __grid_constant__ KeySchedule leftovers,
+                  const __grid_constant__ Census census, Map* map, uint64_t count,
+                  wb::Place source) {
   auto& storage = wb::dynamic_shared<CountStorage>();
   wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
     using Agent = BucketHistogram<decltype(bucket_of)>;
@@ -129,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH
 
 using LargeFinish = wb::FinishAgent<LargeFinishPolicy, Data>;
 WB_DYNAMIC_SHARED(finish_large, LargeFinish::TempStorage);
-extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS)
+extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS, LARGE_FINISH_BLOCKS)
     finish_large(const __grid_constant__ Data data, const Map* map, const Offset* bounds,
                  const uint32_t* large) {
   const auto bounds_of = [&](uint32_t i) { return bounds + large[i]; };

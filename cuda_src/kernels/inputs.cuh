@@ -45,7 +45,7 @@ __device__ T draw(Distribution distribution, uint64_t seed, uint64_t i, uint64_t
   const auto sparse = [&](int draws) {
     uint64_t word = bits(0);
     for (int n = 1; n < draws; ++n) word &= bits(n);
-    return wb::bit_cast<T>(wb::WordOf<sizeof(T)>(word));
+    return wb::bit_cast<T>(wb::WidestWord<sizeof(T)>(word));
   };
 
   switch (distribution) {

@@ -1,6 +1,6 @@
 // CUB's device-wide sort and scan behind a C interface, as peers for benchmarks.
 //
-// Needs: Item, and for the sort Value (void for keys alone) and ARGSORT; or else SCAN defined.
+// Needs: Item, and for the sort Value (void for keys alone) and ARGSORT; or else WB_SCAN defined.
 // As in CUB, a call with no scratch only says how much it needs. CUB tunes by the width of its
 // item count, so `wide` chooses between int64_t and int.
 
@@ -10,7 +10,7 @@ extern "C" int cub_version() { return CUB_VERSION; }
 
 extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaError_t(error)); }
 
-#ifdef SCAN
+#ifdef WB_SCAN
 
 #include <cub/device/device_scan.cuh>
 

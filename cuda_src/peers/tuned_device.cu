@@ -1,11 +1,7 @@
-// CUB's device-wide sort and scan under one of our policies, with the C interface of device.cu.
+// CUB's device-wide sort and scan under one of our policies, called as in device.cu.
 //
 // Needs: Item; Offset, an unsigned type that holds the count; Tuned, as printed by
 // Policy.to_cpp(cub=True); and one of WB_DOWNSWEEP, WB_ONESWEEP and WB_SCAN defined.
-
-#include <cub/version.cuh>
-
-extern "C" int cub_version() { return CUB_VERSION; }
 
 extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaError_t(error)); }
 

@@ -128,17 +128,6 @@ WB_ADD_EARLIER(double, "f64", "d", WB_SHUFFLE_64)
 #undef WB_SHUFFLE_32
 #undef WB_SHUFFLE_64
 
-// The sum of all 32 lanes' words, in each of them.
-__device__ __forceinline__ uint32_t warp_sum(uint32_t word) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_add_sync(~0u, word);
-#else
-#pragma unroll
-  for (int distance = 16; distance > 0; distance /= 2) word += __shfl_xor_sync(~0u, word, distance);
-  return word;
-#endif
-}
-
 // Starts to bring the line that holds `address` into L2.
 __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

@@ -28,7 +28,7 @@ __device__ __forceinline__ To bit_cast(const From& from) {
 
 // The widest machine word, of 1 to 16 bytes, whose size divides BYTES.
 template <size_t BYTES>
-using WordOf = std::conditional_t<
+using WidestWord = std::conditional_t<
     BYTES % 16 == 0, uint4,
     std::conditional_t<BYTES % 8 == 0, uint64_t,
                        std::conditional_t<BYTES % 4 == 0, uint32_t,
@@ -37,7 +37,7 @@ using WordOf = std::conditional_t<
 // A T as the widest words that its alignment allows.
 template <typename T>
 struct Words {
-  using Word = WordOf<alignof(T)>;
+  using Word = WidestWord<alignof(T)>;
   static constexpr int COUNT = sizeof(T) / sizeof(Word);
   Word words[COUNT];
 };
@@ -48,7 +48,7 @@ constexpr size_t ALIGNMENT_OF_BOTH = alignof(A) > alignof(B) ? alignof(A) : alig
 
 // COUNT items, aligned so that they move in words as wide as their total size allows.
 template <typename T, int COUNT>
-struct alignas(ALIGNMENT_OF_BOTH<T, WordOf<sizeof(T) * COUNT>>) Vector {
+struct alignas(ALIGNMENT_OF_BOTH<T, WidestWord<sizeof(T) * COUNT>>) Vector {
   T items[COUNT];
 };
 

@@ -4,6 +4,7 @@ import workbench as wb
 from workbench.cub_policies import cub_departure
 from workbench.hardware import gpu_model
 from workbench.measure import configurations
+from workbench.measure.cub_device import CubPeer
 from workbench.measure.cub_headers import cub_version
 from workbench.measure.peers import counterpart
 from workbench.runtime import Program, nvcc
@@ -78,3 +79,15 @@ def test_another_cub_is_used_and_an_edit_to_it_is_seen(tmp_path, monkeypatch):
     for number, version in ((901_203, "CUB 9.12.3"), (901_204, "CUB 9.12.4")):
         header.write_text(f"#define CUB_VERSION {number}")
         assert cub_version() == version
+
+
+def test_the_benchmark_s_peer_is_built_again_after_an_edit_to_cub(tmp_path):
+    (folder := tmp_path / "cub").mkdir()
+    (folder / "version.cuh").touch()
+    program = Program(
+        '#include <cub/edited.cuh>\nextern "C" { int cub_version() { return EDIT; } '
+        "void error_text() {} void run() {} }"
+    )
+    for edit in 1, 2:
+        (folder / "edited.cuh").write_text(f"#define EDIT {edit}")
+        assert CubPeer(program, "sm_90", tmp_path).version == f"0.0.{edit}"

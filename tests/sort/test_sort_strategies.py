@@ -226,9 +226,11 @@ def hostile_keys(backend, dtype, size=300_000):
 def test_the_census_turns_back_from_a_sample_that_misled(backend, dtype, kind):
     for name, make in hostile_keys(backend, dtype).makers().items():
         path = hybrid_path(backend, make(), kind, forced=False, in_place=kind != "argsort")
-        if name in ("hidden_giant_bucket", "hidden_over_large"):
+        # Wide keys save so many passes by buckets that the large finish still pays.
+        too_slow = name == "hidden_over_finish" and dtype == "u4"
+        if too_slow or name in ("hidden_giant_bucket", "hidden_over_large"):
             assert (path.counted, path.spread) == (True, NO_BUCKETS), name
-        elif name in ("clusters", "hidden_repeats"):
+        elif name in ("clusters", "hidden_repeats", "hidden_over_finish"):
             assert (path.counted, path.spread) == (True, LINEAR), name
 
 
@@ -258,15 +260,18 @@ def test_the_census_weighs_how_many_keys_are_in_full_buckets(backend, members, s
     assert spread == NO_BUCKETS or path.large + path.leftovers > 0
 
 
-@pytest.mark.parametrize(("counters", "group"), [(128, 1), (64, 2), (16, 8)])
+@pytest.mark.parametrize(("counters", "group"), [(79, 1), (78, 2), (16, 8)])
 def test_the_census_counts_every_bucket_or_group(backend, counters, group, rng, monkeypatch):
-    monkeypatch.setattr(tuning, "histogram", lambda *_: tuning.Histogram(128, 4 * counters, 2))
+    monkeypatch.setattr(tuning, "census", lambda *_: tuning.Census(4096, counters))
     keys = rng.integers(0, 2**32, 300_000, np.uint32)
     job = HybridJob(backend, problem_of(keys, "keys"), HYBRID, FALLBACK, forced=False)
     scratch = run_and_check(job, keys)
     bounds = scratch[job._bounds :][: 4 * job._buckets.number].view(np.uint32)
     assert scratch[job._map] == LINEAR
     assert_array_equal(census(job, scratch, group), np.diff(bounds[::group], append=keys.size))
+
+    scratch = run_and_check(job, hostile_keys(backend, "u4").makers()["hidden_giant_bucket"]())
+    assert (census(job, scratch, group).sum(), scratch[job._map]) == (keys.size, NO_BUCKETS)
 
 
 @pytest.mark.parametrize("kind", ["keys", "argsort"])
@@ -317,8 +322,8 @@ def test_defaults_fit_the_least_shared_memory(shape):
     assert max(kernel.dynamic_shared_bytes for kernel in kernels.values()) <= 64 << 10
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_120"])
-def test_the_default_compiles_for_the_oldest_and_newest_gpus(arch):
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_120"])
+def test_the_default_compiles_for_and_fits_other_gpus(arch):
     gpu = Emulator()
     gpu.max_shared_bytes = gpu_model(arch).max_shared_bytes
     job = plan_sort(gpu, SortProblem(np.dtype("u8"), 2**28))

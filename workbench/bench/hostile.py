@@ -19,12 +19,14 @@ class HostileKeys:
     def makers(self) -> dict[str, Callable[[], _Keys]]:
         """The hidden ones look even to the sample."""
         finish, large = self._buckets.finish.tile_items, self._buckets.large_finish.tile_items
+        mean = self._even.size // self._buckets.number
         return {
             "giant_bucket": lambda: np.where(self._even % 8, self._crowd(), self._even),
             "clusters": lambda: self._clusters(finish // 100),
             "hidden_repeats": lambda: self._hide(self._clusters(finish // 11, values=3)),
             "hidden_giant_bucket": lambda: self._hide(self._crowd()),
             "hidden_over_finish": lambda: self._hide(self._clusters(finish * 21 // 20)),
+            "hidden_alternate": lambda: self._hide(self._clusters(2 * mean)),
             "hidden_over_large": lambda: self._hide(self._clusters(large * 21 // 20)),
         }
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from workbench.runtime.cuda import Cuda
 
 SUITES = ("sort", "hostile", "scan", "calls", "rows", "host", "costs")
-_HOSTILE_SIZE = 2**26
+_HOSTILE_SIZE = 2**26  # and any larger that is chosen; small sorts use no buckets
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,9 @@ def run_suites(gpu: "Cuda", chosen: Selection, cub: Path | None = None) -> Itera
     """Yields each comparison, and a line of text for each cost."""
     cells = list(product(chosen.operations, chosen.sizes))
     sorts = [("sort", op, size) for op, size in cells]
-    sorts += [("hostile", op, _HOSTILE_SIZE) for op in chosen.operations if op.dtype.kind == "u"]
+    unsigned = [op for op in chosen.operations if op.dtype.kind == "u"]
+    large = [_HOSTILE_SIZE, *(size for size in chosen.sizes if size > _HOSTILE_SIZE)]
+    sorts += product(["hostile"], unsigned, large)
     sorts = [cell for cell in sorts if cell[0] in chosen.suites]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         peers = {

@@ -1,6 +1,7 @@
 """CUB's DeviceRadixSort and DeviceScan, built into shared libraries and called on our queues."""
 
 import ctypes
+import hashlib
 import os
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.runtime import CppType, DeviceError, Program, toolchain
+from workbench.runtime import CppType, DeviceError, Program, nvcc, toolchain
 from workbench.runtime.cache import cache_entry
 
 if TYPE_CHECKING:
@@ -20,9 +21,18 @@ def cub_include_dir(given: str | Path | None = None) -> Path | None:
     """The folder that holds `cub/`, under the one given or WORKBENCH_CUB. None is nvcc's own."""
     if not (root := given or os.environ.get("WORKBENCH_CUB")):
         return None
-    if header := next(Path(root).resolve().glob("**/cub/version.cuh"), None):
+    if header := next(Path(root).expanduser().resolve().glob("**/cub/version.cuh"), None):
         return header.parent.parent
     raise FileNotFoundError(f"no CUB headers under {root}: cub/version.cuh is missing")
+
+
+def cub_hash(given: str | Path | None = None) -> str:
+    """Changes with any edit to the CUB of `cub_include_dir`. nvcc's own changes only with nvcc."""
+    digest = hashlib.sha256()
+    if folder := cub_include_dir(given):
+        for header in sorted(folder.glob("cub/**/*.cuh")):
+            digest.update(header.read_bytes())
+    return digest.hexdigest()
 
 
 def sort_program(dtype: np.dtype[Any], value_bytes: int = 0, *, argsort: bool = False) -> Program:
@@ -33,7 +43,7 @@ def sort_program(dtype: np.dtype[Any], value_bytes: int = 0, *, argsort: bool = 
 
 def scan_program(dtype: np.dtype[Any]) -> Program:
     """An inclusive sum, in the items' own type."""
-    return Program.from_source("#define SCAN\n#include <peers/device.cu>", Item=dtype)
+    return Program.from_source("#define WB_SCAN\n#include <peers/device.cu>", Item=dtype)
 
 
 class CubPeer:
@@ -41,14 +51,13 @@ class CubPeer:
 
     def __init__(self, program: Program, arch: str, include: str | Path | None = None) -> None:
         headers = cub_include_dir(include)
-        release = headers and (headers / "cub/version.cuh").read_text()
-        nvcc = toolchain.nvcc()
-        with cache_entry(program.digest, arch, release, toolchain.version(nvcc)) as folder:
+        with cache_entry(program.digest, arch, cub_hash(include), nvcc.identity()) as folder:
             if not (library := folder / "peer.so").exists():
                 (folder / "peer.cu").write_text(program.source)
                 includes = [f"-I{path}" for path in (headers, *program.include_path) if path]
                 flags = ["-std=c++17", "-O3", f"-arch={arch}", "-shared", "-Xcompiler=-fPIC"]
-                toolchain.run(nvcc, *flags, *includes, "peer.cu", "-o", library, cwd=folder)
+                files = "peer.cu", "-o", library
+                toolchain.run(toolchain.nvcc(), *flags, *includes, *files, cwd=folder)
         self._library = ctypes.CDLL(str(library))
         self._library.error_text.restype = ctypes.c_char_p
         pointer = ctypes.c_void_p

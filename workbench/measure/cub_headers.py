@@ -1,10 +1,9 @@
 """The CUB that sweeps measure: the one in WORKBENCH_CUB, or else the one that comes with nvcc."""
 
-import hashlib
 import re
 from functools import cached_property
 
-from workbench.measure.cub_device import cub_include_dir
+from workbench.measure.cub_device import cub_hash, cub_include_dir
 from workbench.runtime import Program, nvcc
 
 
@@ -18,15 +17,6 @@ class _CubProgram(Program):
 def with_cub(program: Program) -> Program:
     folder = cub_include_dir()
     return _CubProgram(program.source, (folder,)) if folder else program
-
-
-def cub_hash() -> str:
-    """Changes with any edit to the CUB in WORKBENCH_CUB. nvcc's own changes only with nvcc."""
-    digest = hashlib.sha256()
-    if folder := cub_include_dir():
-        for header in sorted(folder.glob("cub/**/*.cuh")):
-            digest.update(header.read_bytes())
-    return digest.hexdigest()
 
 
 def cub_version() -> str:

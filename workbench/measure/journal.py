@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.measure.columns import Row, Status
-from workbench.measure.cub_headers import cub_hash
+from workbench.measure.cub_device import cub_hash
 from workbench.measure.grid import Configuration
 from workbench.measure.runner import Options
 from workbench.measure.target import Target

@@ -25,6 +25,11 @@ class Compiled:
     resources: dict[str, Resources]  # by kernel name
 
 
+def identity() -> tuple[str | None, ...]:
+    """What decides nvcc's output, besides its arguments."""
+    return toolchain.version(toolchain.nvcc()), *map(os.environ.get, _VARIABLES)
+
+
 @contextmanager
 def staged(program: Program, arch: str) -> Iterator[tuple[Path, list[str]]]:
     """The program's locked cache folder, and the options that make nvcc compile it.
@@ -32,8 +37,7 @@ def staged(program: Program, arch: str) -> Iterator[tuple[Path, list[str]]]:
     The source goes in by --pre-include, since PyCUDA would run the preprocessor on every cache
     hit if it saw an #include. The folder's name already depends on all the headers.
     """
-    compiler = toolchain.version(toolchain.nvcc()), *map(os.environ.get, _VARIABLES)
-    with cache_entry(program.digest, arch, _FLAGS, compiler) as folder:
+    with cache_entry(program.digest, arch, _FLAGS, identity()) as folder:
         stub = folder / "program.cu"
         if not stub.exists():
             stub.write_text(program.source)

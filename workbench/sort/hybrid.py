@@ -38,15 +38,20 @@ class HybridJob(SortJob):
         self._terms = buckets.number, buckets.linear_cost, buckets.curved_cost, forced
         self._into_buckets = into = Passes(backend, problem, policy)
         self._by_keys = by_keys = Passes(backend, problem, fallback)
+        census = tuning.census(backend, problem)
+        self._large_resident = tuning.resident_finish_blocks(backend, problem, buckets.large_finish)
         self.program = self._instantiate(
             "kernels/hybrid.cuh",
             **by_keys.definitions(),
             PARTITION_BLOCKS=into.resident,
             BUCKET_DIGITS=buckets.digits,
             SamplePolicy=buckets.sample,
+            BUCKET_HISTOGRAM_BYTES=census.histogram_bytes,
+            CENSUS_COUNTERS=census.counters,
             FinishPolicy=buckets.finish,
-            FINISH_BLOCKS=buckets.resident,
+            FINISH_BLOCKS=tuning.resident_finish_blocks(backend, problem, buckets.finish),
             LargeFinishPolicy=buckets.large_finish,
+            LARGE_FINISH_BLOCKS=self._large_resident,
         )
         self.signatures = KEY_SIGNATURES | {
             "sample": f"{_CHOICE_SIGNATURE}4II",
@@ -91,7 +96,7 @@ class HybridJob(SortJob):
         tables = bucket_map, bounds, scratch + self._large
         blocks = min(buckets.number, self.backend.sm_count * _FINISH_BLOCKS_PER_SM)
         launch("finish", blocks, buckets.finish.block_threads, *tables, buckets.number, *leftovers)
-        blocks = min(buckets.number, self.backend.sm_count)
+        blocks = min(buckets.number, self.backend.sm_count * self._large_resident)
         launch("finish_large", blocks, buckets.large_finish.block_threads, *tables)
         launch("count_digits", *self._by_keys.count_shape, *leftovers)
         launch("onesweep", *self._by_keys.move_shape, *leftovers)

@@ -17,6 +17,7 @@ _COMPARISONS_PER_SM = 2**19  # ALL_PAIRS takes as long over these as a onesweep'
 _SMALL_SORT, _MIDDLE_SORT = 2**21, 2**25  # items
 # A kernel that takes more than 196 KB leaves so little L1 that its loads slow down.
 _MOST_SHARED_BYTES = 195 << 10
+_SMALL_TABLES_BYTES = 8 << 10  # the bucket map's curves, and the like
 
 # A pass's (threads, items per thread) for sorts of up to so many items: small tiles give every SM
 # one, and large tiles write long runs. They are keyed by the bytes of the wider of key and value,
@@ -30,13 +31,21 @@ _PASS_TILES = {
 # Keys that are too skewed for buckets write long runs anyway, and gain more from having more warps.
 _FALLBACK_TILES = {(4, False): (512, 30), (4, True): (1024, 16)}
 _FINISH_TILE = 384, 15
-_LARGE_FINISH_TILE = 1024, 15
+# Items of one word leave room for two blocks on an SM, which hide each other's barriers.
+_LARGE_FINISH_TILE, _ONE_WORD_LARGE_FINISH_TILE = (1024, 15), (768, 15)
 
 
 class Histogram(NamedTuple):
     threads: int
     counter_bytes: int
     resident: int  # blocks on an SM
+
+
+class Census(NamedTuple):
+    """How count_buckets shares out its memory."""
+
+    histogram_bytes: int
+    counters: int
 
 
 class Buckets(NamedTuple):
@@ -46,12 +55,11 @@ class Buckets(NamedTuple):
     curved_cost: int
     sample: Policy
     finish: Policy
-    resident: int  # blocks of the finish on an SM
     large_finish: Policy
 
 
 def default_policy(backend: Backend, problem: SortProblem) -> SortPolicy:
-    """With HYBRID, a sample still decides whether buckets are used."""
+    """With HYBRID, a sample and a census still decide whether buckets are used."""
     if short := _short_row_policy(backend, problem):
         return short
     tiles = _PASS_TILES[_widest_bytes(problem), problem.stable]
@@ -86,11 +94,16 @@ def histogram(backend: Backend, problem: SortProblem) -> Histogram:
     return Histogram(1024, 128 << 10 if backend.max_shared_bytes > 140 << 10 else 32 << 10, 1)
 
 
+def census(backend: Backend, problem: SortProblem) -> Census:
+    kernel = histogram(backend, problem)
+    histogram_bytes = kernel.counter_bytes // 4
+    room = min(backend.max_shared_bytes, _MOST_SHARED_BYTES) // kernel.resident
+    return Census(histogram_bytes, (room - histogram_bytes - _SMALL_TABLES_BYTES) // 4)
+
+
 def buckets(backend: Backend, problem: SortProblem) -> Buckets:
-    finish, large = (_fit_finish(backend, problem, *t) for t in (_FINISH_TILE, _LARGE_FINISH_TILE))
-    registers = finish.items_per_thread * _item_bytes(problem) // 4 + 24
-    shared_bytes = finish.tile_items * _finish_slot_bytes(problem)
-    resident = _resident(backend, finish.block_threads, registers, shared_bytes)
+    large_tile = _LARGE_FINISH_TILE if _item_bytes(problem) > 4 else _ONE_WORD_LARGE_FINISH_TILE
+    finish, large = (_fit_finish(backend, problem, *tile) for tile in (_FINISH_TILE, large_tile))
 
     # Buckets are two thirds full, or up to seven eighths if that saves a pass.
     count = ceil_div(3 * problem.length, 2 * finish.tile_items)
@@ -106,7 +119,13 @@ def buckets(backend: Backend, problem: SortProblem) -> Buckets:
         costs = 16 * digits + 15, 17 * digits + 19
     else:
         costs = 17 * digits + 22, 21 * digits + 26
-    return Buckets(count, digits, *costs, sample, finish, resident, large)
+    return Buckets(count, digits, *costs, sample, finish, large)
+
+
+def resident_finish_blocks(backend: Backend, problem: SortProblem, finish: Policy) -> int:
+    registers = finish.items_per_thread * _item_bytes(problem) // 4 + 24
+    shared_bytes = finish.tile_items * _finish_slot_bytes(problem)
+    return _resident(backend, finish.block_threads, registers, shared_bytes)
 
 
 def _fit_finish(backend: Backend, problem: SortProblem, threads: int, items: int) -> Policy:
@@ -164,7 +183,7 @@ def _pass_shared_bytes(problem: SortProblem, policy: SortPolicy) -> int:
     tag_bytes = 4 if problem.stable else 2 * (policy.strategy is SortStrategy.HYBRID)
     item_bytes = max(problem.key_bytes, problem.carried_bytes) + tag_bytes
     counter_bytes = 4 * RADIX * (policy.block_threads // WARP_THREADS)
-    return policy.tile_items * item_bytes + counter_bytes + (8 << 10)
+    return policy.tile_items * item_bytes + counter_bytes + _SMALL_TABLES_BYTES
 
 
 def _resident(backend: Backend, threads: int, registers: int, shared_bytes: int) -> int:

@@ -41,12 +41,6 @@ inline T add_earlier(T item, int distance, uint32_t mask, int width) {
   const T earlier = __shfl_up_sync(mask, item, distance, width);
   return emulator::lane % width < distance ? item : earlier + item;
 }
-inline uint32_t warp_sum(uint32_t word) {
-  const uint64_t* words = emulator::meet(~0u, word);
-  uint32_t sum = 0;
-  for (int lane = 0; lane < 32; ++lane) sum += words[lane];
-  return sum;
-}
 inline void prefetch(const void*) {}
 template <typename T>
 inline T* as_global(T* pointer) {
