@@ -21,13 +21,14 @@ from workbench.policies import (
     BlockScanPolicy,
     BlockStorePolicy,
     DownsweepPolicy,
+    Policy,
     PolicyError,
     ScanPolicy,
     SortPolicy,
     ThreadLoadPolicy,
     ThreadStorePolicy,
 )
-from workbench.runtime import release_memory
+from workbench.runtime import BackendUnavailableError, CompileError, DeviceError, release_memory
 from workbench.scan import exclusive_scan, inclusive_scan
 from workbench.sort import argsort, sort_pairs
 
@@ -51,16 +52,20 @@ _LAZY = {
 }
 
 __all__ = [
+    "BackendUnavailableError",
     "BankSize",
     "BlockLoadPolicy",
     "BlockRankPolicy",
     "BlockScanPolicy",
     "BlockStorePolicy",
     "CarryAlgorithm",
+    "CompileError",
+    "DeviceError",
     "DownsweepPolicy",
     "Kernel",
     "LoadAlgorithm",
     "LoadModifier",
+    "Policy",
     "PolicyError",
     "RankAlgorithm",
     "ScanAlgorithm",

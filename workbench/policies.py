@@ -226,3 +226,11 @@ class ScanPolicy(Policy):
                 yield f"a scan needs its items in a blocked arrangement, which {algorithm!r} is not"
         if self.carry_algorithm is CarryAlgorithm.LOOK_BACK and self.block_threads < WARP_THREADS:
             yield f"LOOK_BACK needs a whole warp, but block_threads is {self.block_threads}"
+
+
+def check_policy_kind(policy: object, *kinds: type[Policy]) -> None:
+    """For a `policy` argument, which may be None."""
+    if policy is not None and not isinstance(policy, kinds):
+        error = PolicyError if isinstance(policy, Policy) else TypeError
+        wanted = " or a ".join(kind.__name__ for kind in kinds)
+        raise error(f"policy must be a {wanted}, not {type(policy).__name__}")

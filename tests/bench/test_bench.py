@@ -71,7 +71,7 @@ def test_the_summary_and_the_chart_show_losses_too():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--cub", "."], "no CUB headers"), (["--csv", "missing/a.csv"], "no folder missing")],
+    [(["--cub", "."], "no CUB headers"), (["--csv", "missing/a.csv"], "there is no folder")],
 )
 def test_mistakes_are_refused_before_anything_runs(options, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

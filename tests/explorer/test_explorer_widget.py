@@ -191,3 +191,19 @@ def test_the_memory_view_of_ones_own_kernel(backend):
     costs = re.findall(r"shared load</small><b>([^<]*)", explorer._details.memory.html)
     assert costs == ["31 extra passes", "No bank conflict"]
     assert "output[first + i] = rows[" in explorer._details.memory.html
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("primitive", "axes"),
+    [("block_scan", {}), ("sort", {"strategy": ["onesweep", "hybrid"]})],
+)
+def test_the_cub_switch_times_cub_beside_every_row(primitive, axes, rng):
+    keys = rng.integers(0, 2**32, 2**20, np.uint32)
+    explorer = wb.explore(primitive, backend="cuda", keys=keys, **axes).wait()
+    assert "CUB" not in explorer._bandwidth.html
+    next(each for each in explorer._controls.switches if "CUB" in each.description).value = True
+    table = explorer.wait().table
+    assert set(table["status"]) == set(table["cub_status"]) == {"ok"}
+    assert table["speedup_over_cub"].notna().all()
+    assert "CUB" in explorer._bandwidth.html

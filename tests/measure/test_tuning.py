@@ -165,6 +165,13 @@ def test_a_damaged_file_is_ignored_with_advice_until_it_is_replaced(tuned_dir, s
     assert tuned.tuned_policy(backend, problem) == WINNER
 
 
+def test_the_folder_may_be_named_from_home(backend, tuned_dir, monkeypatch):
+    monkeypatch.setenv("HOME", str(tuned_dir))
+    monkeypatch.setenv("WORKBENCH_TUNED_DIR", "~/mine")
+    save_winner(backend)
+    assert list((tuned_dir / "mine").rglob("*.json"))
+
+
 def test_a_folder_that_cannot_be_saved_in_is_refused_before_the_search(tuned_dir, monkeypatch):
     (tuned_dir / "file").touch()
     monkeypatch.setenv("WORKBENCH_TUNED_DIR", str(tuned_dir / "file" / "below"))

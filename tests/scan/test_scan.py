@@ -165,7 +165,8 @@ VALUES = np.arange(6)
         (VALUES, {"initial": 300, "dtype": np.int8}, ValueError, "int8 can hold"),
         (VALUES, {"out": np.empty(6, np.int32)}, TypeError, "out has dtype int32"),
         (VALUES[1:], {"out": VALUES[:-1]}, ValueError, "out overlaps values"),
-        (VALUES, {"policy": wb.SortPolicy()}, TypeError, "policy must be a ScanPolicy"),
+        (VALUES, {"policy": wb.SortPolicy()}, wb.PolicyError, "a ScanPolicy, not SortPolicy"),
+        (VALUES, {"policy": "fast"}, TypeError, "policy must be a ScanPolicy"),
     ],
 )
 def test_bad_input(values, options, error, message):

@@ -1,5 +1,7 @@
 """Host arrays in every layout, `out`, the choice of back end, and bad input."""
 
+import inspect
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -229,3 +231,8 @@ except RuntimeError as error:
         )
         == 1
     )
+
+
+def test_the_module_serves_wherever_the_function_would():
+    assert inspect.signature(wb.sort) == inspect.signature(wb.sort.sort)
+    assert pickle.loads(pickle.dumps(wb.sort)) is wb.sort

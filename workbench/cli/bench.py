@@ -14,6 +14,7 @@ from workbench.bench.operations import OPERATIONS
 from workbench.bench.results import summary, to_table
 from workbench.bench.suites import SUITES, Selection, run_suites
 from workbench.measure import to_csv
+from workbench.measure.csv_files import writable_path
 from workbench.measure.cub_device import cub_include_dir
 from workbench.primitives.inputs import DISTRIBUTIONS
 from workbench.runtime import open_cuda
@@ -39,10 +40,8 @@ def size(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    for path in filter(None, (args.csv, args.chart)):
-        if not path.parent.is_dir():
-            raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
-    if args.chart and "sort" not in args.suite:
+    csv, chart = (path and writable_path(path) for path in (args.csv, args.chart))
+    if chart and "sort" not in args.suite:
         raise ValueError("--chart draws the sort suite, which --suite leaves out")
     cub = cub_include_dir(args.cub)
     gpu = open_cuda()
@@ -65,10 +64,10 @@ def run(args: argparse.Namespace) -> int:
         date=provenance.now(),
     )
     print(f"\n{summary(table)}")
-    if args.csv:
-        to_csv(table.round({"ms": 5, "peer_ms": 5, "speedup": 3, "memory_share": 4}), args.csv)
-    if args.chart:
+    if csv:
+        to_csv(table.round({"ms": 5, "peer_ms": 5, "speedup": 3, "memory_share": 4}), csv)
+    if chart:
         from workbench.bench.chart import draw
 
-        draw(table).savefig(args.chart)
+        draw(table).savefig(chart)
     return 0

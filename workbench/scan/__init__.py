@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from workbench.arrays import Array, Workspace, as_dtype, check_output, choose_backend, describe
-from workbench.policies import ScanPolicy
+from workbench.policies import ScanPolicy, check_policy_kind
 from workbench.scan import reference
 from workbench.scan.job import ScanProblem, plan_scan
 from workbench.scan.types import UFUNCS, identity, result_type
@@ -71,8 +71,7 @@ def _scan(
     stream: Any,
     requested: str | None,
 ) -> Any:
-    if policy is not None and not isinstance(policy, ScanPolicy):
-        raise TypeError(f"policy must be a ScanPolicy, not {type(policy).__name__}")
+    check_policy_kind(policy, ScanPolicy)
     backend = choose_backend(requested, values, stream)
     result = check_output("out", out, values, (values.size,), dtype)
     if backend is None:

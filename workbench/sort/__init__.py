@@ -12,7 +12,9 @@ stream      a handle, or a PyCUDA, CuPy or PyTorch stream; None is the library's
 backend     "cuda", "emulator" or "numpy"
 """
 
+import inspect
 import sys
+from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal
 
@@ -135,6 +137,10 @@ class _CallableModule(ModuleType):
     """`workbench.sort` is this module, and people will call it."""
 
     __call__ = staticmethod(sort)
+    __signature__ = inspect.signature(sort)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, (self.__name__,)
 
 
 sys.modules[__name__].__class__ = _CallableModule

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from workbench.algorithms import ONE_TILE_STRATEGIES, SortStrategy
-from workbench.policies import DownsweepPolicy, Policy, PolicyError, SortPolicy
+from workbench.policies import DownsweepPolicy, Policy, PolicyError, SortPolicy, check_policy_kind
 from workbench.runtime import Backend
 from workbench.sort.downsweep import DownsweepJob
 from workbench.sort.hybrid import HybridJob
@@ -14,11 +14,7 @@ from workbench.sort.tuning import default_policy, fallback_policy
 
 
 def check_policy(policy: object) -> None:
-    if policy is not None and not isinstance(policy, SortPolicy | DownsweepPolicy):
-        error = PolicyError if isinstance(policy, Policy) else TypeError
-        raise error(
-            f"policy must be a SortPolicy or a DownsweepPolicy, not {type(policy).__name__}"
-        )
+    check_policy_kind(policy, SortPolicy, DownsweepPolicy)
 
 
 def check_shape(policy: Policy, rows: int, length: int) -> None:

@@ -129,7 +129,8 @@ def _current_policy(backend: Backend, dtype: np.dtype[Any], size_class: int) -> 
 
 
 def _folder() -> Path:
-    return Path(os.environ.get("WORKBENCH_TUNED_DIR") or platformdirs.user_data_path("workbench"))
+    named = os.environ.get("WORKBENCH_TUNED_DIR")
+    return Path(named).expanduser() if named else platformdirs.user_data_path("workbench")
 
 
 def _path(*key: object) -> Path:
