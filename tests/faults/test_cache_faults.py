@@ -171,3 +171,13 @@ def test_a_limit_that_is_no_number_is_refused(root, monkeypatch, limit):
     monkeypatch.setenv("WORKBENCH_CACHE_MB", limit)
     with pytest.raises(ValueError, match=r"WORKBENCH_CACHE_MB is .* megabytes"):
         built("key")
+
+
+def test_doctor_names_a_full_cache(root):
+    script = """
+from resource import RLIM_INFINITY, RLIMIT_FSIZE, setrlimit
+from workbench.cli import main
+setrlimit(RLIMIT_FSIZE, (2000, RLIM_INFINITY))
+main(["doctor"])
+"""
+    assert f"Cache     missing  {root}" in output_of(script)

@@ -3,7 +3,8 @@
 import pytest
 from fault_support import output_of
 
-from workbench.runtime import BackendUnavailableError, toolchain
+from workbench.runtime import BackendUnavailableError, CompileError, Program, toolchain
+from workbench.runtime.nvcc import compile_offline
 
 # Enough of PyCUDA and the driver to open the `cuda` back end without a GPU.
 MOCK_DRIVER = """
@@ -37,13 +38,13 @@ def in_child(function):
 def test_no_host_compiler():
     assert output_of(SORT.format("emulator"), CXX="g+++") == (
         "BackendUnavailableError the C++ compiler 'g+++' was not found: "
-        "install g++, or name another in CXX"
+        "install g++, or name another in CXX, as one program with no options"
     )
 
 
 def test_no_nvcc_leaves_numpy_and_a_warning():
     hidden = "import cuda.pathfinder as p; p.find_nvidia_binary_utility = lambda name: None"
-    printed = output_of(hidden + MOCK_DRIVER + SORT.format(None), PATH="")
+    printed = output_of(hidden + MOCK_DRIVER + SORT.format(None), PATH="", CUDA_HOME="/none")
     assert "nvcc was not found: install the CUDA toolkit" in printed
     assert printed.endswith("[1 2]")
 
@@ -143,3 +144,26 @@ launching.wait()
 in_child(lambda: print(answer("emulator")))
 """
     assert output_of(IN_A_FORKED_CHILD + script, PYTHONWARNINGS="ignore") == "42"
+
+
+def test_a_toolkit_that_is_not_on_the_path_is_found(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (nvcc := tmp_path / "bin/nvcc").touch(0o755)
+    script = "from workbench.runtime import toolchain; print(toolchain.nvcc())"
+    assert output_of(script, PATH="", CUDA_HOME=str(tmp_path)) == str(nvcc)
+
+
+@pytest.mark.parametrize("name", ["it's", "a,b", 'a"b', "`touch ran`", r"\$(touch ran)"])
+def test_a_folder_that_nvcc_would_misread_is_refused_by_name(name, tmp_path, monkeypatch):
+    with pytest.raises(CompileError, match="rename or move that folder"):
+        compile_offline(Program("", (tmp_path / name,)), "sm_90")
+    monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path / name))
+    with pytest.raises(CompileError, match="rename or move that folder"):
+        compile_offline(Program(""), "sm_90")
+
+
+def test_other_odd_folders_stay_text(tmp_path, monkeypatch):
+    (folder := tmp_path / "a b;c&$(exit 1)*é").mkdir()
+    (folder / "own.h").write_text('extern "C" __global__ void own() {}')
+    monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(folder))
+    assert "own" in compile_offline(Program("#include <own.h>", (folder,)), "sm_90").resources

@@ -18,7 +18,7 @@ from workbench.runtime import (
     open_backend,
     toolchain,
 )
-from workbench.runtime.cache import cache_dir, limit_bytes
+from workbench.runtime.cache import cache_dir, limit_bytes, require_room
 from workbench.runtime.nvcc import compile_offline
 
 _GET_GPU_EXTRA = (
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     _report("PyCUDA", _pycuda)
     has_nvcc = _report("nvcc", _nvcc)
     _report("C++", _host_compiler)
-    _report("Cache", lambda: f"{cache_dir()}, up to {limit_bytes() // 10**6:,} MB")
+    _report("Cache", _cache)
     print()
     runs = {name: _report(name, partial(_backend, name)) for name in ("cuda", "emulator")}
     print()
@@ -121,6 +121,16 @@ def _host_compiler() -> str:
         return toolchain.version(compiler).partition("\n")[0] + f" at {compiler}"
     except CompileError as error:
         raise BackendUnavailableError(f"{compiler} does not run: {error}") from None
+
+
+def _cache() -> str:
+    try:
+        require_room(cache_dir())
+    except OSError as error:
+        raise BackendUnavailableError(
+            f"{cache_dir()}: {error.strerror}. Name another folder in WORKBENCH_CACHE_DIR"
+        ) from None
+    return f"{cache_dir()}, up to {limit_bytes() // 10**6:,} MB"
 
 
 def _backend(name: str) -> str:

@@ -54,9 +54,10 @@ class CubPeer:
         with cache_entry(program.digest, arch, cub_hash(include), nvcc.identity()) as folder:
             if not (library := folder / "peer.so").exists():
                 (folder / "peer.cu").write_text(program.source)
-                includes = [f"-I{path}" for path in (headers, *program.include_path) if path]
+                paths = filter(None, (headers, *program.include_path))
+                includes = [f"-I{nvcc.as_argument(path)}" for path in paths]
                 flags = ["-std=c++17", "-O3", f"-arch={arch}", "-shared", "-Xcompiler=-fPIC"]
-                files = "peer.cu", "-o", library
+                files = "peer.cu", "-o", library.name
                 toolchain.run(toolchain.nvcc(), *flags, *includes, *files, cwd=folder)
         self._library = ctypes.CDLL(str(library))
         self._library.error_text.restype = ctypes.c_char_p

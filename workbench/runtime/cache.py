@@ -72,11 +72,11 @@ def cache_entry(*key: object) -> Iterator[Path]:
             try:
                 yield folder
             except CompileError:
-                _require_room(folder)
+                require_room(folder)
                 raise
             added = {path.name: path for path in _files(folder) if path.name not in sealed}
             if added:
-                _require_room(folder)
+                require_room(folder)
                 sealed |= {name: _checksum(path) for name, path in added.items()}
                 (folder / _SEAL).write_text(json.dumps(sealed))
                 _grew(folder, limit)
@@ -117,7 +117,7 @@ def _keep_only_sealed_files(folder: Path) -> dict[str, int]:
     return {}
 
 
-def _require_room(folder: Path) -> None:
+def require_room(folder: Path) -> None:
     """On a full disk, compilers blame something else, or report a short file as a success."""
     with tempfile.TemporaryFile(dir=folder) as probe:
         probe.write(bytes(_ROOM_BYTES))

@@ -25,6 +25,15 @@ class Compiled:
     resources: dict[str, Resources]  # by kernel name
 
 
+def as_argument(path: Path) -> str:
+    """nvcc hands its paths on to a shell, and no quoting gets these characters through."""
+    if found := re.search(r"""[,'"`\\\n]""", str(path)):
+        raise CompileError(
+            f"nvcc cannot take {path}, which has {found[0]!r} in it: rename or move that folder"
+        )
+    return str(path)
+
+
 def identity() -> tuple[str | None, ...]:
     """What decides nvcc's output, besides its arguments."""
     return toolchain.version(toolchain.nvcc()), *map(os.environ.get, _VARIABLES)
@@ -41,9 +50,9 @@ def staged(program: Program, arch: str) -> Iterator[tuple[Path, list[str]]]:
         stub = folder / "program.cu"
         if not stub.exists():
             stub.write_text(program.source)
-        includes = [f"-I{path}" for path in program.include_path]
+        includes = [f"-I{as_argument(path)}" for path in program.include_path]
         try:
-            yield folder, [*_FLAGS, *includes, "--pre-include", str(stub)]
+            yield folder, [*_FLAGS, *includes, "--pre-include", as_argument(stub)]
         except CompileError as error:
             if "Failed to preprocess host compiler properties" not in str(error):
                 raise

@@ -12,25 +12,28 @@ from workbench.runtime.errors import BackendUnavailableError, CompileError
 
 @cache
 def nvcc() -> str:
-    """The toolkit's nvcc where it is on the PATH, or else the one from NVIDIA's wheels."""
-    if found := shutil.which("nvcc"):
+    """The toolkit's nvcc, which its installer leaves off the PATH, or else NVIDIA's wheel's."""
+    toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "bin")
+    if found := shutil.which("nvcc") or shutil.which("nvcc", path=toolkit):
         return found
     from cuda.pathfinder import find_nvidia_binary_utility
 
     if found := find_nvidia_binary_utility("nvcc"):
         return str(found)
     raise BackendUnavailableError(
-        "nvcc was not found: install the CUDA toolkit, or on Linux the workbench's `nvcc` extra"
+        "nvcc was not found: install the CUDA toolkit, name its folder in CUDA_HOME, "
+        "or on Linux install the workbench's `nvcc` extra"
     )
 
 
 @cache
 def host_compiler() -> str:
-    name = os.environ.get("CXX", "c++")
+    name = os.environ.get("CXX") or "c++"
     if found := shutil.which(name):
         return found
     raise BackendUnavailableError(
-        f"the C++ compiler {name!r} was not found: install g++, or name another in CXX"
+        f"the C++ compiler {name!r} was not found: "
+        "install g++, or name another in CXX, as one program with no options"
     )
 
 
