@@ -4,6 +4,7 @@ from datetime import datetime
 
 import ml_dtypes
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -160,6 +161,9 @@ VALUES = np.arange(6)
         (VALUES, {"dtype": "banana"}, TypeError, "dtype is 'banana'"),
         (VALUES, {"initial": 0.5}, ValueError, "initial is 0.5"),
         (np.ones(2), {"initial": "3"}, ValueError, "initial is '3'"),
+        (np.ones(2, "f4"), {"initial": np.complex64(1 + 2j)}, ValueError, "can hold"),
+        (np.ones(2, "f4"), {"initial": b"3"}, ValueError, "can hold"),
+        (np.ones(2, "m8[us]"), {"initial": pd.Timedelta(1001, "ns")}, ValueError, "can hold"),
         (np.ones(2, "m8[s]"), {"initial": np.timedelta64(1500, "ms")}, ValueError, "can hold"),
         (VALUES, {"initial": [1, 2]}, ValueError, "initial is"),
         (VALUES, {"initial": 300, "dtype": np.int8}, ValueError, "int8 can hold"),
@@ -182,3 +186,8 @@ def test_a_date_as_the_initial_value(initial):
     dates = np.array(["2013-01-01", "2013-01-03", "2013-01-04"], "M8[ns]")
     latest = wb.exclusive_scan(dates, op="max", initial=initial, backend="numpy")
     assert_array_equal(latest, np.array(["2013-01-02", "2013-01-02", "2013-01-03"], "M8[ns]"))
+
+
+def test_the_nanoseconds_of_a_pandas_initial_value_are_kept():
+    initial = pd.Timedelta(1001, "ns")
+    assert wb.exclusive_scan(np.ones(1, "m8[ns]"), initial=initial, backend="numpy")[0] == initial

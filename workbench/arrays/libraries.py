@@ -15,11 +15,8 @@ class NumPy(Library):
     """Also lists, Series and whatever else NumPy can make an array of."""
 
     def describe(self, name: str, source: Any) -> Array:
-        if type(source) is not np.ndarray and isinstance(source, np.ma.MaskedArray):
-            raise TypeError(
-                f"{name} is a masked array: pass its .filled() or .compressed() instead"
-            )
-        _refuse_lossy_series(name, source)
+        if type(source) is not np.ndarray:
+            _refuse_lossy(name, source)
         dlpack_only = hasattr(source, "__dlpack__") and not hasattr(source, "__array__")
         try:
             view = np.from_dlpack(source) if dlpack_only else np.asarray(source)
@@ -33,12 +30,21 @@ class NumPy(Library):
         return self.describe(name, np.empty(shape, dtype))
 
 
-def _refuse_lossy_series(name: str, source: Any) -> None:
-    """NumPy would turn these of pandas' own types into floats or objects."""
+def _refuse_lossy(name: str, source: Any) -> None:
+    """NumPy would lose the masks, the order or the precision of these."""
+    if isinstance(source, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array: pass its .filled() or .compressed() instead")
+    if hasattr(source, "columns") and hasattr(source, "items"):  # a DataFrame
+        for label, column in source.items():
+            _refuse_lossy(f"{name}[{label!r}]", column)
+        return
     dtype = getattr(source, "dtype", None)
     if getattr(dtype, "tz", None):
         raise TypeError(f"{name} has a time zone: pass its .dt.tz_convert(None) instead")
-    if getattr(dtype, "kind", None) in ("i", "u", "b") and getattr(source, "hasnans", False):
+    if hasattr(dtype, "categories"):
+        raise TypeError(f"{name} is categorical: pass its .cat.codes instead")
+    is_whole = getattr(dtype, "kind", None) in ("i", "u", "b")
+    if is_whole and hasattr(source, "isna") and np.any(source.isna()):
         raise TypeError(f"{name} has missing values: pass its .fillna() or .dropna() instead")
 
 

@@ -10,14 +10,15 @@ stream   a handle, or a PyCUDA, CuPy or PyTorch stream; None is the library's cu
 backend  "cuda", "emulator" or "numpy"
 """
 
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from workbench.arrays import Array, Workspace, as_dtype, check_output, choose_backend, describe
-from workbench.policies import ScanPolicy, check_policy_kind
+from workbench.policies import Policy, ScanPolicy, check_policy_kind
 from workbench.scan import reference
 from workbench.scan.job import ScanProblem, plan_scan
 from workbench.scan.types import UFUNCS, identity, result_type
@@ -32,7 +33,7 @@ def inclusive_scan(
     op: str = "sum",
     dtype: DTypeLike | None = None,
     out: Any = None,
-    policy: ScanPolicy | None = None,
+    policy: Policy | None = None,
     stream: Any = None,
     backend: str | None = None,
 ) -> Any:
@@ -48,7 +49,7 @@ def exclusive_scan(
     op: str = "sum",
     dtype: DTypeLike | None = None,
     out: Any = None,
-    policy: ScanPolicy | None = None,
+    policy: Policy | None = None,
     stream: Any = None,
     backend: str | None = None,
 ) -> Any:
@@ -67,7 +68,7 @@ def _scan(
     dtype: np.dtype[Any],
     initial: NDArray[Any] | None,
     out: Any,
-    policy: ScanPolicy | None,
+    policy: Policy | None,
     stream: Any,
     requested: str | None,
 ) -> Any:
@@ -80,7 +81,7 @@ def _scan(
         result.host[...] = reference.scan(values.host, op, dtype, initial)
     elif values.size:
         problem = ScanProblem(_native(values.dtype), dtype, values.size, op, initial is not None)
-        job = plan_scan(backend, problem, policy)
+        job = plan_scan(backend, problem, cast("ScanPolicy | None", policy))
         job.load()
         work = Workspace(backend, stream, values, result)
         source = work.input(values, None, values.dtype.itemsize)
@@ -112,12 +113,13 @@ def _result_type(values: Array, op: str, dtype: DTypeLike | None) -> np.dtype[An
 def _initial(initial: Any, op: str, dtype: np.dtype[Any]) -> NDArray[Any]:
     if initial is None:
         return np.zeros((), dtype) if op == "sum" else identity(op, dtype)
-    try:
-        converted = np.array(initial, dtype)
-        if converted.ndim == 0 and _is_kept(initial, converted):
-            return converted
-    except (TypeError, ValueError, OverflowError):
-        pass
+    if hasattr(initial, "to_numpy"):  # NumPy would drop the nanoseconds of pandas' times.
+        initial = initial.to_numpy()
+    with suppress(TypeError, ValueError, OverflowError):
+        if np.asarray(initial).dtype.kind not in "cS":  # complex numbers and bytes
+            converted = np.array(initial, dtype)
+            if converted.ndim == 0 and _is_kept(initial, converted):
+                return converted
     raise ValueError(f"initial is {initial!r}, which is not one value that {dtype} can hold")
 
 
