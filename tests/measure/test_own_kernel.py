@@ -62,6 +62,7 @@ def test_a_kernel_is_swept_over_our_enums_and_its_own_parameters(runner):
     assert (right["primitive"], right["status"]) == ("kernel:scale", "ok")
     assert right["shared_bytes"] >= 4 * 256 * 16
     assert right["modelled_barriers"] == 1
+    assert right["kernel_parameters"] == "block_threads items_per_thread store_algorithm offset"
     assert "no counterpart" in right["cub_detail"]
     assert misarranged["status"] == "wrong_answer"
 
@@ -113,6 +114,29 @@ def test_a_kernel_is_another_once_anything_that_its_reference_reads_has_changed(
 
 
 @pytest.mark.parametrize(
+    "setting",
+    [
+        "class own: factor = {}",
+        "class Base: factor = {}\nclass own(Base): pass",
+        "class Own: pass\nown = Own(); own.factor = {}; own.itself = own",
+        "class Own: factor = property(lambda self: {})\nown = Own()",
+        "own = dict(factor=[np.arange(5000) == 2500 + {}])",
+    ],
+)
+def test_so_it_is_after_a_change_within_what_the_reference_reads(setting):
+    def identity(factor):
+        exec(setting.format(factor), names := {"np": np, "__name__": "script"})
+        return unruly(reference=eval("lambda items: items * own.factor", names)).identity()
+
+    assert identity(3) == identity(3) != identity(4)
+
+
+def test_one_include_folder_needs_no_list(tmp_path):
+    one, listed = (wb.Kernel("", "f", np.sort, include_dirs=x) for x in (str(tmp_path), [tmp_path]))
+    assert one._include_dirs == listed._include_dirs
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"name": "f(); int g"}, "name must be"),
@@ -122,6 +146,7 @@ def test_a_kernel_is_another_once_anything_that_its_reference_reads_has_changed(
         ({"parameters": {"unroll": [1, 2]}}, "one int, bool or enum member"),
         ({"parameters": {"status": 1}}, "name of a column or option"),
         ({"arguments": [1.5]}, "no definite C\\+\\+ type"),
+        ({"source": "my kernel.cu"}, "for a file, give Path"),
         ({"dtype": "U4"}, "no C\\+\\+ type"),
     ],
 )

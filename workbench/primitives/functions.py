@@ -9,26 +9,50 @@ from typing import Any
 import numpy as np
 
 
-def describe(value: Any, callers: tuple[object, ...] = ()) -> object:
+def describe(value: Any, holders: tuple[object, ...] = ()) -> object:
     """With no address or file name, which differ from run to run.
 
-    A function includes the variables that it reads, and the functions of its module that it calls.
+    A function includes the values that it reads, and what those hold. Whatever comes from
+    another module than the first function's counts by its `repr` alone.
     """
+    if any(value is holder for holder in holders):
+        return "itself"
+
+    def each_of(*parts: object) -> list[object]:
+        return [describe(part, (*holders, value)) for part in parts]
+
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
     if inspect.iscode(value):
-        return value.co_code, value.co_names, [describe(each) for each in value.co_consts]
+        return value.co_code, value.co_names, each_of(*value.co_consts)
     if isinstance(value, partial):
-        parts = value.func, *value.args, *value.keywords.values()
-        return [*value.keywords, *(describe(part, callers) for part in parts)]
+        return each_of(value.func, value.args, value.keywords)
     if inspect.ismethod(value):
-        return describe(value.__func__, callers), describe(value.__self__, callers)
-    if not inspect.isfunction(value):
-        return re.sub(r" at 0x\w+", "", repr(value))
-    if value in callers or (callers and value.__module__ != callers[0].__module__):
-        return value.__qualname__
-    variables = inspect.getclosurevars(value)
-    read = {**variables.globals, **variables.nonlocals}
-    defaults = *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
-    parts = value.__code__, *defaults, *(read[name] for name in sorted(read))
-    return [describe(part, (*callers, value)) for part in parts]
+        return each_of(value.__func__, value.__self__)
+    if isinstance(value, staticmethod | classmethod):
+        return each_of(value.__func__)
+    if isinstance(value, property):
+        return each_of(value.fget)
+    if isinstance(value, list | tuple):
+        return each_of(*value)
+    if isinstance(value, dict):
+        return each_of(*value.items())
+
+    called = (each for each in holders if callable(each) and not isinstance(each, partial))
+    home = next((getattr(each, "__module__", None) for each in called), None)
+    if home not in (None, getattr(value, "__module__", None)) or inspect.ismodule(value):
+        return _plain(value)
+    if inspect.isfunction(value):
+        variables = inspect.getclosurevars(value)
+        read = sorted({**variables.globals, **variables.nonlocals}.items())
+        return each_of(value.__code__, value.__defaults__, value.__kwdefaults__, read)
+    if inspect.isclass(value):
+        members = {name: each for name, each in vars(value).items() if name != "__slotnames__"}
+        return each_of(value.__bases__, members)
+    if hasattr(value, "__dict__"):
+        return each_of(_plain(value), type(value), vars(value))
+    return _plain(value)
+
+
+def _plain(value: object) -> str:
+    return re.sub(r" at 0x\w+", "", repr(value))

@@ -61,7 +61,7 @@ class Kernel(Primitive[Policy]):
         zeroed: bool = False,
         rtol: float = 0.0,
         atol: float = 0.0,
-        include_dirs: Sequence[str | Path] = (),
+        include_dirs: str | Path | Sequence[str | Path] = (),
     ) -> None:
         if not _IDENTIFIER.fullmatch(name):
             raise ValueError(f"name must be that of the kernel's function, not {name!r}")
@@ -73,6 +73,10 @@ class Kernel(Primitive[Policy]):
                     f"argument {argument!r} has no definite C++ type: "
                     "give an array, or a NumPy scalar such as np.int32(1) or np.float32(1)"
                 )
+        if isinstance(source, str) and re.fullmatch(r".*\.cuh?", source):
+            raise ValueError(f"source is taken as CUDA text: for a file, give Path({source!r})")
+        if isinstance(include_dirs, str | Path):
+            include_dirs = [include_dirs]
         if isinstance(source, Path):
             include_dirs = [source.parent, *include_dirs]
             source = source.read_text("utf-8-sig")
