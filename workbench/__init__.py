@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from workbench.primitives import Kernel
     from workbench.sort import sort  # At run time it is the module, which can be called.
 
+__version__ = "0.1.0"
+
 # Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
 _LAZY = {
     "Kernel": "workbench.primitives",

@@ -149,3 +149,14 @@ def test_lab_from_a_wheel_serves_a_copy_on_loopback_behind_its_token(site, tmp_p
         finally:
             server.terminate()
     assert copy.read_bytes() == shipped.read_bytes()
+
+
+def test_the_command_gives_the_wheels_version(site, capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert (site / f"{'-'.join(capsys.readouterr().out.split())}.dist-info").is_dir()
+
+
+def test_a_link_to_itself_is_no_folder_for_the_lab(tmp_path):
+    (loop := tmp_path / "loop").symlink_to(loop)
+    assert main(["lab", "--dir", str(loop)]) == 2
