@@ -104,7 +104,8 @@ def test_digits(value, text):
     [
         ("block_threads", "128,256", [128, 256]),
         ("block_threads", " 512; 1,024 512 ", [512, 1024]),
-        ("size", "16,777,216", [2**24]),
+        ("size", "1,048,576", [2**20]),
+        ("size", "256, 512", [256, 512]),
         ("size", "2^20, 2 ** 21 1<<22,1E6 1_000", [2**20, 2**21, 2**22, 10**6, 1000]),
         ("offset", "-3", [-3]),
     ],
@@ -116,4 +117,10 @@ def test_numbers_as_people_type_them(name, text, numbers):
 @pytest.mark.parametrize("text", ["", "1.5", "many", "9^9^9", "2^999"])
 def test_what_is_not_a_number_is_named(text):
     with pytest.raises(ValueError, match="size takes whole numbers"):
+        parse_numbers("size", text)
+
+
+@pytest.mark.parametrize("text", ["16,777,216", "256,512", "2^20 128,256,512"])
+def test_commas_that_may_mark_thousands_or_a_list_are_refused(text):
+    with pytest.raises(ValueError, match="may be one or several"):
         parse_numbers("size", text)

@@ -32,6 +32,7 @@ def test_an_enum_with_no_values_takes_all_its_members(capsys):
         ("--vary colour", "no axis 'colour'"),
         ("--vary block_threads=many", "whole numbers"),
         ("--size 1,000,000", "not '000'"),
+        ("--size 16,777,216", "write 16777216, or '16, 777, 216'"),
         ("--size 1..1e30", "at most 100,000"),
         ("--vary size=5 --size 6", "given twice"),
         ("--dtype uint33", "uint33"),

@@ -58,6 +58,7 @@ def test_types_are_values_and_not_lists():
         ("sort", {"keys": [1j]}, "does not take keys of complex128"),
         ("sort", {"keys": [1], "size": 5}, "their own size"),
         ("sort", {"timeout": 0}, "above 0"),
+        ("sort", {"timeout": None}, "above 0"),
         ("sort", {"backend": "numpy"}, "runs no kernels"),
         ("sort", {"gpu": "abacus"}, "not a known model"),
     ],

@@ -49,13 +49,26 @@ def test_a_table_reads_back_equal(table, tmp_path):
 
 
 def test_any_text_and_number_reads_back_equal(rng, tmp_path):
-    alphabet = [*"=+-@'\",;\t\r\n a1é", "nan", "TRUE"]
+    alphabet = [*"=+-@'\",;\t\r\n a1é", "nan", "TRUE", "0", "e5", ".", "inf"]
     table = timed_table(list(np.exp(rng.normal(0, 20, 32))))
     for _ in range(10):
-        table["detail"] = pd.Series(
-            ["".join(rng.choice(alphabet, rng.integers(6))) for _ in table.index], dtype=str
-        )
+        for name in "detail", "my notes":
+            table[name] = pd.Series(
+                ["".join(rng.choice(alphabet, rng.integers(6))) for _ in table.index], dtype=str
+            )
         assert_frame_equal(read(tmp_path, csv_text(table)), table, check_exact=True)
+
+
+@pytest.mark.parametrize("cell", ["007", "1234e56", "1.10", "-3", "true", "'7", np.inf, -np.inf])
+def test_a_column_of_the_users_own_keeps_its_type(table, tmp_path, cell):
+    table = table.assign(own=cell)
+    assert_frame_equal(read(tmp_path, csv_text(table)), table, check_exact=True)
+
+
+@pytest.mark.parametrize("drop", [True, False])
+def test_an_axis_in_the_index_is_saved(table, tmp_path, drop):
+    indexed = table.set_index(["block_threads", "size"], drop=drop)
+    assert_frame_equal(read(tmp_path, csv_text(indexed)), table, check_like=True)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +79,7 @@ def test_any_text_and_number_reads_back_equal(rng, tmp_path):
         lambda table: saved_again(table, separator=";"),
         lambda table: saved_again(table, separator="\t"),
         lambda table: saved_again(table, lambda cell: cell.replace("False", "FALSE")),
+        lambda table: saved_again(table, lambda cell: cell.replace("False", "FALSCH"), ";"),
         lambda table: saved_again(table, lambda cell: cell.replace("16777216", "16,777,216")),
         lambda table: saved_again(table, lambda cell: cell.replace("0.75", "75%")),
         lambda table: saved_again(table, lambda cell: cell.replace("time_ms", "Time_MS")),
@@ -90,6 +104,10 @@ def test_a_table_reads_after_a_spreadsheet_has_saved_it(table, tmp_path, save):
         (lambda text: text.replace("1.234", "soon"), "line 3, column time_ms: 'soon'"),
         (lambda text: text.replace("1.234", '"1,25"'), "decimal comma"),
         (lambda text: "primitive;status;time_ms;format_version\nsort;ok;1,234;1", "or thousands"),
+        (
+            lambda text: "primitive,status,percent_of_copy,format_version\nsort,ok,4%,1",
+            "plain number",
+        ),
         (lambda text: text.replace(",ok,", ",fine,"), "column status: 'fine'"),
         (lambda text: text.replace("noise", "time_ms"), "two columns named time_ms"),
     ],
@@ -149,6 +167,14 @@ def test_compare_is_not_misled_by_columns_that_were_moved_or_added():
     old, new = timed_table([1.0, 2.0]), timed_table([1.0, 1.0])
     new = new[new.columns[::-1]].assign(remarks="rerun")
     assert list(compare(old, new).verdict) == ["same", "faster"]
+
+
+def test_a_kernels_own_axes_are_known_wherever_they_stand(tmp_path):
+    own = {"primitive": "kernel:f", "block_threads": 64, "kernel_parameters": "padding"}
+    old, new = (timed_table([1.0, ms]).assign(**own, padding=[0, 1]) for ms in (2.0, 1.0))
+    new.insert(1, "attempt", 2)
+    for each in new, new[new.columns[::-1]]:
+        assert list(compare(old, read(tmp_path, csv_text(each))).verdict) == ["same", "faster"]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from typing import Any
 from workbench.algorithms import Choice
 from workbench.measure import sweep, to_csv
 from workbench.measure.csv_files import writable_path
+from workbench.measure.grid import refuse_ambiguous_sizes
 from workbench.measure.key_files import load_keys
 from workbench.measure.printing import format_table
 from workbench.primitives import DISTRIBUTIONS, PRIMITIVES, Primitive, find_primitive
@@ -101,6 +102,8 @@ def _axis(primitive: Primitive[Any], text: str) -> tuple[str, Any]:
         return name, primitive.dtypes if name == "dtype" else list(DISTRIBUTIONS)
     if not has_values:
         raise ValueError(f"{name} needs its values, as in {name}=128,256")
+    if name == "size":
+        refuse_ambiguous_sizes(values)
     ends = [[_count(name, end) for end in each.split("..", 1)] for each in values.split(",")]
     ranges = [range(each[0], each[-1] + 1) for each in ends]
     return name, ranges[0] if len(ranges) == 1 else itertools.chain(*ranges)

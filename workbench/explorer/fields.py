@@ -11,6 +11,7 @@ from workbench.algorithms import Choice
 from workbench.explorer.comparison import cell_text
 from workbench.explorer.request import SUGGESTED
 from workbench.measure import Configuration
+from workbench.measure.grid import refuse_ambiguous_sizes
 from workbench.primitives import DISTRIBUTIONS
 
 _VARIED = "(varied)"
@@ -169,6 +170,8 @@ def axis_fields(
 
 def parse_numbers(name: str, text: str) -> list[int]:
     """Whole numbers between commas or spaces, such as "128, 256", "2^24", "1e6" or "1,024"."""
+    if name == "size":
+        refuse_ambiguous_sizes(text)
     thousands = r"\d{3}" if name == "size" else r"0\d\d"
     plain = re.sub(rf"(?<=\d)(_|,(?={thousands}\b))", "", text.lower())
     plain = re.sub(r"\s*(\^|\*\*|<<)\s*", r"\1", plain)

@@ -44,7 +44,7 @@ def recorded_rows(grid: list[Configuration], gpu: GpuModel, *, warm: bool) -> li
 @lru_cache(maxsize=32)
 def _read(path: Path, _modified: int) -> dict[tuple[frozenset[tuple[str, Any]], bool], Row]:
     table = read_csv(path)
-    axes, rows = axes_of(table.columns), {}
+    axes, rows = axes_of(table), {}
     for cells in table[table["origin"] == "measured"].to_dict("records"):
         row = {str(name): None if pd.isna(cell) else cell for name, cell in cells.items()}
         key = frozenset((name, row[name]) for name in axes)

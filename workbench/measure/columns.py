@@ -60,6 +60,8 @@ CUB: dict[str, type] = {
     "cub_version": str,
 }
 MODEL: dict[str, type] = dict.fromkeys(MODELLED, float)
+# Tells the axes of the user's own kernel from columns that were added to its table.
+OWN_KERNEL: dict[str, type] = {"kernel_parameters": str}
 PROVENANCE: dict[str, type] = {
     "samples": int,
     "warm": bool,
@@ -72,7 +74,7 @@ PROVENANCE: dict[str, type] = {
     "date": str,
     "format_version": int,
 }
-AFTER_AXES = RESULTS | CUB | MODEL | PROVENANCE
+AFTER_AXES = RESULTS | CUB | MODEL | OWN_KERNEL | PROVENANCE
 TYPES: dict[str, type] = {"primitive": str} | WORKLOAD | AFTER_AXES
 
 _DTYPES: dict[type, Any] = {str: str, int: "Int64", float: "float64", bool: "boolean"}
@@ -82,12 +84,12 @@ def failure(status: Status, detail: object) -> Row:
     return {"status": status.value, "detail": str(detail)}
 
 
-def axes_of(columns: Iterable[str]) -> list[str]:
-    """The columns that say what a row is a measurement of. A kernel's own parameters are known
-    only by their place, between `primitive` and `status`."""
-    names = list(columns)
-    own = set(names[names.index("primitive") : names.index("status")]) - AFTER_AXES.keys()
-    return [name for name in names if name in {"primitive", *POLICY_FIELDS, *WORKLOAD, *own}]
+def axes_of(table: pd.DataFrame) -> list[str]:
+    """The columns that say what a row is a measurement of."""
+    own = {name for names in table.get("kernel_parameters", ()) for name in str(names).split()}
+    return [
+        name for name in table.columns if name in {"primitive", *POLICY_FIELDS, *WORKLOAD, *own}
+    ]
 
 
 def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
@@ -98,7 +100,7 @@ def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         name: _axis_type(name, rows) for name in present if name not in TYPES
     }
     types |= WORKLOAD | RESULTS
-    for optional in (CUB, MODEL):
+    for optional in (CUB, MODEL, OWN_KERNEL):
         if not present.keys().isdisjoint(optional):
             types |= optional
     types |= PROVENANCE

@@ -17,8 +17,8 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     the fraction `threshold`, and otherwise "same". It is "broken" or "mended" where only one row
     is ok, "untimed" where there are not two times, and "removed" or "added" for a lone row.
     """
-    axes = axes_of(old.columns)
-    if odd := set(axes) ^ set(axes_of(new.columns)):
+    axes = axes_of(old)
+    if odd := set(axes) ^ set(axes_of(new)):
         raise ValueError(f"the tables have different axes: only one has {', '.join(sorted(odd))}")
     axes += ["warm"] * ("warm" in old and "warm" in new)
     sides = []

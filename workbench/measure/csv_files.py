@@ -13,6 +13,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from workbench.algorithms import Choice
@@ -23,15 +24,25 @@ _MAX_TITLE_LINES = 50
 _REQUIRED = ("primitive", "status", "format_version")
 # An apostrophe keeps a spreadsheet from running these. Text that already has one gets another.
 _LIKE_A_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+# In a column of the user's own, it also keeps these from being read as numbers or truths.
+_NOT_LIKE_TEXT = re.compile(
+    rf"{_LIKE_A_FORMULA.pattern}|'*+\s*+([\d.,][\d.,'\s]*+(e[+-]?\d+)?|inf|true|false)\s*+$",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?|inf)", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*")
 _EMPTY = ("", "nan", "<na>", "na", "n/a", "#n/a")
-_TRUTHS = {"true": True, "false": False, "1": True, "0": False}
+# A spreadsheet saves these in its own language.
+_TRUTHS = {
+    **dict.fromkeys(["true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
+    **dict.fromkeys(["false", "0", "falsch", "faux", "falso", "onwaar"], False),
+}
 _LOWER_CASE = ("primitive", "status", "cub_status", "origin", "limiter", "distribution")
 _NAMES = (
     *_LOWER_CASE,
     "dtype",
     "kernel",
+    "kernel_parameters",
     "gpu",
     "gpu_uuid",
     "driver",
@@ -59,7 +70,7 @@ def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def writable_path(path: str | os.PathLike[str]) -> Path:
     """The file that `to_csv` would replace. Raises OSError if it could not."""
-    target = Path(os.path.expanduser(path)).resolve()
+    target = Path(os.path.realpath(os.path.expanduser(path)))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
     if target.exists() and not target.is_file():
@@ -71,8 +82,12 @@ def writable_path(path: str | os.PathLike[str]) -> Path:
 
 def csv_text(table: pd.DataFrame) -> str:
     """What `to_csv` writes."""
-    guarded = table.astype(object).map(_guard).rename(columns=_guard)
-    return guarded.to_csv(index=False, lineterminator="\r\n")
+    if levels := [name for name in table.index.names if name is not None and name not in table]:
+        table = table.reset_index(levels)
+    guarded = table.astype(object)
+    for place, (name, cells) in enumerate(guarded.items()):
+        guarded.iloc[:, place] = np.array([_guard(cell, name) for cell in cells], object)
+    return guarded.rename(columns=_guard).to_csv(index=False, lineterminator="\r\n")
 
 
 def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -85,12 +100,17 @@ def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _guard(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _LIKE_A_FORMULA.match(cell) else cell
+def _is_misread(text: str, name: object) -> bool:
+    """Whether the column `name`, or with None the header, needs an apostrophe before this."""
+    return bool((_LIKE_A_FORMULA if name is None or name in TYPES else _NOT_LIKE_TEXT).match(text))
 
 
-def _unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _LIKE_A_FORMULA.match(cell) else cell
+def _guard(cell: Any, name: object = None) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _is_misread(cell, name) else cell
+
+
+def _unguard(cell: str, name: object = None) -> str:
+    return cell[1:] if cell.startswith("'") and _is_misread(cell, name) else cell
 
 
 def _parse(text: str) -> pd.DataFrame:
@@ -213,14 +233,16 @@ def _value(name: str, kind: type, cell: str, decimal_mark: str) -> Any:
             cell = word
         if name == "status" and word not in list(Status):
             raise ValueError(f"{cell!r} is not one of {', '.join(Status)}")
-        return _unguard(cell.strip() if name in _NAMES else cell)
+        return _unguard(cell.strip() if name in _NAMES else cell, name)
     if word in _EMPTY:
         return None
     if kind is bool:
         if word not in _TRUTHS:
             raise ValueError(f"{cell!r} is not True or False")
         return _TRUTHS[word]
-    if kind is float and word.endswith("%") and name != "percent_of_copy":
+    if name == "percent_of_copy" and word.endswith("%"):
+        raise ValueError(f"{cell!r} may be 100 times too large: format it as a plain number")
+    if kind is float and word.endswith("%"):
         number = _number(word[:-1].strip(), decimal_mark)
         number = None if number is None else number / 100
     else:

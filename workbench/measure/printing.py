@@ -39,7 +39,7 @@ def format_table(table: pd.DataFrame, columns: Sequence[str] | None = None) -> s
     elif unknown := [name for name in columns if name not in table]:
         raise ValueError(f"there is no column {unknown[0]!r}: choose {', '.join(table.columns)}")
     provenance = [name for name in _PROVENANCE if name in table]
-    lines = [format_rows(table, [*axes_of(table.columns), *provenance], columns)]
+    lines = [format_rows(table, [*axes_of(table), *provenance], columns)]
     for name, whose in (("detail", ""), ("cub_detail", "CUB in ")):
         if name in table:
             lines += [whose + note for note in _notes(table[name])]

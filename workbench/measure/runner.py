@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 from workbench import provenance
@@ -19,7 +20,7 @@ from workbench.measure.station import Station
 from workbench.measure.target import Target, require_fit, resource_cells
 from workbench.measure.worker import POLL_SECONDS, Stopped, StoppedError
 from workbench.policies import Policy
-from workbench.primitives import Build, Primitive
+from workbench.primitives import Build, Kernel, Primitive
 from workbench.runtime import open_cuda
 from workbench.trace import TracingEmulator
 
@@ -36,7 +37,7 @@ class Options:
     timeout: float = 60.0
 
     def __post_init__(self) -> None:
-        if not self.timeout > 0:
+        if not (isinstance(self.timeout, Real) and self.timeout > 0):
             raise ValueError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
 
 
@@ -99,6 +100,8 @@ class Runner:
         row = configuration.cells | failure(Status.OK, "") | self.target.cells
         row |= dict.fromkeys([*(MODEL if options.model else ()), *(CUB if options.cub else ())])
         row |= {"warm": options.warm, "source_hash": configuration.source_hash(self.target.model)}
+        if isinstance(primitive, Kernel):
+            row["kernel_parameters"] = " ".join(vars(primitive.default))
         cubs: Row = {}
         in_turn: list[Callable[[], None]] = []
 
