@@ -21,7 +21,7 @@ class HostileKeys:
         finish, large = self._buckets.finish.tile_items, self._buckets.large_finish.tile_items
         mean = self._even.size // self._buckets.number
         return {
-            "giant_bucket": lambda: np.where(self._even % 8, self._crowd(), self._even),
+            "giant_bucket": lambda: np.where(self._even & 7, self._crowd(), self._even),
             "clusters": lambda: self._clusters(finish // 100),
             "hidden_repeats": lambda: self._hide(self._clusters(finish // 11, values=3)),
             "hidden_giant_bucket": lambda: self._hide(self._crowd()),
@@ -39,8 +39,8 @@ class HostileKeys:
         else far narrower than its gap."""
         clusters = self._even.size // members + 1
         gap = np.iinfo(self._even.dtype).max // clusters
-        which, within = np.divmod(self._even, gap)
-        return np.asarray(which * gap + within % (values or gap // 256))
+        starts = self._even // gap * gap
+        return np.asarray(starts + (self._even - starts) // (gap // values + 1 if values else 256))
 
     def _hide(self, keys: _Keys) -> _Keys:
         """Puts even keys just where SampleAgent::draw in cuda_src/agent/sample.cuh looks."""
