@@ -17,6 +17,15 @@ class BlockRadixPasses {
   using Counters = WarpCounters<Shape, BITS, ScanAlgorithm::WARP_SCANS>;
   Counters counters;
 
+  // Repeated keys gather as the passes go on, and lanes that hit one counter are served one at a
+  // time. So a warp whose lanes all agree claims its places at once.
+  __device__ __forceinline__ int claim(uint32_t digit, bool is_key) {
+    const uint32_t first = shuffle(digit, 0);
+    if (__all_sync(ALL_LANES, is_key && digit == first))
+      return counters.claim_in_order(digit, ALL_LANES);
+    return is_key ? counters.claim_unordered(digit) : 0;
+  }
+
  public:
   using TempStorage = typename Counters::TempStorage;
 
@@ -39,7 +48,9 @@ class BlockRadixPasses {
       counters.scan(counts);
       __syncthreads();
       for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(FullTile{}, [&](int i, int index) {
-        if (index < count) tile[counters.claim_unordered(digit(offsets[i]))] = {offsets[i] + base};
+        if (index - Shape::lane() >= count) return;
+        const int place = claim(digit(offsets[i]), index < count);
+        if (index < count) tile[place] = {offsets[i] + base};
         __syncwarp();
       });
       __syncthreads();
