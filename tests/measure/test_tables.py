@@ -102,6 +102,7 @@ def test_a_table_reads_after_a_spreadsheet_has_saved_it(table, tmp_path, save):
         (lambda text: text.replace(",1\r\n", ",2\r\n"), "format_version '2'"),
         (lambda text: text + "Total" + "," * 33, "line 6 has no format_version"),
         (lambda text: text.replace("1.234", "soon"), "line 3, column time_ms: 'soon'"),
+        (lambda text: text.replace("1.234", "inf"), "column time_ms: 'inf' is not a finite"),
         (lambda text: text.replace("1.234", '"1,25"'), "decimal comma"),
         (lambda text: "primitive;status;time_ms;format_version\nsort;ok;1,234;1", "or thousands"),
         (
@@ -175,6 +176,8 @@ def test_a_kernels_own_axes_are_known_wherever_they_stand(tmp_path):
     new.insert(1, "attempt", 2)
     for each in new, new[new.columns[::-1]]:
         assert list(compare(old, read(tmp_path, csv_text(each))).verdict) == ["same", "faster"]
+    shouted = read(tmp_path, csv_text(new).replace("padding", "PADDING"))
+    assert list(compare(old, shouted).verdict) == ["same", "faster"]
 
 
 @pytest.mark.parametrize(

@@ -37,12 +37,19 @@ _TRUTHS = {
     **dict.fromkeys(["true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
     **dict.fromkeys(["false", "0", "falsch", "faux", "falso", "onwaar"], False),
 }
-_LOWER_CASE = ("primitive", "status", "cub_status", "origin", "limiter", "distribution")
+_LOWER_CASE = (
+    "primitive",
+    "status",
+    "cub_status",
+    "origin",
+    "limiter",
+    "distribution",
+    "kernel_parameters",
+)
 _NAMES = (
     *_LOWER_CASE,
     "dtype",
     "kernel",
-    "kernel_parameters",
     "gpu",
     "gpu_uuid",
     "driver",
@@ -122,6 +129,10 @@ def _parse(text: str) -> pd.DataFrame:
         for index, name in enumerate(header)
         if name and not name.startswith("unnamed:")
     }
+    own_axes = set(" ".join(cells.get("kernel_parameters", ())).lower().split())
+    in_any_case = {name: _plain(name) if _plain(name) in own_axes else name for name in cells}
+    if len(set(in_any_case.values())) == len(cells):
+        cells = {in_any_case[name]: texts for name, texts in cells.items()}
     for line, version in zip(lines, cells["format_version"], strict=True):
         if not version.strip():
             raise ValueError(
@@ -152,10 +163,14 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     return ((reader.line_num, record) for record in reader if "".join(record).strip())
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"[ -]", "_", name.lower())
+
+
 def _names(record: list[str]) -> list[str]:
     """Our own columns are known in any letter case; the user's keep theirs."""
     names = [_unguard(cell).strip() for cell in record]
-    plain = [re.sub(r"[ -]", "_", name.lower()) for name in names]
+    plain = map(_plain, names)
     known = TYPES.keys() | POLICY_FIELDS.keys()
     return [
         ours if ours in known or ours.startswith("unnamed:") else name
@@ -247,6 +262,8 @@ def _value(name: str, kind: type, cell: str, decimal_mark: str) -> Any:
         number = None if number is None else number / 100
     else:
         number = _number(word, decimal_mark)
+    if number is not None and name in TYPES and number.is_infinite():
+        raise ValueError(f"{cell!r} is not a finite number")
     if number is None or (kind is int and not _is_whole(number)):
         raise ValueError(f"{cell!r} is not a {'whole ' * (kind is int)}number")
     return kind(number)
