@@ -71,12 +71,16 @@ def test_the_summary_and_the_chart_show_losses_too():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--cub", "."], "no CUB headers"), (["--csv", "missing/a.csv"], "there is no folder")],
+    [
+        (["--cub", "."], "no CUB headers"),
+        (["--cub", "~no-such-user"], "no CUB headers"),
+        (["--csv", "missing/a.csv"], "no folder {here}/missing"),
+    ],
 )
 def test_mistakes_are_refused_before_anything_runs(options, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["bench", *options]) == 2
-    assert message in capsys.readouterr().err
+    assert message.format(here=tmp_path.resolve()) in capsys.readouterr().err
 
 
 @pytest.mark.gpu

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from workbench.runtime.cuda import Cuda
 
 SUITES = ("sort", "hostile", "scan", "calls", "rows", "host", "costs")
-_HOSTILE_SIZE = 2**26  # and any larger that is chosen; small sorts use no buckets
+_HOSTILE_SIZE = 2**26  # large enough for buckets at every key width
 
 
 @dataclass(frozen=True)

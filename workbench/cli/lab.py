@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import workbench
-from workbench.paths import NOTEBOOKS
+from workbench.paths import NOTEBOOKS, real_path
 
 _FIRST_NOTEBOOK = "01_tour.ipynb"
 _CONFIG = Path(__file__).resolve().with_name("jupyter")  # Turns off the news pop-up.
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.port not in range(2**16):
         raise ValueError(f"--port must be from 0 to 65,535, not {args.port}")
-    folder = Path(os.path.realpath(os.path.expanduser(args.dir)))
+    folder = real_path(args.dir)
     _copy_missing_notebooks(folder)
     print(f"The notebooks are in {folder}", flush=True)
     os.chdir(folder)

@@ -18,6 +18,7 @@ import pandas as pd
 
 from workbench.algorithms import Choice
 from workbench.measure.columns import FORMAT_VERSION, POLICY_FIELDS, TYPES, Status, column
+from workbench.paths import real_path
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
@@ -77,7 +78,7 @@ def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def writable_path(path: str | os.PathLike[str]) -> Path:
     """The file that `to_csv` would replace. Raises OSError if it could not."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
+    target = real_path(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
     if target.exists() and not target.is_file():

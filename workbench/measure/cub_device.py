@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from workbench.paths import real_path
 from workbench.runtime import CppType, DeviceError, Program, nvcc, toolchain
 from workbench.runtime.cache import cache_entry
 
@@ -21,7 +22,7 @@ def cub_include_dir(given: str | Path | None = None) -> Path | None:
     """The folder that holds `cub/`, under the one given or WORKBENCH_CUB. None is nvcc's own."""
     if not (root := given or os.environ.get("WORKBENCH_CUB")):
         return None
-    if header := next(Path(root).expanduser().resolve().glob("**/cub/version.cuh"), None):
+    if header := next(real_path(root).glob("**/cub/version.cuh"), None):
         return header.parent.parent
     raise FileNotFoundError(f"no CUB headers under {root}: cub/version.cuh is missing")
 
@@ -51,7 +52,7 @@ class CubPeer:
 
     def __init__(self, program: Program, arch: str, include: str | Path | None = None) -> None:
         headers = cub_include_dir(include)
-        with cache_entry(program.digest, arch, cub_hash(include), nvcc.identity()) as folder:
+        with cache_entry(program.digest, arch, cub_hash(headers), nvcc.identity()) as folder:
             if not (library := folder / "peer.so").exists():
                 (folder / "peer.cu").write_text(program.source)
                 paths = filter(None, (headers, *program.include_path))

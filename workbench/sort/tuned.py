@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from workbench import provenance
 from workbench.algorithms import ONE_TILE_STRATEGIES, Choice
+from workbench.paths import real_path
 from workbench.policies import DownsweepPolicy, Policy, SortPolicy
 from workbench.runtime import Backend
 from workbench.sort.job import SortProblem
@@ -130,7 +131,7 @@ def _current_policy(backend: Backend, dtype: np.dtype[Any], size_class: int) -> 
 
 def _folder() -> Path:
     named = os.environ.get("WORKBENCH_TUNED_DIR")
-    return Path(named).expanduser() if named else platformdirs.user_data_path("workbench")
+    return real_path(named) if named else platformdirs.user_data_path("workbench")
 
 
 def _path(*key: object) -> Path:
