@@ -6,7 +6,6 @@ import pytest
 
 from workbench.explorer.advice import what_would_lift
 from workbench.explorer.comparison import standings
-from workbench.explorer.fields import parse_numbers
 from workbench.explorer.markup import significant
 from workbench.explorer.results import Entry
 from workbench.explorer.tables import timing_note
@@ -97,30 +96,3 @@ def test_one_axis_makes_bars_and_two_a_heat_map_with_no_estimates():
 )
 def test_digits(value, text):
     assert significant(value) == text
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "numbers"),
-    [
-        ("block_threads", "128,256", [128, 256]),
-        ("block_threads", " 512; 1,024 512 ", [512, 1024]),
-        ("size", "1,048,576", [2**20]),
-        ("size", "256, 512", [256, 512]),
-        ("size", "2^20, 2 ** 21 1<<22,1E6 1_000", [2**20, 2**21, 2**22, 10**6, 1000]),
-        ("offset", "-3", [-3]),
-    ],
-)
-def test_numbers_as_people_type_them(name, text, numbers):
-    assert parse_numbers(name, text) == numbers
-
-
-@pytest.mark.parametrize("text", ["", "1.5", "many", "9^9^9", "2^999"])
-def test_what_is_not_a_number_is_named(text):
-    with pytest.raises(ValueError, match="size takes whole numbers"):
-        parse_numbers("size", text)
-
-
-@pytest.mark.parametrize("text", ["16,777,216", "256,512", "2^20 128,256,512"])
-def test_commas_that_may_mark_thousands_or_a_list_are_refused(text):
-    with pytest.raises(ValueError, match="may be one or several"):
-        parse_numbers("size", text)

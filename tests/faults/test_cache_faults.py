@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -138,6 +140,73 @@ for room in 2000, RLIM_INFINITY, 0:
     assert f"cannot compile into the cache {root}" in full
     assert "make room there, or name another folder in WORKBENCH_CACHE_DIR" in full
     assert with_room == full_but_warm == "compiled"
+
+
+SWEEP = """
+import workbench as wb
+table = wb.sweep("thread_store", size=4096, model=False, backend="emulator")
+print(*table.status, *table.detail, *table.registers)
+"""
+NO_ROOM = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+
+
+def obeying_permissions(script):
+    """Runs it without the capabilities that let root write anywhere."""
+    drop = ["setpriv", "--bounding-set=-dac_override,-fowner"] * (os.geteuid() == 0)
+    command = [*drop, sys.executable, "-c", script]
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ).stdout
+
+
+def test_a_sweep_uses_what_is_cached_when_nothing_can_be_written(root, tmp_path, monkeypatch):
+    log = tmp_path / "log"
+    for name, real in ("c++", toolchain.host_compiler()), ("nvcc", toolchain.nvcc()):
+        shell_script(
+            tmp_path / name, f'[ "$1" = --version ] || echo >> "{log}"\nexec "{real}" "$@"'
+        )
+    monkeypatch.setenv("CXX", str(tmp_path / "c++"))
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    result = output_of(SWEEP)
+    assert result.startswith("ok")
+    compiles = log.read_text()
+
+    full = output_of(NO_ROOM + SWEEP)
+    assert "cannot resume if it is interrupted" in full
+    assert full.splitlines()[-1] == result
+
+    shutil.rmtree(root / "locks")
+    subprocess.run(["chmod", "-R", "a-w", root], check=True)
+    read_only = obeying_permissions(SWEEP)
+    assert f"the cache {root} cannot be written" in read_only
+    assert read_only.splitlines()[-1] == result
+    assert obeying_permissions(NO_ROOM + SWEEP).splitlines()[-1] == result
+    assert log.read_text() == compiles
+
+
+def test_a_read_only_cache_serves_only_its_whole_entries(root):
+    for key in "whole", "damaged", "unsealed":
+        with cache_entry(key) as folder:
+            (folder / "result").write_text("right")
+        if key != "whole":
+            (folder / ("result" if key == "damaged" else "more")).write_text("wrong")
+    subprocess.run(["chmod", "-R", "a-w", root], check=True)
+    script = """
+from workbench.runtime.cache import cache_entry
+for key in "whole", "damaged", "unsealed", "new":
+    with cache_entry(key) as folder:
+        print((folder / "result").exists())
+"""
+    assert obeying_permissions(script).split()[-4:] == ["True", "False", "False", "False"]
+
+
+def test_an_entry_whose_time_cannot_be_set_is_kept(root, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    assert built("key")
+    monkeypatch.setattr(os, "utime", refuse)
+    assert not built("key")
 
 
 def test_a_compile_error_is_not_blamed_on_the_cache(root):

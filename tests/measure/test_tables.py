@@ -164,6 +164,17 @@ def test_compare_marks_only_what_is_beyond_the_noise():
     assert compare(old, new, threshold=0.05).verdict[2] == "same"
 
 
+@pytest.mark.parametrize("time_ms", [0.0, -0.0, -1.0])
+def test_a_time_of_zero_or_less_is_no_time(time_ms, tmp_path, capsys):
+    old, new = timed_table([1.0, time_ms, time_ms]), timed_table([time_ms, 7.0, time_ms])
+    result = compare(old, new)
+    assert list(result.verdict) == ["untimed"] * 3
+    assert result.speedup.isna().all()
+    wb.to_csv(new, tmp_path / "new.csv")
+    assert main(["show", str(tmp_path / "new.csv"), "--best", "1", "--columns", "time_ms"]) == 0
+    assert capsys.readouterr().out.split()[-2:] == ["1", "7"]
+
+
 def test_compare_is_not_misled_by_columns_that_were_moved_or_added():
     old, new = timed_table([1.0, 2.0]), timed_table([1.0, 1.0])
     new = new[new.columns[::-1]].assign(remarks="rerun")

@@ -4,6 +4,7 @@ Each subcommand is a module here, with a docstring, `add_arguments(parser)` and 
 """
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -41,6 +42,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII locale gets escapes, as stderr does.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     parser = _Parser(
         prog="workbench", description="Explore and tune CUDA primitives, and time their sort."

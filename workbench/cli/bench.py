@@ -4,7 +4,6 @@ Every output is checked before it is timed. The first run compiles for a few min
 """
 
 import argparse
-import re
 from pathlib import Path
 
 from tqdm import tqdm
@@ -14,6 +13,7 @@ from workbench.bench.operations import OPERATIONS
 from workbench.bench.results import summary, to_table
 from workbench.bench.suites import SUITES, Selection, run_suites
 from workbench.measure import to_csv
+from workbench.measure.counts import parse_counts
 from workbench.measure.csv_files import writable_path
 from workbench.measure.cub_device import cub_include_dir
 from workbench.primitives.inputs import DISTRIBUTIONS
@@ -26,27 +26,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--suite", nargs="+", type=str.lower, choices=SUITES, default=all_of.suites)
     add("--operation", nargs="+", type=str.lower, choices=OPERATIONS, default=list(OPERATIONS))
     add("--input", nargs="+", type=str.lower, choices=DISTRIBUTIONS, default=all_of.inputs)
-    add("--size", nargs="+", type=size, default=all_of.sizes, help="such as 1000000 or 2^24")
+    add("--size", nargs="+", help="such as 1000000 or 2^24")
     add("--cub", type=Path, metavar="DIR", help="a folder with the CUB headers to use, not nvcc's")
     add("--csv", type=Path, metavar="FILE", help="save every comparison")
     add("--chart", type=Path, metavar="FILE", help="draw the sort suite, as .svg or .png")
 
 
-def size(text: str) -> int:
-    power = re.fullmatch(r"2(?:\^|\*\*)(\d\d?)", text)
-    if not 0 < (count := 2 ** int(power[1]) if power else int(text)) < 2**32:
-        raise argparse.ArgumentTypeError(f"{text} is not from 1 to 2^32 - 1")
-    return count
+def _sizes(words: list[str]) -> list[int]:
+    sizes = parse_counts("size", " ".join(words))
+    if outside := [size for size in sizes if not 0 < size < 2**32]:
+        raise ValueError(f"size must be from 1 to 2^32 - 1, not {outside[0]:,}")
+    return sizes
 
 
 def run(args: argparse.Namespace) -> int:
+    sizes = _sizes(args.size) if args.size else Selection().sizes
     csv, chart = (path and writable_path(path) for path in (args.csv, args.chart))
     if chart and "sort" not in args.suite:
         raise ValueError("--chart draws the sort suite, which --suite leaves out")
     cub = cub_include_dir(args.cub)
     gpu = open_cuda()
     operations = [OPERATIONS[name] for name in args.operation]
-    chosen = Selection(args.suite, operations, args.size, args.input)
+    chosen = Selection(args.suite, operations, sizes, args.input)
 
     results = []
     for outcome in tqdm(run_suites(gpu, chosen, cub), unit=" cells", disable=None, leave=False):

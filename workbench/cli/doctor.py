@@ -74,7 +74,7 @@ def _ask_driver(fields: str) -> list[list[str]]:
             "nvidia-smi was not found: install NVIDIA's driver (for WSL2, on the Windows side)"
         )
     command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode or not done.stdout.strip():
         cause = " ".join((done.stdout + done.stderr).split()) or "it lists no GPU"
         raise BackendUnavailableError(f"nvidia-smi failed: {cause}")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from workbench.measure import policy_from_row, read_csv
+from workbench.measure.comparison import real_times
 from workbench.measure.printing import format_table
 
 
@@ -28,9 +29,9 @@ def run(args: argparse.Namespace) -> int:
     if args.best is not None:
         if args.best < 1:
             raise ValueError(f"--best must be at least 1, not {args.best}")
-        if "time_ms" not in table or table["time_ms"].isna().all():
+        if "time_ms" not in table or real_times(table["time_ms"]).isna().all():
             raise ValueError(f"no row of {args.csv} has a time, so none is best")
-        table = table.dropna(subset="time_ms").nsmallest(args.best, "time_ms")
+        table = table.loc[real_times(table["time_ms"]).dropna().nsmallest(args.best).index]
     columns = args.columns and [name.strip() for name in args.columns.split(",")]
     print(format_table(table, columns or None))
     return 0

@@ -5,16 +5,14 @@ An interrupted sweep resumes when the same command is given again.
 """
 
 import argparse
-import itertools
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from workbench.algorithms import Choice
 from workbench.measure import sweep, to_csv
+from workbench.measure.counts import parse_counts
 from workbench.measure.csv_files import writable_path
-from workbench.measure.grid import refuse_ambiguous_sizes
 from workbench.measure.key_files import load_keys
 from workbench.measure.printing import format_table
 from workbench.primitives import DISTRIBUTIONS, PRIMITIVES, Primitive, find_primitive
@@ -52,7 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     primitive = find_primitive(args.primitive)
-    given = [f"{name}={text}" for name in _WORKLOAD_AXES if (text := getattr(args, name))]
+    given = [
+        f"{name}={text}" for name in _WORKLOAD_AXES if (text := getattr(args, name)) is not None
+    ]
     axes: dict[str, Any] = {}
     for name, values in (_axis(primitive, text) for text in [*args.vary, *given]):
         if axes.setdefault(name, values) is not values:
@@ -102,19 +102,4 @@ def _axis(primitive: Primitive[Any], text: str) -> tuple[str, Any]:
         return name, primitive.dtypes if name == "dtype" else list(DISTRIBUTIONS)
     if not has_values:
         raise ValueError(f"{name} needs its values, as in {name}=128,256")
-    if name == "size":
-        refuse_ambiguous_sizes(values)
-    ends = [[_count(name, end) for end in each.split("..", 1)] for each in values.split(",")]
-    ranges = [range(each[0], each[-1] + 1) for each in ends]
-    return name, ranges[0] if len(ranges) == 1 else itertools.chain(*ranges)
-
-
-def _count(name: str, text: str) -> int:
-    # With no leading zeros, so that 1,000,000 is refused rather than read as three values.
-    found = re.fullmatch(
-        r"\s*(0|[1-9][\d_]{0,17})(?:(\^|\*\*|e)(\d{1,2}))?\s*", text, re.IGNORECASE
-    )
-    if not found:
-        raise ValueError(f"{name} takes whole numbers such as 4096, 2^12 or 1e6, not {text!r}")
-    number, operator, power = int(found[1]), found[2], int(found[3] or 0)
-    return int(number**power if operator in ("^", "**") else number * 10**power)
+    return name, parse_counts(name, values)

@@ -1,6 +1,5 @@
 """A control for one axis, which either holds a value or varies over several."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,11 +10,10 @@ from workbench.algorithms import Choice
 from workbench.explorer.comparison import cell_text
 from workbench.explorer.request import SUGGESTED
 from workbench.measure import Configuration
-from workbench.measure.grid import refuse_ambiguous_sizes
+from workbench.measure.counts import parse_counts
 from workbench.primitives import DISTRIBUTIONS
 
 _VARIED = "(varied)"
-_NUMBER = re.compile(r"(?P<base>\d{1,19})(?:(?P<operator>\^|\*\*|<<|e)(?P<power>\d{1,2}))?")
 
 
 class Field(widgets.VBox):  # type: ignore[misc]
@@ -125,7 +123,7 @@ class NumberField(Field):
 
     @property
     def values(self) -> list[int]:
-        return parse_numbers(self.name, self.editor.value)
+        return parse_counts(self.name, self.editor.value)
 
     def _toggle(self) -> None:
         self._show(sorted({*self._suggested, self._held}) if self.vary.value else [self._held])
@@ -166,20 +164,3 @@ def axis_fields(
         return ChoiceField(name, [*map(str, choices[name])], [*map(str, chosen)], changed)
 
     return {name: field(name) for name in choices}
-
-
-def parse_numbers(name: str, text: str) -> list[int]:
-    """Whole numbers between commas or spaces, such as "128, 256", "2^24", "1e6" or "1,024"."""
-    if name == "size":
-        refuse_ambiguous_sizes(text)
-    thousands = r"\d{3}" if name == "size" else r"0\d\d"
-    plain = re.sub(rf"(?<=\d)(_|,(?={thousands}\b))", "", text.lower())
-    plain = re.sub(r"\s*(\^|\*\*|<<)\s*", r"\1", plain)
-    numbers = []
-    for word in re.findall(r"[^\s,;]+", plain) or [""]:
-        if not (found := _NUMBER.fullmatch(word.removeprefix("-"))):
-            raise ValueError(f"{name} takes whole numbers, such as 128, 256 or 2^20, not {word!r}")
-        base, power = int(found["base"]), int(found["power"] or 1)
-        scaled = {"<<": base << power, "e": base * 10**power}.get(found["operator"], base**power)
-        numbers.append(-scaled if word.startswith("-") else scaled)
-    return list(dict.fromkeys(numbers))

@@ -36,7 +36,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     if not (both["old_status"].notna() & both["new_status"].notna()).any():
         raise ValueError("the tables have no configuration in common")
 
-    speedup = both["old_time_ms"] / both["new_time_ms"]
+    speedup = real_times(both["old_time_ms"]) / real_times(both["new_time_ms"])
     noise = NOISE_WIDTHS * np.hypot(both["old_noise"], both["new_noise"])
     differ = np.maximum(speedup, 1 / speedup) - 1 > np.fmax(noise, threshold)
     was_ok, is_ok = both["old_status"] == Status.OK, both["new_status"] == Status.OK
@@ -51,6 +51,11 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     }
     verdict = np.select(list(verdicts.values()), list(verdicts), "same")
     return both[[*axes, "old_time_ms", "new_time_ms"]].assign(speedup=speedup, verdict=verdict)
+
+
+def real_times(times: "pd.Series[float]") -> "pd.Series[float]":
+    """A time of 0 or less, as an edited table may have, is no measurement, and becomes missing."""
+    return times.where(times.between(0, np.inf, inclusive="neither"))
 
 
 def caveats(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[str]:

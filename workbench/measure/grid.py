@@ -3,7 +3,6 @@
 import itertools
 import math
 import numbers
-import re
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
@@ -158,13 +157,6 @@ def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
         **{name: parse_setting(name, default, cells[name]) for name, default in defaults.items()}
     )
     return policy
-
-
-def refuse_ambiguous_sizes(text: str) -> None:
-    """Commas part a list, but in 16,777,216 they may mark thousands. In 1,024 they can only."""
-    if found := re.search(r"(?<![\w,^*<.])[1-9]\d{0,2}(,[1-9]\d\d)+(?![\w^*<.]|,\d)", text):
-        one, several = found[0].replace(",", ""), found[0].replace(",", ", ")
-        raise ValueError(f"size {found[0]} may be one or several: write {one}, or {several!r}")
 
 
 def parse_setting(name: str, default: Setting, value: object) -> Setting:

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.measure.columns import Row, Status
+from workbench.measure.columns import TYPES, Row, Status
 from workbench.measure.cub_device import cub_hash
 from workbench.measure.grid import Configuration
 from workbench.measure.runner import Options
@@ -14,6 +16,8 @@ from workbench.measure.target import Target
 
 _HEADER = b'"workbench journal 1"\n'
 _WORTH_ANOTHER_TRY = {Status.ERROR, Status.OUT_OF_MEMORY}
+_MACHINE = ("origin", "gpu", "driver", "compiler")
+_IN_EVERY_ROW = {"status", "source_hash", "date", "format_version", *_MACHINE}
 
 
 def fingerprint(parts: Iterable[object]) -> str:
@@ -36,23 +40,37 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.rows: list[tuple[str, Row, float]] = []
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a+b") as file:
-            file.seek(0)
-            if not (header := file.read(len(_HEADER))):
-                file.write(_HEADER)
-            elif header != _HEADER:
+        self._is_writable = True
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            if not _HEADER.startswith(file.read(len(_HEADER))):
                 raise ValueError(f"{path} is not a sweep's journal: name another file")
             for line in file:
-                with suppress(ValueError):  # A kill can cut a line short.
-                    key, row, timeout = json.loads(line)
-                    self.rows.append((key, row, timeout))
+                with suppress(ValueError, RecursionError):  # A kill can cut a line short.
+                    match json.loads(line):
+                        case [str(key), dict(row), float(timeout) | int(timeout)]:
+                            self.rows.append((key, row, timeout))
 
     def add(self, key: str, row: Row, timeout: float) -> None:
-        with self.path.open("ab", buffering=0) as file:
+        """A full disk costs the sweep its journal, but not its results."""
+        if not self._is_writable:
+            return
+        try:
             # The line break comes first, so that a line cut short spoils no other.
-            start = b"" if file.tell() else _HEADER
-            file.write(start + b"\n" + json.dumps([key, row, float(timeout)]).encode())
+            self.append(b"\n" + json.dumps([key, row, float(timeout)]).encode())
+        except OSError as error:
+            self._is_writable = False
+            warnings.warn(
+                f"the journal {self.path} cannot be written ({error.strerror}), "
+                "so this sweep cannot resume if it is interrupted",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+
+    def append(self, text: bytes) -> None:
+        """Makes the file and its header if need be. Raises OSError."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("ab") as file:
+            file.write(_HEADER[file.tell() :] + text)
 
     def current_rows(
         self, wanted: Mapping[str, Configuration], targets: Sequence[Target], timeout: float
@@ -63,10 +81,30 @@ class Journal:
             key: row
             for key, row, its_timeout in self.rows
             if key in wanted
+            and _is_whole(row, wanted[key].cells)
             and _is_final(row, more_time=timeout > its_timeout)
             and _machine(row) in models
             and row["source_hash"] == wanted[key].source_hash(models[_machine(row)])
         }
+
+
+def _is_whole(row: Row, axes: Row) -> bool:
+    """Whether the row is one that a sweep could have made for these axes."""
+    results = {name: cell for name, cell in row.items() if name not in axes and cell is not None}
+    if not (axes.items() <= row.items() and _IN_EVERY_ROW <= results.keys() <= TYPES.keys()):
+        return False
+    if not all(_has_type(cell, TYPES[name]) for name, cell in results.items()):
+        return False
+    is_timed = row["status"] == Status.OK and row["origin"] == "measured"
+    if is_timed and not 0 < results.get("time_ms", 0) < math.inf:
+        return False
+    return {row["status"], row.get("cub_status") or Status.OK} <= set(Status)
+
+
+def _has_type(cell: object, kind: type) -> bool:
+    if type(cell) is int:
+        return kind in (int, float) and abs(cell) < 2**63
+    return type(cell) is kind
 
 
 def _is_final(row: Row, *, more_time: bool) -> bool:
@@ -77,4 +115,4 @@ def _is_final(row: Row, *, more_time: bool) -> bool:
 
 
 def _machine(cells: Row) -> tuple[str, ...]:
-    return tuple(cells[name] for name in ("origin", "gpu", "driver", "compiler"))
+    return tuple(cells[name] for name in _MACHINE)

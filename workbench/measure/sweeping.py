@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,8 @@ def sweep(
             bar.update()
 
     if saved and journal is True:
-        saved.path.unlink(missing_ok=True)
+        with suppress(OSError):
+            saved.path.unlink()
     return to_table(rows[key] for key in keys)
 
 
@@ -103,5 +104,16 @@ def _numbered_rows(
 
 def _open_journal(journal: str | os.PathLike[str] | bool, sweep: list[object]) -> Journal | None:
     if journal is True:
-        return Journal(cache_dir() / "journals" / f"{fingerprint(sweep)}.jsonl")
-    return Journal(Path(os.path.expanduser(journal))) if journal else None
+        path = cache_dir() / "journals" / f"{fingerprint(sweep)}.jsonl"
+        with suppress(OSError):  # It is only a convenience.
+            try:
+                return Journal(path)
+            except ValueError:  # It is ours, so its header has been damaged.
+                path.unlink()
+                return Journal(path)
+    elif journal:
+        named = Journal(Path(os.path.expanduser(journal)))
+        if not named.rows:
+            named.append(b"")  # Better refused now than after the first row.
+        return named
+    return None

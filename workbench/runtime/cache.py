@@ -14,7 +14,7 @@ import time
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -23,6 +23,7 @@ from filelock import FileLock, Timeout
 from workbench.runtime.errors import CompileError
 
 _SEAL = "seal.json"
+_READ_ONLY = "read-only"  # in a temporary cache, a link to the one that it stands in for
 _DEFAULT_LIMIT_MB = 2000
 _IN_USE_SECONDS = 600  # A process loads an entry's files after it has let go of the lock.
 _ROOM_BYTES = 16 << 20  # more than any entry needs
@@ -31,23 +32,25 @@ _bytes_until_trim = 0
 
 
 def cache_dir() -> Path:
-    """A folder that can be written: the user's cache, or else a temporary one, with a warning."""
+    """The user's cache or, if that cannot be written, a temporary one that falls back on it."""
     named = os.environ.get("WORKBENCH_CACHE_DIR") or platformdirs.user_cache_path("workbench")
     folder = Path(os.path.expanduser(named)).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        spare = tempfile.mkdtemp(prefix="workbench-")
-        atexit.register(shutil.rmtree, spare, ignore_errors=True)
-        os.environ["WORKBENCH_CACHE_DIR"] = spare  # A sweep's workers must find it too.
-        warnings.warn(
-            f"the cache {folder} cannot be written ({error.strerror}), so every run will compile "
-            "again: name another folder in WORKBENCH_CACHE_DIR",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-        return Path(spare)
+        with suppress(OSError):  # With no room for that either, what is compiled still loads.
+            spare = tempfile.mkdtemp(prefix="workbench-")
+            atexit.register(shutil.rmtree, spare, ignore_errors=True)
+            Path(spare, _READ_ONLY).symlink_to(folder)
+            os.environ["WORKBENCH_CACHE_DIR"] = spare  # A sweep's workers must find it too.
+            warnings.warn(
+                f"the cache {folder} cannot be written ({error.strerror}), so every run will "
+                "compile what it lacks: name another folder in WORKBENCH_CACHE_DIR",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+            return Path(spare)
     return folder
 
 
@@ -65,9 +68,21 @@ def cache_entry(*key: object) -> Iterator[Path]:
     A file that is there on entry is whole. Files that are added are kept unless an error leaves.
     """
     root, limit = cache_dir(), limit_bytes()
-    folder = root / "programs" / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+    entry = Path("programs", hashlib.sha256(repr(key).encode()).hexdigest()[:24])
+    folder, link = root / entry, root / _READ_ONLY
     try:
-        with _lock(folder):
+        # It is used where it lies, since other entries' keys hold its path.
+        if link.is_symlink() and _is_whole(link.readlink() / entry):
+            yield link.readlink() / entry
+            return
+        with ExitStack() as locked:
+            try:
+                locked.enter_context(_lock(folder))
+            except OSError:  # To read a whole entry takes no lock.
+                if not _is_whole(folder):
+                    raise
+                yield folder
+                return
             sealed = _keep_only_sealed_files(folder)
             try:
                 yield folder
@@ -102,16 +117,28 @@ def _checksum(path: Path) -> int:
     return zlib.crc32(path.read_bytes())
 
 
-def _keep_only_sealed_files(folder: Path) -> dict[str, int]:
-    """Returns their checksums. One damaged file discards them all."""
+def _seal(folder: Path) -> dict[str, int]:
+    """The sealed files' checksums. One damaged file discards them all."""
     with suppress(OSError, ValueError):
         sealed = json.loads((folder / _SEAL).read_text())
         found = {path.name: _checksum(path) for path in _files(folder)}
         if isinstance(sealed, dict) and sealed.items() <= found.items():
-            for name in found.keys() - sealed:
-                (folder / name).unlink()
-            os.utime(folder)
             return sealed
+    return {}
+
+
+def _is_whole(folder: Path) -> bool:
+    return bool(sealed := _seal(folder)) and len(sealed) == len(_files(folder))
+
+
+def _keep_only_sealed_files(folder: Path) -> dict[str, int]:
+    if sealed := _seal(folder):
+        for path in _files(folder):
+            if path.name not in sealed:
+                path.unlink()
+        with suppress(OSError):  # It may be another user's.
+            os.utime(folder)
+        return sealed
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return {}
