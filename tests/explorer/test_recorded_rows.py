@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.explorer import lessons, record
+from workbench.explorer import lessons, record, recorded
 from workbench.explorer.recorded import EXAMPLE_SOURCE, example_kernel, recorded_rows
 from workbench.explorer.request import Request
 from workbench.explorer.results import Results
 from workbench.explorer.tables import bandwidth_table, timing_note
 from workbench.hardware import gpu_model
+from workbench.measure import configurations
+from workbench.runtime import Program
 
 H100 = gpu_model("h100")
 
@@ -67,3 +69,34 @@ def test_another_kernel_of_the_same_name_gets_no_recorded_rows():
 def test_where_names_a_value_that_no_row_has():
     with pytest.raises(ValueError, match="no row whose block_threads is 7"):
         lessons.run("block_store", backend="emulator").where(block_threads=7)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("[i / 32 % 32]", "[0]", "wrong_answer"),
+        ("__syncthreads();", "__syncthreads()", "compile_error"),
+        ("output[first + i]", "output[first + i + (1ll << 44)]", "fault"),
+    ],
+)
+def test_an_edit_to_the_examples_file_gives_a_failed_row(tmp_path, monkeypatch, old, new, status):
+    edited = tmp_path / "transpose.cu"
+    edited.write_text(EXAMPLE_SOURCE.read_text().replace(old, new))
+    monkeypatch.setattr(recorded, "EXAMPLE_SOURCE", edited)
+    assert entries(example_kernel())[0].row is None
+    run = lessons.run(example_kernel(), size=8192, backend="emulator")
+    assert run.table["status"].tolist() == [status]
+    assert "no trace" in run.memory()._repr_html_()
+
+
+def test_the_example_keeps_its_rows_when_only_the_librarys_headers_change(monkeypatch):
+    monkeypatch.setattr(Program, "texts", property(lambda self: (self.source, "a new header")))
+    assert entries(example_kernel())[0].recorded
+
+
+def test_a_trace_is_made_in_another_process():
+    (entry,) = entries(example_kernel())
+    source = EXAMPLE_SOURCE.read_text().replace("output[first", "output[(1ll << 44) + first")
+    kernel = wb.Kernel(source, "transpose", np.copy, parameters={"padding": 0}, dtype=np.float32)
+    entry.configuration = configurations(kernel, size=8192)[0]
+    assert "no trace" in lessons.Run([entry]).memory()._repr_html_()

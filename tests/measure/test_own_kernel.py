@@ -98,7 +98,7 @@ def test_every_run_of_a_kernel_that_works_in_place_gets_its_input_again(backend)
         trial = kernel.trial(queue, kernel.default, source)
         trial.run()
         trial.verify()
-    assert trial.bytes_moved == 2 * 4 * 5005 + 4
+    assert trial.bytes_moved == 2 * 4 * 5005 + 4 + 4
 
 
 def test_a_kernel_is_another_once_anything_that_its_reference_reads_has_changed():

@@ -1,5 +1,6 @@
 """Rows that were measured on a GPU and kept in data/, for machines that have none."""
 
+import hashlib
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,25 @@ def recorded_rows(grid: list[Configuration], gpu: GpuModel, *, warm: bool) -> li
     """For each configuration, the row of exactly that one, if there is one."""
     primitive = grid[0].primitive
     path = recording_path(primitive, gpu, DATA)
-    is_known = not isinstance(primitive, Kernel) or (
-        primitive.identity() == example_kernel().identity()
-    )
-    rows = _read(path, path.stat().st_mtime_ns) if is_known and path.is_file() else {}
-    return [rows.get((frozenset(each.cells.items()), warm)) for each in grid]
+    is_own = isinstance(primitive, Kernel)
+    if not path.is_file() or (
+        isinstance(primitive, Kernel) and primitive.contract() != example_kernel().contract()
+    ):
+        return [None] * len(grid)
+    rows = _read(path, path.stat().st_mtime_ns)
+    found = [rows.get((frozenset(each.cells.items()), warm)) for each in grid]
+    return [
+        row if row and (not is_own or _is_of_source(row, each, gpu)) else None
+        for row, each in zip(found, grid, strict=True)
+    ]
+
+
+def _is_of_source(row: Row, configuration: Configuration, gpu: GpuModel) -> bool:
+    """The example needs none of the library's headers, so its own text is enough to match."""
+    if row["source_hash"] == configuration.source_hash(gpu):
+        return True
+    text = configuration.build(gpu).program.source
+    return bool(row["source_hash"] == f"sha256:{hashlib.sha256(text.encode()).hexdigest()[:12]}")
 
 
 @lru_cache(maxsize=32)

@@ -12,6 +12,7 @@ from workbench.explorer.recorded import recorded_rows
 from workbench.explorer.request import Request
 from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Row, Runner, Status, to_table
+from workbench.measure.idle_axes import warn_of_idle_axes
 from workbench.measure.target import Target
 
 # Shared by all explorers, so that running a cell again starts no more workers and repeats no work.
@@ -94,6 +95,8 @@ class Results:
             for entry, row in zip(entries, rows, strict=False):
                 entry.live = _finished[self._key(entry)] = row
                 yield entry
+        if all(entry.row for entry in self.entries):
+            warn_of_idle_axes([entry.configuration for entry in self.entries], self.target.model)
 
     def forget(self) -> None:
         for entry in self.entries:

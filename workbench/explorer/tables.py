@@ -111,6 +111,8 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
         sentences.append("The CUDA source has changed since.")
     if any(entry.is_ok and not entry["time_ms"] for entry in entries):
         sentences.append("Rows that are not recorded were checked in the emulator, and not timed.")
+    remarks = dict.fromkeys(entry["detail"] for entry in entries if entry["time_ms"])
+    sentences += [f"Beware: {remark}." for remark in remarks if remark][:1]
     on_cub = dict.fromkeys((entry.live or {}).get("cub_detail") for entry in entries)
     sentences += [f"Beside CUB: {shorten(remark, 200)}." for remark in on_cub if remark]
     primitives = {entry.configuration.primitive for entry in entries}

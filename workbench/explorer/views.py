@@ -12,10 +12,13 @@ from workbench.explorer.markup import join, note
 from workbench.explorer.results import Entry
 from workbench.explorer.tables import timing_note
 from workbench.hardware import GpuModel
-from workbench.measure import Configuration
-from workbench.trace import Trace, TracingEmulator
+from workbench.measure import Configuration, Options, Status
+from workbench.measure.emulation import Emulation
+from workbench.measure.station import Station
+from workbench.trace import Trace
 
 _SPEED = "billions of items a second"
+_tracer = Station()  # A kernel that faults here would take the notebook with it.
 
 
 class NothingToShowError(Exception):
@@ -60,7 +63,6 @@ def occupancy_chart(entry: Entry, title: str) -> Markup:
 def titled_traces(chosen: Sequence[Entry], among: Sequence[Entry]) -> list[tuple[str, Trace]]:
     axes = varied(among)
     for entry in chosen:
-        # A kernel runs in this process only once it has come through the emulator in a worker.
         if entry["modelled_barriers"] is None:
             reason = "did not get through the emulator" if entry.row else "has not finished"
             raise NothingToShowError(f"{label(entry, axes)} {reason}, so it has no trace.")
@@ -72,9 +74,11 @@ def titled_traces(chosen: Sequence[Entry], among: Sequence[Entry]) -> list[tuple
 
 @lru_cache(maxsize=16)
 def _trace(configuration: Configuration, gpu: GpuModel, _source_hash: str) -> Trace:
-    emulator = TracingEmulator()
-    configuration.primitive.run_small(emulator, configuration.policy(), configuration.workload)
-    return emulator.trace(configuration.build(gpu).kernel)
+    row = Emulation(configuration, gpu).run(_tracer, Options.timeout, keep_trace=True)
+    if row["status"] != Status.OK:
+        raise NothingToShowError(f"This row has no trace: {row['detail']}.")
+    trace: Trace = row["trace"]
+    return trace
 
 
 def _texts(entries: Sequence[Entry], axis: str) -> "pd.Index[str]":

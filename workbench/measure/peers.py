@@ -10,6 +10,7 @@ from workbench.measure.cub_device import CubPeer, scan_program, sort_program
 from workbench.measure.cub_headers import with_cub
 from workbench.policies import DownsweepPolicy, Policy, PolicyError, ScanPolicy, SortPolicy
 from workbench.primitives import Build, Input, Primitive, Trial, Workload
+from workbench.primitives.guards import Guards
 from workbench.primitives.jobs import JobPrimitive
 from workbench.primitives.tiles import TilePrimitive
 from workbench.primitives.verification import fetch, poison
@@ -78,21 +79,36 @@ class _DevicePeer(Primitive[Policy]):
     def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
         workload, gpu = source.workload, gpu_model(cast(Any, queue.backend).arch)
         build = self.build(policy, workload, gpu)
-        target = queue.allocate(workload.nbytes)
+        guards = Guards(queue)
+        target = guards.allocate("the output", workload.nbytes)
         peer = CubPeer(build.program, gpu.arch)
         runs = peer.launchers(cast(Any, queue), workload.size, source.address, target)
         runs = runs[:1] if self._tuned else runs
 
+        expected, early = self._ours.expected(source), 0
+        if workload.dtype.kind == "f" and not isinstance(policy, ScanPolicy):
+            # CUB sorts negative NaNs first.
+            early = int(np.count_nonzero(np.isnan(source.host) & np.signbit(source.host)))
+
+        def check() -> None:
+            guards.check()
+            self._ours.check(np.roll(fetch(queue, target, expected), -early), policy, source)
+
         def verify() -> None:
-            expected = self._ours.expected(source)
             for run in runs:
-                poison(queue, target, expected)
+                guards.arm()
+                poison(queue, target, np.roll(expected, early))
                 run()
-                actual = fetch(queue, target, expected)
-                if not isinstance(policy, ScanPolicy):  # CUB sorts negative NaNs first.
-                    actual = np.roll(actual, -int((actual == actual).argmax()))
-                self._ours.check(actual, policy, source)
+                check()
 
         moved = self._ours.bytes_moved(policy, workload)
-        resources = self.resources(build, gpu)
-        return Trial(runs[0], verify, workload.size, moved, resources, other_runs=runs[1:])
+        return Trial(
+            runs[0],
+            verify,
+            check,
+            workload.size,
+            moved,
+            self.resources(build, gpu),
+            other_runs=runs[1:],
+            passes=moved / (2 * workload.nbytes),
+        )

@@ -14,6 +14,7 @@ from workbench import provenance
 from workbench.measure import trials
 from workbench.measure.columns import CUB, FORMAT_VERSION, MODEL, Row, Status, failure
 from workbench.measure.cub_headers import cub_version
+from workbench.measure.emulation import Emulation
 from workbench.measure.grid import Configuration
 from workbench.measure.peers import counterpart
 from workbench.measure.station import Station
@@ -22,7 +23,6 @@ from workbench.measure.worker import POLL_SECONDS, Stopped, StoppedError
 from workbench.policies import Policy
 from workbench.primitives import Build, Kernel, Primitive
 from workbench.runtime import open_cuda
-from workbench.trace import TracingEmulator
 
 _MODEL_SECONDS = 10  # on a GPU's machine, where a row is whole without its modelled columns
 
@@ -156,24 +156,17 @@ class Runner:
         decides = self.target.device is None
         if not decides and not options.model:
             return lambda: None
-        primitive, policy = configuration.primitive, configuration.policy()
         emulated = failure(Status.OK, "")
         with trials.failures_into(emulated):
-            small = primitive.small(policy, configuration.workload)
-            build = primitive.build(policy, small, self.target.model)
-            primitive.compile(TracingEmulator(), build)
-
-        def call(traced_kernel: str | None) -> Row:
-            seconds = options.timeout if decides else min(options.timeout, _MODEL_SECONDS)
-            emulate = partial(trials.emulate, primitive, policy, small, traced_kernel)
-            return self._emulator.call(emulate, seconds, stopped)
+            emulation = Emulation(configuration, self.target.model)
+        seconds = options.timeout if decides else min(options.timeout, _MODEL_SECONDS)
 
         def run() -> None:
             if emulated["status"] == Status.OK:
                 with trials.failures_into(emulated):
-                    cells = call(build.kernel)
-                    too_long_to_trace = decides and cells["detail"].endswith("to trace")
-                    emulated.update(call(None) if too_long_to_trace else cells)
+                    emulated.update(
+                        emulation.run(self._emulator, seconds, stopped, decides=decides)
+                    )
             if emulated["status"] == Status.OK:
                 row.update({name: emulated.get(name) for name in MODEL if options.model})
             elif decides and emulated["status"] == Status.COMPILE_ERROR and self.target.compiler:

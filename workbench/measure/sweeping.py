@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from workbench.measure.cluster import Cluster
 from workbench.measure.columns import Row, to_table
 from workbench.measure.grid import Configuration, configurations
+from workbench.measure.idle_axes import warn_of_idle_axes
 from workbench.measure.journal import Journal, fingerprint, row_keys
 from workbench.measure.runner import Options, Runner
 from workbench.primitives import Primitive
@@ -80,6 +81,7 @@ def sweep(
                 saved.add(key, row, options.timeout)
             bar.update()
 
+    warn_of_idle_axes(grid, targets[0].model)
     if saved and journal is True:
         with suppress(OSError):
             saved.path.unlink()

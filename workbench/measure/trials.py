@@ -9,11 +9,13 @@ from typing import Any
 from workbench.hardware import gpu_model
 from workbench.measure import nvml
 from workbench.measure.columns import Row, Status, failure
+from workbench.measure.limits import Limits
 from workbench.measure.stopwatch import Stopwatch
 from workbench.measure.target import require_fit, resource_cells
 from workbench.measure.timing import Timing, time_until_steady
 from workbench.policies import Policy, PolicyError
 from workbench.primitives import Input, Primitive, Workload, WrongAnswerError
+from workbench.primitives.verification import on_a_later_run
 from workbench.runtime import (
     BackendUnavailableError,
     CompileError,
@@ -55,9 +57,13 @@ def _attempt(fill: Callable[[Row], object]) -> Row:
 
 
 def emulate(
-    primitive: Primitive[Any], policy: Policy, workload: Workload, kernel: str | None
+    primitive: Primitive[Any],
+    policy: Policy,
+    workload: Workload,
+    kernel: str | None,
+    keep_trace: bool,
 ) -> Row:
-    """Verifies a small workload, and models the memory requests of `kernel`, if one is named."""
+    """Verifies a workload, and models the memory requests of `kernel`, if one is named."""
 
     def fill(row: Row) -> None:
         tracer = TracingEmulator()
@@ -69,6 +75,7 @@ def emulate(
                 tracer.traces.clear()
                 trial.run()
         row |= tracer.columns(kernel) if kernel else {}
+        row |= {"trace": tracer.trace(kernel)} if kernel and keep_trace else {}
 
     return _attempt(fill)
 
@@ -123,7 +130,7 @@ def load(device: int, workload: Workload, warm: bool) -> Row:
 
 
 def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool) -> Row:
-    """Verifies the whole of the loaded workload, and then times it."""
+    """Verifies the whole of the loaded workload, times it, and checks what the samples did."""
 
     def fill(row: Row) -> None:
         (loaded,) = _loaded
@@ -134,13 +141,19 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
                 row |= resource_cells(trial.resources, threads, model)
                 require_fit(row, threads, model)
             trial.verify()
-            timings = [
-                loaded.time(run, trial.reset, warm) for run in (trial.run, *trial.other_runs)
-            ]
+            timings = []
+            with on_a_later_run():
+                for run in (trial.run, *trial.other_runs):
+                    timings.append(loaded.time(run, trial.reset, warm))
+                    trial.check()
+                if trial.verifies_run:  # A sample that did nothing left the answer before it.
+                    trial.verify()
         timing = min(timings, key=lambda each: each.time_ms)
         gb_per_s = trial.bytes_moved / timing.time_ms / 1e6
         copy_gb_per_s = loaded.copy_gb_per_s(warm)
+        touched = round(trial.bytes_moved / trial.passes)
         row |= vars(timing) | {
+            "detail": Limits.of(loaded.gpu, copy_gb_per_s).note(touched, timing.time_ms, warm=warm),
             "items_per_s": trial.items / timing.time_ms * 1e3,
             "gb_per_s": gb_per_s,
             "percent_of_copy": 100 * gb_per_s / copy_gb_per_s,

@@ -33,13 +33,15 @@ class Trial:
     """One configuration, loaded and with its buffers allocated."""
 
     run: Callable[[], object]  # queues the work that is timed
-    verify: Callable[[], None]  # runs once into poisoned outputs; raises WrongAnswerError
+    verify: Callable[[], None]  # runs into poisoned outputs; raises WrongAnswerError, DeviceError
+    check: Callable[[], None]  # raises the same of what the last `run` left, after a `verify`
     items: int
     bytes_moved: int
     resources: Resources | None  # known only on a GPU
     reset: Callable[[], None] = lambda: None  # undoes a run, and is not timed
     other_runs: Sequence[Callable[[], object]] = ()  # that do the same; the fastest counts
     verifies_run: bool = True  # False if `verify` launches with other arguments than `run`
+    passes: float = 1  # how many times `bytes_moved` counts each byte
 
 
 class Primitive(ABC, Generic[P]):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from workbench.hardware import GpuModel
 from workbench.primitives.base import FLOATS, INTEGERS, Build, P, Primitive, Trial
+from workbench.primitives.guards import Guards
 from workbench.primitives.verification import fetch, poison, require_same
 from workbench.primitives.workload import Input, Workload
 from workbench.runtime import Backend, Kernel, Program, Queue
@@ -63,14 +64,22 @@ class JobPrimitive(Primitive[P]):
         workload = source.workload
         job = self.job(queue.backend, policy, workload)
         resources = job.load()[job.main_kernel].resources
-        target, scratch = queue.allocate(workload.nbytes), queue.allocate(job.scratch_bytes)
+        guards = Guards(queue)
+        target = guards.allocate("the output", workload.nbytes)
+        scratch = guards.allocate("the scratch", job.scratch_bytes)
         run = self.launcher(job, queue, source.address, target, scratch)
 
+        def check() -> None:
+            guards.check()
+            self.check(fetch(queue, target, self.expected(source)), policy, source)
+
         def verify() -> None:
-            expected = self.expected(source)
-            poison(queue, target, expected)
+            guards.arm()
+            poison(queue, target, self.expected(source))
             queue.fill(scratch, 0xA5, job.scratch_bytes)  # It may hold an earlier row's answer.
             run()
-            self.check(fetch(queue, target, expected), policy, source)
+            check()
 
-        return Trial(run, verify, workload.size, self.bytes_moved(policy, workload), resources)
+        moved = self.bytes_moved(policy, workload)
+        passes = moved / (2 * workload.nbytes)
+        return Trial(run, verify, check, workload.size, moved, resources, passes=passes)

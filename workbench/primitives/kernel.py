@@ -15,13 +15,15 @@ from workbench.hardware import GpuModel
 from workbench.policies import Policy
 from workbench.primitives.base import FLOATS, INTEGERS, Build, Primitive, Trial
 from workbench.primitives.functions import describe
+from workbench.primitives.guards import Guards
 from workbench.primitives.kernel_policy import policy_class
-from workbench.primitives.verification import fetch, poison, require_same
+from workbench.primitives.verification import fetch, on_a_later_run, poison, require_same
 from workbench.primitives.workload import Input, Workload
 from workbench.runtime import Program, Queue
 from workbench.runtime.job import ceil_div
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_CHECKS = 2  # Raised when verification gets stricter, so that journals' rows are made again.
 
 
 class Kernel(Primitive[Policy]):
@@ -36,7 +38,8 @@ class Kernel(Primitive[Policy]):
     `parameters` has each axis's default: an int, a bool or a member of one of the workbench's
     enums. `block_threads` and `items_per_thread` are always axes.
 
-    `arguments` are passed after `size`: NumPy scalars by value, and arrays as pointers.
+    `arguments` are passed after `size`: NumPy scalars by value, and arrays as pointers to
+    their values in C order. Every run starts from the same input and arguments.
     `blocks(size, policy)` is the size of the grid, by default one block for each tile.
     `in_place` leaves out `input`: the first output holds it at the start of every run.
     `zeroed` outputs start every run as zeros, for a kernel that adds to them.
@@ -73,6 +76,8 @@ class Kernel(Primitive[Policy]):
                     f"argument {argument!r} has no definite C++ type: "
                     "give an array, or a NumPy scalar such as np.int32(1) or np.float32(1)"
                 )
+            if argument.dtype.hasobject:
+                raise TypeError("an array in arguments must hold numbers, not Python objects")
         if isinstance(source, str) and re.fullmatch(r".*\.cuh?", source):
             raise ValueError(f"source is taken as CUDA text: for a file, give Path({source!r})")
         if isinstance(include_dirs, str | Path):
@@ -102,10 +107,14 @@ class Kernel(Primitive[Policy]):
         return f"kernel:{self.name}"
 
     def identity(self) -> tuple[object, ...]:
+        return (Program(self._source, self._include_dirs).digest, self.contract(), _CHECKS)
+
+    def contract(self) -> tuple[object, ...]:
+        """How it is launched and what it must give: all that it is but its source."""
         functions = (describe(self._reference), describe(self._blocks))
         arguments = [describe(each) for each in self._arguments]
         options = (self._in_place, self._zeroed, self._rtol, self._atol)
-        return (Program(self._source, self._include_dirs).digest, functions, arguments, options)
+        return (functions, arguments, options)
 
     def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
         return Build(self._program(policy, workload), self.name, policy.block_threads)
@@ -115,47 +124,83 @@ class Kernel(Primitive[Policy]):
         tile = policy.tile_items
         return workload.at_most(2 * tile + workload.size % tile)
 
+    def launch_shape(self, policy: Policy, size: int) -> tuple[int, int]:
+        """Its blocks, and the threads of each."""
+        blocks = self._blocks(size, policy) if self._blocks else ceil_div(size, policy.tile_items)
+        return int(blocks), policy.block_threads
+
     def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
         workload = source.workload
         expected = self._expected(policy, source)
-        # The kernel gets a copy, so that it cannot spoil the input of the rows after it.
-        copy = queue.allocate(workload.nbytes)
-        queue.copy(copy, source.address, workload.nbytes)
+        guards = Guards(queue)
+        # The kernel gets copies, so that it cannot spoil the runs and rows after it.
+        originals: dict[int, tuple[int, NDArray[Any]]] = {}  # by the address of each copy
+
+        def lend(name: str, array: NDArray[Any], original: int) -> int:
+            address = guards.allocate(name, array.nbytes)
+            queue.copy(address, original, array.nbytes)
+            originals[address] = original, array
+            return address
+
+        copy = lend("the input", source.host, source.address)
         separate = expected[1:] if self._in_place else expected
-        addresses = [queue.allocate(array.nbytes) for array in separate]
+        addresses = [
+            guards.allocate(f"output {index}" if len(expected) > 1 else "the output", array.nbytes)
+            for index, array in enumerate(separate, int(self._in_place))
+        ]
         outputs = [copy, *addresses] if self._in_place else addresses
 
         signature = "P" * (1 + len(addresses)) + "q"
         arguments = [copy, *addresses, workload.size]
-        for each in self._arguments:
+        for index, each in enumerate(self._arguments):
             signature += "P" if isinstance(each, np.ndarray) else each.dtype.char
-            arguments.append(queue.to_device(each) if isinstance(each, np.ndarray) else each.item())
+            if isinstance(each, np.ndarray):
+                array = _dense(each)
+                arguments.append(lend(f"arguments[{index}]", array, queue.to_device(array)))
+            else:
+                arguments.append(each.item())
         kernel = queue.backend.kernel(self._program(policy, workload), self.name, signature)
-        tiles = ceil_div(workload.size, policy.tile_items)
-        blocks = int(self._blocks(workload.size, policy)) if self._blocks else tiles
+        shape = self.launch_shape(policy, workload.size)
+        inexact = bool(self._rtol or self._atol)
+        moved = sum(array.nbytes for _, array in originals.values())
+        moved += sum(array.nbytes for array in expected)
+        written = set(originals)  # the copies that a run may change
 
         def run() -> None:
-            queue.launch(kernel, blocks, policy.block_threads, *arguments)
+            queue.launch(kernel, *shape, *arguments)
 
         def reset() -> None:
-            if self._in_place:
-                queue.copy(copy, source.address, workload.nbytes)
+            for address in written:
+                original, array = originals[address]
+                queue.copy(address, original, array.nbytes)
             if self._zeroed:
                 for address, array in zip(addresses, separate, strict=True):
                     queue.fill(address, 0, array.nbytes)
 
-        def verify() -> None:
-            for address, array in zip(addresses, separate, strict=True):
-                poison(queue, address, array)
-            reset()
-            run()
+        def check() -> None:
+            guards.check()
             for address, array in zip(outputs, expected, strict=True):
-                inexact = self._rtol or self._atol
-                tolerance = self._atol + self._rtol * np.abs(array) if inexact else None
+                tolerance = self._atol + np.abs(self._rtol * array) if inexact else None
                 require_same(fetch(queue, address, array), array, tolerance=tolerance)
 
-        moved = workload.nbytes + sum(array.nbytes for array in expected)
-        return Trial(run, verify, workload.size, moved, kernel.resources, reset)
+        def run_checked() -> None:
+            guards.arm()
+            for address, array in zip(addresses, separate, strict=True):
+                poison(queue, address, array, inexact=inexact)
+            reset()
+            run()
+            check()
+
+        def verify() -> None:
+            run_checked()
+            # Restoring what the kernel only reads would disturb L2 in a warm run.
+            for address, (_, array) in originals.items():
+                if address in written and _same_bytes(fetch(queue, address, array), array):
+                    written.remove(address)
+            with on_a_later_run():
+                run_checked()
+
+        return Trial(run, verify, check, workload.size, moved, kernel.resources, reset)
 
     def _program(self, policy: Policy, workload: Workload) -> Program:
         program = Program.from_source(self._source, Policy=policy, T=workload.dtype)
@@ -166,7 +211,7 @@ class Kernel(Primitive[Policy]):
             keywords = {"policy": policy} if self._takes_policy else {}
             result = self._reference(source.host.copy(), **keywords)
             arrays = result if isinstance(result, tuple) else (result,)
-            return [np.ascontiguousarray(array) for array in arrays]
+            return [_dense(array) for array in arrays]
 
         key = (self._token, self._takes_policy and tuple(vars(policy).values()))
         expected = source.reference(key, compute)
@@ -175,6 +220,16 @@ class Kernel(Primitive[Policy]):
         if self._in_place and expected[0].nbytes != source.workload.nbytes:
             raise TypeError("in place, the reference's first array must be the size of the input")
         return expected
+
+
+def _dense(values: Any) -> NDArray[Any]:
+    """As a kernel reads them: in C order, with no gaps, and in the machine's byte order."""
+    array = np.asarray(values)
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+
+
+def _same_bytes(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    return np.array_equal(one.reshape(-1).view(np.uint8), other.reshape(-1).view(np.uint8))
 
 
 def _is_scalar(argument: object) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from workbench.hardware import GpuModel
 from workbench.policies import Policy, PolicyError
 from workbench.primitives.base import FLOATS, INTEGERS, Build, P, Primitive, Trial
+from workbench.primitives.guards import Guards
 from workbench.primitives.verification import fetch, poison, require_same
 from workbench.primitives.workload import Input, Workload
 from workbench.runtime import Program, Queue
@@ -62,17 +63,23 @@ class TileWriter(TilePrimitive[P]):
         items = tiles * policy.tile_items
         made = source.reference("made", lambda: _made_items(workload))
         expected = made[:items]
-        output = queue.allocate(expected.nbytes)
+        guards = Guards(queue)
+        output = guards.allocate("the output", expected.nbytes)
 
         def run() -> None:
             queue.launch(kernel, tiles, policy.block_threads, output)
 
-        def verify() -> None:
-            poison(queue, output, expected)
-            run()
+        def check() -> None:
+            guards.check()
             require_same(fetch(queue, output, expected), expected)
 
-        return Trial(run, verify, items, expected.nbytes, kernel.resources)
+        def verify() -> None:
+            guards.arm()
+            poison(queue, output, expected)
+            run()
+            check()
+
+        return Trial(run, verify, check, items, expected.nbytes, kernel.resources)
 
 
 class TileReader(TilePrimitive[P]):
@@ -104,21 +111,26 @@ class TileReader(TilePrimitive[P]):
         tiles = workload.size // policy.tile_items
         items = tiles * policy.tile_items
         address = source.address
-        output = queue.allocate(items * self.output_itemsize(workload.dtype))
+        guards = Guards(queue)
+        output = guards.allocate("the output", items * self.output_itemsize(workload.dtype))
 
         def launch(*arguments: int) -> None:
             queue.launch(kernel, tiles, policy.block_threads, address, output, *arguments)
 
         def verify() -> None:
             expected = self.expected(policy, source)
+            guards.arm()
             poison(queue, output, expected)
             launch(_WRITE_OUT, *verified)
+            guards.check()
             actual = fetch(queue, output, expected)
             require_same(actual, expected, tolerance=self.tolerance(policy, source))
 
         run = partial(launch, _RARE_FOLD, *timed)
         read = items * workload.dtype.itemsize
-        return Trial(run, verify, items * rounds, read, kernel.resources, verifies_run=False)
+        return Trial(
+            run, verify, guards.check, items * rounds, read, kernel.resources, verifies_run=False
+        )
 
 
 def as_words(items: NDArray[Any]) -> NDArray[Any]:

@@ -1,5 +1,7 @@
 """Checks a kernel's output against its reference."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -7,16 +9,46 @@ from numpy.typing import NDArray
 
 from workbench.runtime import Queue
 
+_POISON_PIECE = 2**22  # items, so that a large output needs no second copy on the host
+
 
 class WrongAnswerError(Exception):
     """An output differs from its reference; the message says where."""
 
 
-def poison(queue: Queue, address: int, expected: NDArray[Any]) -> None:
-    """Fills an output with what is not the answer, which an earlier row may have left there."""
-    first_byte = expected.reshape(-1)[:1].tobytes()[:1]
-    has_nan = expected.dtype.kind in "fc" and np.isnan(expected).any()  # as 0xFF bytes would be
-    queue.fill(address, 0x7F if first_byte == b"\xff" or has_nan else 0xFF, expected.nbytes)
+@contextmanager
+def on_a_later_run() -> Iterator[None]:
+    """Says so of a wrong answer that follows a right one."""
+    try:
+        yield
+    except WrongAnswerError as error:
+        if error.__cause__:  # It has been said.
+            raise
+        raise WrongAnswerError(
+            f"its first run was right, but in a later one {error}. "
+            "It has a race, or keeps state between launches, as in a __device__ variable"
+        ) from error
+
+
+def poison(queue: Queue, address: int, expected: NDArray[Any], *, inexact: bool = False) -> None:
+    """Makes every item of an output wrong, so that one that is never written shows."""
+    items = expected.reshape(-1)
+    for first in range(0, items.size, _POISON_PIECE):
+        piece = _unlike(items[first : first + _POISON_PIECE], inexact)
+        queue.upload(address + first * items.itemsize, piece)
+
+
+def _unlike(items: NDArray[Any], inexact: bool) -> NDArray[Any]:
+    kind = items.dtype.kind
+    if kind in "fc":
+        wrong = np.full_like(items, np.nan if kind == "f" else complex(np.nan, np.nan))
+        wrong[np.isnan(items)] = 1
+        return wrong
+    if kind in "iu" and inexact:  # The far end of the range is the last that a tolerance admits.
+        ends = np.iinfo(items.dtype)
+        low, high = np.array([ends.min, ends.max], items.dtype)
+        return np.asarray(np.where(items > (ends.min + ends.max) // 2, low, high), items.dtype)
+    return ~items if kind == "b" else ~np.ascontiguousarray(items).view(np.uint8)
 
 
 def fetch(queue: Queue, address: int, like: NDArray[Any]) -> NDArray[Any]:

@@ -31,7 +31,9 @@ _FLAGS = (
     "-fno-gnu-unique",  # Or same-named __shared__ variables of two programs would be merged.
     "-U_FORTIFY_SOURCE",  # Its longjmp refuses to jump between stacks.
     "-Wl,-Bsymbolic",
+    "-Wl,--no-undefined",
 )
+_UNDEFINED = re.compile(r"undefined (?:reference to [`'‘](.+)['’]|symbol: (.+))")  # noqa: RUF001
 _KERNEL_NAME = re.compile(
     r'extern\s+"C"\s+__global__\s+(?:__launch_bounds__\s*\([^;{]*?\)\s*)?void\s+'
     r"(?:__launch_bounds__\s*\([^;{]*?\)\s*)?(?!__launch_bounds__)(\w+)\s*\("
@@ -71,7 +73,14 @@ def build_library(source: str, *options: str | Path, include_dirs: tuple[Path, .
             (folder / "program.cpp").write_text(source)
             includes = [f"-I{path}" for path in program.include_path]
             command = [compiler, *_FLAGS, *includes, "program.cpp", *options, "-o", library]
-            toolchain.run(*command, cwd=folder)
+            try:
+                toolchain.run(*command, "-ldl", cwd=folder)
+            except CompileError as error:
+                if lacking := dict.fromkeys(map("".join, _UNDEFINED.findall(str(error)))):
+                    raise BackendUnavailableError(
+                        f"the emulator cannot link it, since it lacks {', '.join(lacking)}"
+                    ) from None
+                raise
         return library
 
 

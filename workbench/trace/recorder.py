@@ -53,7 +53,7 @@ class TracingEmulator(Emulator):
         )
 
     def queue(self, stream: int = 0) -> Queue:
-        return _TracingQueue(self)
+        return TracingQueue(self)
 
     def trace(self, kernel: str) -> Trace:
         """That of the kernel's busiest launch: another may only prepare for it."""
@@ -67,7 +67,7 @@ class TracingEmulator(Emulator):
         return dict(zip(COLUMNS, dataclasses.astuple(self.trace(kernel).summary), strict=True))
 
 
-class _TracingQueue(EmulatorQueue):
+class TracingQueue(EmulatorQueue):
     backend: TracingEmulator
 
     def __init__(self, backend: TracingEmulator) -> None:
@@ -84,6 +84,12 @@ class _TracingQueue(EmulatorQueue):
         self._addresses.append(address)
         self.backend.buffers[address] = nbytes
         return address
+
+    def narrow_last(self, address: int, nbytes: int) -> None:
+        """Traces this part of the last allocation as the whole of it."""
+        del self.backend.buffers[self._addresses[-1]]
+        self._addresses[-1] = address
+        self.backend.buffers[address] = nbytes
 
     def launch(self, kernel: Kernel, grid: Extent, block: Extent, *arguments: Any) -> None:
         tracer = ctypes.CDLL(str(_tracer_library()))
