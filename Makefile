@@ -15,7 +15,7 @@ else
 endif
 CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
 
-.PHONY: lab test lint sanitize sanitize-emulator soak architectures
+.PHONY: lab test lint sanitize sanitize-emulator soak architectures oldest-nvcc
 .NOTPARALLEL:
 
 lab: .venv/installed $(CUDA)
@@ -40,6 +40,18 @@ sanitize-emulator: .venv/installed-test
 
 soak architectures: .venv/installed-test $(CUDA)
 	$(BIN)/python tests/checks/$@.py $(ARGS)
+
+# The oldest release that we claim, from conda-forge: NVIDIA's wheels of CUDA 12 have no nvcc.
+OLDEST := .venv/cuda-12.0
+
+oldest-nvcc: PATH := $(abspath $(OLDEST))/bin:$(PATH)
+oldest-nvcc: .venv/installed-test $(OLDEST)/bin/nvcc
+	$(BIN)/python tests/checks/architectures.py --quick sm_60 sm_70 sm_90
+	$(BIN)/pytest --numprocesses=logical tests/measure/test_cub_policies.py -k counterpart
+
+$(OLDEST)/bin/nvcc: | $(BIN)/pip
+	micromamba create --yes --prefix $(abspath $(OLDEST)) --channel conda-forge \
+	  cuda-nvcc-impl=12.0 cuda-version=12.0
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -1,7 +1,9 @@
 """Our policies as CUB spells them.
 
-`Policy.to_cpp` is built on this, so a policy is known here only by its class's name and its fields.
+`Policy.to_cpp` is built on this, so a policy is known here only by its class names and fields.
 """
+
+import warnings
 
 from workbench.algorithms import (
     BankSize,
@@ -50,9 +52,27 @@ _MATCH_RANKS = {
         "BlockRadixRankMatchEarlyCounts<{}, cub::WARP_MATCH_ATOMIC_OR>"
     ),
 }
+_STATIC_SHARED_BYTES = 48 * 1024  # CUB's kernels take no dynamic shared memory.
+
+
+def policy_kind(policy: object) -> str:
+    """The name of the library's own class that the policy is, or derives from."""
+    ours = (kind for kind in type(policy).__mro__ if kind.__module__ == "workbench.policies")
+    return next(ours).__name__
 
 
 def to_cub(policy: object, name: str) -> str:
+    """`cub_struct`, after a warning if CUB's kernel could not be built with it."""
+    if (needed := _least_shared_bytes(policy, item_bytes=4)) > _STATIC_SHARED_BYTES:
+        warnings.warn(
+            f"this policy cannot fit CUB's 48 KB of shared memory: with 4-byte items it needs at "
+            f"least {needed:,} bytes, so ptxas will refuse CUB's kernel",
+            stacklevel=3,
+        )
+    return cub_struct(policy, name)
+
+
+def cub_struct(policy: object, name: str) -> str:
     """A struct of the policy's constants, with an alias for CUB's collective or agent policy.
 
     CUB must lack nothing of the policy.
@@ -81,11 +101,36 @@ def cub_departure(policy: object) -> str:
     if _ignores_load(policy) and fields["load_algorithm"] is not LoadAlgorithm.WARP_STRIPED:
         return "CUB loads WARP_STRIPED under a match rank, whatever the load_algorithm"
     modified = fields.get("store_modifier", StoreModifier.DEFAULT) is not StoreModifier.DEFAULT
-    if modified and type(policy).__name__ == "ScanPolicy":
+    if modified and policy_kind(policy) == "ScanPolicy":
         return "CUB's scan has no store_modifier"
     if modified and fields.get("store_algorithm") is StoreAlgorithm.VECTORIZE:
         return "CUB stores DIRECT where VECTORIZE has a store_modifier"
     return ""
+
+
+def _least_shared_bytes(policy: object, item_bytes: int) -> int:
+    """The largest member of the union in CUB's agent, less a few words. 0 if it has no agent."""
+    fields, kind = vars(policy), policy_kind(policy)
+    threads = fields["block_threads"]
+    items = fields["items_per_thread"]
+    tile: int = threads * items * item_bytes
+    # A transposing load or store pads a tile whose threads would share banks.
+    padded = tile + (tile // 32 if items > 4 and items.bit_count() == 1 else 0)
+    moves = fields.get("load_algorithm"), fields.get("store_algorithm")
+    transposed = padded * any(str(each).endswith("TRANSPOSE") for each in moves)
+    if kind == "ScanPolicy":
+        return transposed
+    if kind not in ("SortPolicy", "DownsweepPolicy"):
+        return 0
+    rank, digits = fields["rank_algorithm"], 2 ** fields.get("radix_bits", 8)
+    counters: int = 4 * threads * (digits // 2 + 1)
+    if rank in _MATCH_RANKS:
+        counters = 4 * digits * (threads // 32)
+        counters *= 2 if rank is RankAlgorithm.MATCH_EARLY_COUNTS_ATOMIC_OR else 1
+    offsets: int = 4 * digits
+    if kind == "SortPolicy":
+        return max(tile, counters) + offsets
+    return max(tile + offsets, counters, 0 if _ignores_load(policy) else transposed)
 
 
 def _is_in_cub(choice: Choice) -> bool:
@@ -94,8 +139,7 @@ def _is_in_cub(choice: Choice) -> bool:
 
 def _ignores_load(policy: object) -> bool:
     return (
-        type(policy).__name__ == "DownsweepPolicy"
-        and vars(policy)["rank_algorithm"] in _MATCH_RANKS
+        policy_kind(policy) == "DownsweepPolicy" and vars(policy)["rank_algorithm"] in _MATCH_RANKS
     )
 
 
@@ -117,7 +161,7 @@ def _alias(policy: object) -> list[str]:
     fields = vars(policy)
     tile = "BLOCK_THREADS, ITEMS_PER_THREAD"
     of_type = "template <typename T>"
-    match type(policy).__name__:
+    match policy_kind(policy):
         case "BlockLoadPolicy":
             return [of_type, f"using BlockLoad = cub::BlockLoad<T, {tile}, LOAD_ALGORITHM>;"]
         case "BlockStorePolicy":

@@ -30,7 +30,7 @@ class DigitLookBack {
 #pragma unroll
       for (int i = 0; i < WINDOW; ++i) {
         while (words[i] & PARITY) {
-          __nanosleep(20);
+          ptx::sleep(20);
           words[i] = read(back + i);
         }
         prefix += words[i] & (INCLUSIVE - 1);

@@ -98,7 +98,7 @@ class OnesweepAgent {
                     number,
                     step};
     if (number == 0) return;
-    while (ptx::Relaxed::load(&segment.tiles_moved) < number * segment.tiles) __nanosleep(20);
+    while (ptx::Relaxed::load(&segment.tiles_moved) < number * segment.tiles) ptx::sleep(20);
     __threadfence();
   }
 };

@@ -61,7 +61,7 @@ struct LookBackPrefix {
   __device__ __forceinline__ T wait_for_prefix() const {
     T values[ROWS];
     int nearest;
-    while ((nearest = watch(values)) < 0) __nanosleep(20);
+    while ((nearest = watch(values)) < 0) ptx::sleep(20);
 
     T prefix = initial;
     if constexpr (IS_INTEGER_SUM<T, Op>) {  // Its order does not matter.

@@ -35,7 +35,7 @@ class BlockBinSort {
     struct {
       int bins[BINS];
       typename Scan::TempStorage scan;
-    };
+    } counting;
     uint32_t window_highs[Shape::THREADS];
     typename Radix::TempStorage radix;
   };
@@ -93,7 +93,7 @@ class BlockBinSort {
 
   __device__ __forceinline__ void distribute(const uint32_t (&words)[ITEMS], int count,
                                              Extent<uint32_t> extent) {
-    int* const own_bins = storage.bins + Shape::thread() * THREAD_BINS;
+    int* const own_bins = storage.counting.bins + Shape::thread() * THREAD_BINS;
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = 0;
     for (int i = count + Shape::thread(); i < min(count + 2 * ITEMS, TILE + ITEMS);
@@ -106,7 +106,7 @@ class BlockBinSort {
     const auto top = Top32<uint32_t>::of_range(extent.high - extent.low);
     const uint32_t scale = (BINS << 16) / (max(top(extent.high - extent.low) >> 16, 0x8000u) + 1);
     const auto bin = [&](int i) {
-      return &storage.bins[__umulhi(top(words[i] - extent.low), scale)];
+      return &storage.counting.bins[__umulhi(top(words[i] - extent.low), scale)];
     };
 
     for_each_valid(count, [&](int i, int) { atomicAdd(bin(i), 1); });
@@ -114,7 +114,7 @@ class BlockBinSort {
     int starts[THREAD_BINS];
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) starts[i] = own_bins[i];
-    Scan(storage.scan).exclusive_scan(starts, 0, Sum{});
+    Scan(storage.counting.scan).exclusive_scan(starts, 0, Sum{});
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = starts[i];
     __syncthreads();

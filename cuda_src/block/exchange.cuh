@@ -106,6 +106,6 @@ struct NoExchange {
 template <Arrangement FROM, Arrangement TO, typename T, typename Shape, int ITEMS,
           bool TIMESLICED = false>
 using ExchangeBetween =
-    std::conditional_t<FROM == TO, NoExchange, BlockExchange<T, Shape, ITEMS, TIMESLICED>>;
+    stl::conditional_t<FROM == TO, NoExchange, BlockExchange<T, Shape, ITEMS, TIMESLICED>>;
 
 }  // namespace wb

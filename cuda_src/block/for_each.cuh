@@ -17,7 +17,7 @@ __device__ __forceinline__ void for_each_item(Valid valid_items, Visit visit) {
   asm volatile("" : "+r"(first));
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {
-    if constexpr (std::is_same_v<Valid, FullTile>) {
+    if constexpr (stl::is_same_v<Valid, FullTile>) {
       visit(i, first + i * STRIDE);
     } else if (i * STRIDE < valid_items - first) {
       visit(i, first + i * STRIDE);

@@ -51,7 +51,7 @@ class BlockLoad {
   template <typename Iterator>
   __device__ __forceinline__ void load(Iterator input, T (&items)[ITEMS], FullTile full = {}) {
     if constexpr (ALGORITHM == Algorithm::VECTORIZE) {
-      static_assert(std::is_convertible_v<Iterator, const T*>, "VECTORIZE needs a pointer to T");
+      static_assert(stl::is_convertible_v<Iterator, const T*>, "VECTORIZE needs a pointer to T");
       static_assert(ITEMS % 2 == 0, "VECTORIZE needs an even number of items per thread");
       using Items = Vector<T, ITEMS>;
       if (is_aligned_for<Items>(input)) {

@@ -13,7 +13,7 @@ namespace wb {
 template <typename Word, bool STABLE, typename Shape, int ITEMS>
 class BlockProxySort {
   static constexpr int TILE = Shape::THREADS * ITEMS;
-  static constexpr int INDEX_BITS = 32 - __builtin_clz(TILE - 1);
+  static constexpr int INDEX_BITS = bit_width(TILE - 1);
   static constexpr uint32_t INDEX_MASK = (1u << INDEX_BITS) - 1;
   static constexpr int UNTYING_STEPS = 12;
 

@@ -14,7 +14,7 @@ template <typename Shape, int ITEMS, int RADIX_BITS,
           ScanAlgorithm SCAN_ALGORITHM = ScanAlgorithm::WARP_SCANS,
           BankSize BANK_SIZE = BankSize::FOUR_BYTES>
 class BlockRadixRank {
-  using Strategy = std::conditional_t<
+  using Strategy = stl::conditional_t<
       ALGORITHM == RankAlgorithm::BASIC || ALGORITHM == RankAlgorithm::MEMOIZE,
       detail::PackedRank<Shape, ITEMS, RADIX_BITS, ALGORITHM == RankAlgorithm::MEMOIZE,
                          SCAN_ALGORITHM, BANK_SIZE>,

@@ -21,7 +21,7 @@ struct PackedRank {
   static constexpr Arrangement ARRANGEMENT = Arrangement::BLOCKED;
 
   using Owned = OwnedDigits<Shape, RADIX_BITS>;
-  using Packed = std::conditional_t<BANK_SIZE == BankSize::EIGHT_BYTES, uint64_t, uint32_t>;
+  using Packed = stl::conditional_t<BANK_SIZE == BankSize::EIGHT_BYTES, uint64_t, uint32_t>;
   using Scan = BlockScan<Packed, Shape, SCAN_ALGORITHM>;
 
   static constexpr int PACKING = sizeof(Packed) / sizeof(uint16_t);

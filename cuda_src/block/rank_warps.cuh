@@ -38,8 +38,8 @@ struct WarpCountersRank {
     uint8_t lane_at_rank[TILE];
   };
   using Storage =
-      std::conditional_t<ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR, WithMasks,
-                         std::conditional_t<ALGORITHM == RankAlgorithm::ATOMIC, WithLanes, Basics>>;
+      stl::conditional_t<ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR, WithMasks,
+                         stl::conditional_t<ALGORITHM == RankAlgorithm::ATOMIC, WithLanes, Basics>>;
 
   static __device__ __forceinline__ void rank(Storage& storage, const Digits& digits, Ranks& ranks,
                                               PerDigit& starts) {

@@ -22,7 +22,7 @@ enum class ScanAlgorithm {
 template <typename T, typename Shape, ScanAlgorithm ALGORITHM = ScanAlgorithm::RAKING>
 class BlockScan {
   using Strategy =
-      std::conditional_t<ALGORITHM == ScanAlgorithm::WARP_SCANS, detail::WarpScansScan<T, Shape>,
+      stl::conditional_t<ALGORITHM == ScanAlgorithm::WARP_SCANS, detail::WarpScansScan<T, Shape>,
                          detail::RakingScan<T, Shape, ALGORITHM == ScanAlgorithm::RAKING_MEMOIZE>>;
 
   struct Storage {

@@ -50,7 +50,7 @@ class BlockStore {
   template <typename Iterator>
   __device__ __forceinline__ void store(Iterator output, T (&items)[ITEMS], FullTile full = {}) {
     if constexpr (ALGORITHM == Algorithm::VECTORIZE) {
-      static_assert(std::is_same_v<Iterator, T*>, "VECTORIZE needs a pointer to T");
+      static_assert(stl::is_same_v<Iterator, T*>, "VECTORIZE needs a pointer to T");
       static_assert(ITEMS % 2 == 0, "VECTORIZE needs an even number of items per thread");
       using Items = Vector<T, ITEMS>;
       if (is_aligned_for<Items>(output)) {

@@ -96,6 +96,12 @@ inline T shuffle(unsigned mask, T item, int source, int width) {
   return item;
 }
 
+// An atomic on an int wraps, so here it must not overflow.
+template <typename T>
+inline auto widened(T item) {
+  return std::conditional_t<std::is_integral_v<T>, uint64_t, T>(item);
+}
+
 // Fibers are never preempted, so this is atomic.
 template <typename T, typename Change>
 inline T update(T* address, Change change) {
@@ -135,8 +141,8 @@ WB_SHUFFLE(__shfl_xor_sync, own ^ n)
   inline T name(T* address, std::common_type_t<T> value) {               \
     return wb::emulator::update(address, [=](T old) { return result; }); \
   }
-WB_ATOMIC(atomicAdd, old + value)
-WB_ATOMIC(atomicSub, old - value)
+WB_ATOMIC(atomicAdd, wb::emulator::widened(old) + value)
+WB_ATOMIC(atomicSub, wb::emulator::widened(old) - value)
 WB_ATOMIC(atomicAnd, old& value)
 WB_ATOMIC(atomicOr, old | value)
 WB_ATOMIC(atomicXor, old ^ value)

@@ -3,7 +3,7 @@
 // Needs: Word, the unit that they move; Index.
 #pragma once
 
-#include <stdint.h>
+#include <thread/ptx.cuh>
 
 constexpr int MAX_AXES = 8;
 

@@ -1,7 +1,7 @@
 // What comes before a timed sample.
 #pragma once
 
-#include <stdint.h>
+#include <thread/ptx.cuh>
 
 // Reads a buffer of zeros that is larger than L2. Writing it would leave the cache full of dirty
 // lines, and the timed kernel would pay to write those back.
@@ -16,5 +16,5 @@ extern "C" __global__ void flush_cache(uint4* zeros, uint64_t count) {
 // Holds the stream up until the host lets it go, so that what is queued behind starts all at once.
 // It gives up after about a second, in case the host is itself waiting for the stream.
 extern "C" __global__ void hold_stream(const volatile uint32_t* released) {
-  for (int waited = 0; !*released && waited < 500'000; ++waited) __nanosleep(1000);
+  for (int waited = 0; !*released && waited < 500'000; ++waited) wb::ptx::sleep(1000);
 }

@@ -79,7 +79,13 @@ using CubsRank = std::conditional_t<
                         in_cub(SCAN),
                         BANK_SIZE == wb::BankSize::EIGHT_BYTES ? cudaSharedMemBankSizeEightByte
                                                                : cudaSharedMemBankSizeFourByte>,
-    cub::detail::block_radix_rank_t<in_cub(ALGORITHM), THREADS, BITS, DESCENDING, in_cub(SCAN)>>;
+    std::conditional_t<
+        ALGORITHM == wb::RankAlgorithm::MATCH,
+        cub::BlockRadixRankMatch<THREADS, BITS, DESCENDING, in_cub(SCAN)>,
+        cub::BlockRadixRankMatchEarlyCounts<THREADS, BITS, DESCENDING, in_cub(SCAN),
+                                            ALGORITHM == wb::RankAlgorithm::MATCH_EARLY_COUNTS_ANY
+                                                ? cub::WARP_MATCH_ANY
+                                                : cub::WARP_MATCH_ATOMIC_OR>>>;
 
 template <typename Shape, int ITEMS, int BITS, wb::RankAlgorithm ALGORITHM, bool DESCENDING,
           wb::ScanAlgorithm SCAN, wb::BankSize BANK_SIZE>

@@ -17,8 +17,13 @@ struct Hub {
 
 extern "C" int run(void* scratch, size_t* bytes, const Item* in, Item* out, void*, void*,
                    int64_t count, int, cudaStream_t stream) {
+#if CUB_VERSION >= 300000
   using Dispatch = cub::DispatchScan<const Item*, Item*, cuda::std::plus<>, cub::NullType, Offset,
                                      Item, cub::ForceInclusive::No, Hub>;
+#else
+  using Dispatch =
+      cub::DispatchScan<const Item*, Item*, cub::Sum, cub::NullType, Offset, Item, Hub>;
+#endif
   return Dispatch::Dispatch(scratch, *bytes, in, out, {}, {}, Offset(count), stream);
 }
 
@@ -35,7 +40,11 @@ using namespace cub::detail::radix;
 using namespace cub::detail::radix_sort;
 
 // The kernels that our policy does not shape keep CUB's own tuning.
+#if CUB_VERSION >= 200800
 using Stock = policy_hub<Item, cub::NullType, Offset>::Policy900;
+#else
+using Stock = cub::DeviceRadixSortPolicy<Item, cub::NullType, Offset>::MaxPolicy;
+#endif
 
 struct Hub {
   struct MaxPolicy : cub::ChainedPolicy<500, MaxPolicy, MaxPolicy> {
@@ -64,8 +73,12 @@ struct Hub {
 
 extern "C" int run(void* scratch, size_t* bytes, Item* in, Item* out, void*, void*, int64_t count,
                    int, cudaStream_t stream) {
+#if CUB_VERSION >= 300000
   using Dispatch = cub::DispatchRadixSort<cub::SortOrder::Ascending, Item, cub::NullType, Offset,
                                           cub::detail::identity_decomposer_t, Hub>;
+#else
+  using Dispatch = cub::DispatchRadixSort<false, Item, cub::NullType, Offset, Hub>;
+#endif
   cub::DoubleBuffer<Item> keys(in, out);
   cub::DoubleBuffer<cub::NullType> no_values;
   return Dispatch::Dispatch(scratch, *bytes, keys, no_values, Offset(count), 0, 8 * sizeof(Item),

@@ -13,7 +13,7 @@ namespace wb {
 template <typename Key_, bool FLOATING, bool TIES_>
 struct KeyOrder {
   using Key = Key_;
-  using Word = std::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;
+  using Word = stl::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;
   static constexpr bool TIES = TIES_;
   static constexpr int BYTES = sizeof(Key);
 
@@ -40,7 +40,7 @@ struct KeyOrder {
  private:
   // All ones for a float that is negative.
   static __device__ __forceinline__ Key sign_of(Key key) {
-    return FLOATING ? std::make_signed_t<Key>(key) >> (8 * BYTES - 1) : 0;
+    return FLOATING ? stl::make_signed_t<Key>(key) >> (8 * BYTES - 1) : 0;
   }
 
   // Sign and magnitude to ones' complement, and back again.

@@ -13,10 +13,10 @@ namespace wb {
 template <LoadModifier MODIFIER = LoadModifier::DEFAULT, typename Iterator>
 __device__ __forceinline__ auto thread_load(Iterator input) {
   if constexpr (MODIFIER == LoadModifier::DEFAULT ||
-                !std::is_lvalue_reference_v<decltype(*input)>) {
+                !stl::is_lvalue_reference_v<decltype(*input)>) {
     return *input;
   } else {
-    using T = std::decay_t<decltype(*input)>;
+    using T = stl::decay_t<decltype(*input)>;
     const auto* source = reinterpret_cast<const typename Words<T>::Word*>(const_cast<T*>(&*input));
     Words<T> item;
 #pragma unroll
@@ -28,11 +28,11 @@ __device__ __forceinline__ auto thread_load(Iterator input) {
 template <StoreModifier MODIFIER = StoreModifier::DEFAULT, typename Iterator, typename Value>
 __device__ __forceinline__ void thread_store(Iterator output, const Value& value) {
   if constexpr (MODIFIER == StoreModifier::DEFAULT ||
-                !std::is_lvalue_reference_v<decltype(*output)>) {
+                !stl::is_lvalue_reference_v<decltype(*output)>) {
     *output = value;
   } else {
-    using T = std::decay_t<decltype(*output)>;
-    static_assert(!std::is_const_v<std::remove_reference_t<decltype(*output)>>,
+    using T = stl::decay_t<decltype(*output)>;
+    static_assert(!stl::is_const_v<stl::remove_reference_t<decltype(*output)>>,
                   "thread_store cannot write to a const item");
     auto* target = reinterpret_cast<typename Words<T>::Word*>(const_cast<T*>(&*output));
     const auto item = bit_cast<Words<T>, T>(value);

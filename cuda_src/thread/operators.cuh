@@ -1,10 +1,26 @@
 // Associative operators that know their identity, and the prefix that one carries between tiles.
 #pragma once
 
-#include <limits>
-#include <type_traits>
+#include <thread/stl.cuh>
 
 namespace wb {
+namespace detail {
+
+// An integer as an unsigned one that is not promoted to int, so that its arithmetic wraps, as
+// NumPy's does. A signed overflow would be undefined.
+template <typename T>
+__device__ __forceinline__ auto wrapping(T item) {
+  if constexpr (stl::is_integral_v<T>) {
+    return stl::make_unsigned_t<decltype(+item)>(item);
+  } else {
+    return item;
+  }
+}
+#if defined(__CUDACC_RTC_INT128__) || !defined(__CUDACC_RTC__) && defined(__SIZEOF_INT128__)
+__device__ __forceinline__ __uint128_t wrapping(__int128_t item) { return item; }
+#endif
+
+}  // namespace detail
 
 struct Sum {
   // Negative zero, since +0.0 would turn a sum of -0.0 positive.
@@ -13,14 +29,14 @@ struct Sum {
 
   template <typename T>
   __device__ __forceinline__ T operator()(T a, T b) const {
-    return a + b;
+    return detail::wrapping(a) + detail::wrapping(b);
   }
 };
 
 // Such a sum is exact, commutes and can be undone, which gives the scans their shortcuts.
 template <typename T, typename Op>
 constexpr bool IS_INTEGER_SUM =
-    std::is_same_v<Op, Sum> && std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
+    stl::is_same_v<Op, Sum> && stl::is_integral_v<T> && !stl::is_same_v<T, bool> && sizeof(T) <= 8;
 
 struct Product {
   template <typename T>
@@ -28,13 +44,13 @@ struct Product {
 
   template <typename T>
   __device__ __forceinline__ T operator()(T a, T b) const {
-    return a * b;
+    return detail::wrapping(a) * detail::wrapping(b);
   }
 };
 
 // Min and Max pass a NaN on, as NumPy's do.
 struct Min {
-  template <typename T, typename Limits = std::numeric_limits<T>>
+  template <typename T, typename Limits = stl::numeric_limits<T>>
   static constexpr T IDENTITY = Limits::has_infinity ? Limits::infinity() : Limits::max();
 
   template <typename T>
@@ -44,7 +60,7 @@ struct Min {
 };
 
 struct Max {
-  template <typename T, typename Limits = std::numeric_limits<T>>
+  template <typename T, typename Limits = stl::numeric_limits<T>>
   static constexpr T IDENTITY = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
 
   template <typename T>

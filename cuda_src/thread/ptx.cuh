@@ -56,14 +56,27 @@ struct CacheStore;
 WB_LOAD_INSTRUCTIONS(WB_CACHE_LOAD);
 WB_STORE_INSTRUCTIONS(WB_CACHE_STORE);
 
+// Before sm_70 there is no relaxed access, but a volatile one serves. There is no sleep either, and
+// a kernel that takes a parameter's address works on a copy.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define WB_RELAXED ".volatile.global"
+#undef __grid_constant__
+#define __grid_constant__
+__device__ __forceinline__ void sleep(unsigned) {}
+#else
+#define WB_RELAXED ".relaxed.gpu.global"
+__device__ __forceinline__ void sleep(unsigned nanoseconds) { __nanosleep(nanoseconds); }
+#endif
+
 // Words that blocks pass to each other while they run: never torn, and never read stale from L1.
 struct Relaxed {
-  WB_LOAD_WORD(uint32_t, uint32_t, "ld.relaxed.gpu.global.u32", "r")
-  WB_LOAD_WORD(uint64_t, uint64_t, "ld.relaxed.gpu.global.u64", "l")
-  WB_STORE_WORD(uint32_t, uint32_t, "st.relaxed.gpu.global.u32", "r")
-  WB_STORE_WORD(uint64_t, uint64_t, "st.relaxed.gpu.global.u64", "l")
+  WB_LOAD_WORD(uint32_t, uint32_t, "ld" WB_RELAXED ".u32", "r")
+  WB_LOAD_WORD(uint64_t, uint64_t, "ld" WB_RELAXED ".u64", "l")
+  WB_STORE_WORD(uint32_t, uint32_t, "st" WB_RELAXED ".u32", "r")
+  WB_STORE_WORD(uint64_t, uint64_t, "st" WB_RELAXED ".u64", "l")
 };
 
+#undef WB_RELAXED
 #undef WB_LOAD_WORD
 #undef WB_STORE_WORD
 #undef WB_CACHE_LOAD
@@ -106,18 +119,19 @@ __device__ __forceinline__ uint32_t lanes_sharing_bit(uint32_t word, uint32_t bi
 #define WB_ADD_EARLIER(T, type, constraint, shuffle_up)                                      \
   __device__ __forceinline__ T add_earlier(T item, int distance, uint32_t mask, int width) { \
     T sum;                                                                                   \
-    asm volatile("{ .reg .pred found;" shuffle_up "@found add." type " %0, %0, %1; }"        \
-                 : "=&" constraint(sum)                                                      \
+    asm volatile("{ .reg .pred found; .reg ." type " sum;" shuffle_up "@found add." type     \
+                 " sum, sum, %1; mov." type " %0, sum; }"                                    \
+                 : "=" constraint(sum)                                                       \
                  : constraint(item), "r"(distance), "r"((32 - width) << 8), "r"(mask));      \
     return sum;                                                                              \
   }
-#define WB_SHUFFLE_32 "shfl.sync.up.b32 %0|found, %1, %2, %3, %4;"
+#define WB_SHUFFLE_32 "shfl.sync.up.b32 sum|found, %1, %2, %3, %4;"
 #define WB_SHUFFLE_64                              \
   ".reg .b32 low, high;"                           \
   "mov.b64 {low, high}, %1;"                       \
   "shfl.sync.up.b32 low, low, %2, %3, %4;"         \
   "shfl.sync.up.b32 high|found, high, %2, %3, %4;" \
-  "mov.b64 %0, {low, high};"
+  "mov.b64 sum, {low, high};"
 
 WB_ADD_EARLIER(uint32_t, "u32", "r", WB_SHUFFLE_32)
 WB_ADD_EARLIER(uint64_t, "u64", "l", WB_SHUFFLE_64)

@@ -55,7 +55,7 @@ using BFloat16 = NarrowFloat<8>;
 
 // A datetime64 or timedelta64, whose NaT spreads and compares as a NaN does.
 struct Time {
-  static constexpr int64_t NOT_A_TIME = INT64_MIN;
+  static constexpr int64_t NOT_A_TIME = int64_t(1ull << 63);
   int64_t ticks;
 
   __device__ __forceinline__ bool both_valid(Time other) const {

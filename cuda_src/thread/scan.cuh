@@ -1,7 +1,7 @@
 // Reduction and scans of one thread's own items, in order.
 #pragma once
 
-#include <type_traits>
+#include <thread/stl.cuh>
 
 namespace wb {
 
@@ -21,7 +21,7 @@ __device__ __forceinline__ void thread_inclusive_scan(T (&items)[ITEMS], Op op) 
 
 template <typename T, int ITEMS, typename Op>
 __device__ __forceinline__ void thread_exclusive_scan(T (&items)[ITEMS],
-                                                      std::common_type_t<T> prefix, Op op) {
+                                                      stl::common_type_t<T> prefix, Op op) {
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {
     const T next = op(prefix, items[i]);

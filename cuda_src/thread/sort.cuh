@@ -1,7 +1,7 @@
 // Sorts one thread's own items, by Batcher's odd-even merge network.
 #pragma once
 
-#include <utility>
+#include <thread/stl.cuh>
 
 namespace wb {
 namespace detail {
@@ -12,7 +12,7 @@ struct Network {
   int low[ITEMS * ITEMS] = {}, high[ITEMS * ITEMS] = {};
 
   // The comparators that merge sorted runs of `first_run` items, a power of two, into one.
-  constexpr explicit Network(int first_run) {
+  __host__ __device__ constexpr explicit Network(int first_run) {
     for (int run = first_run; run < ITEMS; run *= 2) {
       for (int gap = run; gap > 0; gap /= 2) {
         for (int i = gap % run; i + gap < ITEMS; ++i) {
@@ -39,7 +39,7 @@ __device__ __forceinline__ void order_pair(T (&items)[ITEMS]) {
 }
 
 template <int RUN, typename T, int ITEMS, int... I>
-__device__ __forceinline__ void apply_network(T (&items)[ITEMS], std::integer_sequence<int, I...>) {
+__device__ __forceinline__ void apply_network(T (&items)[ITEMS], stl::integer_sequence<int, I...>) {
   (order_pair<NETWORK<ITEMS, RUN>.low[I], NETWORK<ITEMS, RUN>.high[I]>(items), ...);
 }
 
@@ -50,7 +50,7 @@ __device__ __forceinline__ void apply_network(T (&items)[ITEMS], std::integer_se
 template <int RUN = 1, typename T, int ITEMS>
 __device__ __forceinline__ void thread_sort(T (&items)[ITEMS]) {
   constexpr int COMPARATORS = detail::NETWORK<ITEMS, RUN>.size;
-  detail::apply_network<RUN>(items, std::make_integer_sequence<int, COMPARATORS>{});
+  detail::apply_network<RUN>(items, stl::make_integer_sequence<int, COMPARATORS>{});
 }
 
 }  // namespace wb

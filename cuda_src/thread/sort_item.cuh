@@ -8,7 +8,7 @@ namespace wb {
 // With INDEXED, equal words order by their index. That makes any sort of them stable.
 template <typename Word, bool INDEXED>
 struct SortItem {
-  using Bits = std::conditional_t<!INDEXED, Word, uint64_t>;
+  using Bits = stl::conditional_t<!INDEXED, Word, uint64_t>;
   static constexpr int SHIFT = INDEXED ? 32 : 0;
   Bits bits;
 
@@ -35,7 +35,11 @@ struct SortItem<uint64_t, true> {
   __device__ __forceinline__ uint64_t word() const { return uint64_t(high) << 32 | low; }
   __device__ __forceinline__ uint32_t index() const { return source; }
   __device__ __forceinline__ bool operator<(SortItem other) const {
+#ifdef __CUDACC_RTC__  // It has 128-bit integers only if asked for them.
+    return word() != other.word() ? word() < other.word() : source < other.source;
+#else
     return (__uint128_t(word()) << 32 | source) < (__uint128_t(other.word()) << 32 | other.source);
+#endif
   }
 };
 

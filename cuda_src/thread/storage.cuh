@@ -1,12 +1,7 @@
 // Raw storage: a type's bytes without its constructor, and the words that those bytes move in.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
 #include <thread/ptx.cuh>
-#include <type_traits>
 
 namespace wb {
 
@@ -20,7 +15,7 @@ struct Uninitialized {
 
 template <typename To, typename From>
 __device__ __forceinline__ To bit_cast(const From& from) {
-  static_assert(sizeof(To) == sizeof(From) && std::is_trivially_copyable_v<From>);
+  static_assert(sizeof(To) == sizeof(From) && stl::is_trivially_copyable_v<From>);
   Uninitialized<To> to;
   memcpy(to.bytes, &from, sizeof(To));
   return to.alias();
@@ -28,11 +23,11 @@ __device__ __forceinline__ To bit_cast(const From& from) {
 
 // The widest machine word, of 1 to 16 bytes, whose size divides BYTES.
 template <size_t BYTES>
-using WidestWord = std::conditional_t<
+using WidestWord = stl::conditional_t<
     BYTES % 16 == 0, uint4,
-    std::conditional_t<BYTES % 8 == 0, uint64_t,
-                       std::conditional_t<BYTES % 4 == 0, uint32_t,
-                                          std::conditional_t<BYTES % 2 == 0, uint16_t, uint8_t>>>>;
+    stl::conditional_t<BYTES % 8 == 0, uint64_t,
+                       stl::conditional_t<BYTES % 4 == 0, uint32_t,
+                                          stl::conditional_t<BYTES % 2 == 0, uint16_t, uint8_t>>>>;
 
 // A T as the widest words that its alignment allows.
 template <typename T>
@@ -54,13 +49,15 @@ struct alignas(ALIGNMENT_OF_BOTH<T, WidestWord<sizeof(T) * COUNT>>) Vector {
 
 template <typename T>
 __device__ __forceinline__ bool is_aligned_for(const void* address) {
-  return reinterpret_cast<uintptr_t>(address) % alignof(T) == 0;
+  return reinterpret_cast<size_t>(address) % alignof(T) == 0;
 }
 
 template <typename T>
-__host__ __device__ constexpr T ceil_div(T dividend, std::common_type_t<T> divisor) {
+__host__ __device__ constexpr T ceil_div(T dividend, stl::common_type_t<T> divisor) {
   return (dividend + divisor - 1) / divisor;
 }
+
+__host__ __device__ constexpr int bit_width(uint32_t n) { return n ? 1 + bit_width(n / 2) : 0; }
 
 // The block's dynamic shared memory as a Storage. Unlike a __shared__ variable it may pass 48 KB.
 template <typename Storage>
@@ -71,6 +68,6 @@ __device__ __forceinline__ Storage& dynamic_shared() {
 
 // Tells the workbench's runtime how much dynamic shared memory to launch `kernel` with.
 #define WB_DYNAMIC_SHARED(kernel, ...) \
-  extern "C" __device__ const uint32_t kernel##_shared_bytes = sizeof(__VA_ARGS__)
+  extern "C" __device__ const unsigned kernel##_shared_bytes = sizeof(__VA_ARGS__)
 
 }  // namespace wb

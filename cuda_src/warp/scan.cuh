@@ -30,9 +30,9 @@ class WarpScan {
 #pragma unroll
     for (int distance = 1; distance < LANES; distance *= 2) {
       if constexpr (IS_INTEGER_SUM<T, Op>) {
-        using Word = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+        using Word = stl::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
         item = T(ptx::add_earlier(Word(item), distance, mask, WIDTH));
-      } else if constexpr (std::is_same_v<Op, Sum> && std::is_floating_point_v<T>) {
+      } else if constexpr (stl::is_same_v<Op, Sum> && stl::is_floating_point_v<T>) {
         item = ptx::add_earlier(item, distance, mask, WIDTH);
       } else {
         const T earlier = shuffle_up(item, distance, mask, WIDTH);
@@ -66,7 +66,7 @@ class WarpScan {
   template <typename Op>
   __device__ __forceinline__ T before(T item, T inclusive, Op) const {
     if constexpr (IS_INTEGER_SUM<T, Op>) {
-      using Word = std::make_unsigned_t<T>;
+      using Word = stl::make_unsigned_t<T>;
       return T(Word(inclusive) - Word(item));
     } else {
       return shuffle_up(inclusive, 1, mask, WIDTH);

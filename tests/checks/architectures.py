@@ -12,9 +12,9 @@ import numpy as np
 from exercises import exercises
 
 import workbench as wb
-from workbench.hardware import gpu_model
+from workbench.hardware import GpuModel, gpu_model
 from workbench.primitives.jobs import AbsentGpu
-from workbench.runtime import CompileError
+from workbench.runtime import CompileError, Program
 from workbench.runtime.nvcc import compile_offline
 from workbench.scan.job import ScanProblem, plan_scan
 from workbench.sort.job import SortProblem
@@ -22,6 +22,11 @@ from workbench.sort.plan import plan_sort
 
 SM_COUNT = 100
 SHAPES = (1, 4000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
+# Only CUDA 12 compiles for these. Before sm_70 a block has at most 48 KB.
+BEFORE_TURING = {
+    "sm_60": GpuModel((6, 0), 64, 32, 48 * 1024, ()),
+    "sm_70": GpuModel((7, 0), 64, 32, 96 * 1024, ()),
+}
 
 
 def default_jobs(gpu):
@@ -32,6 +37,17 @@ def default_jobs(gpu):
             yield f"default sort of {rows}x{length} {dtype}: {job.policy.strategy}", job
         problem = ScanProblem(np.dtype(dtype), np.dtype(dtype), 2**28)
         yield f"default scan of {dtype}", plan_scan(gpu, problem)
+
+
+def supporting_programs():
+    """Those that neither a job nor an exercise has."""
+    word = np.dtype("u4")
+    return {
+        "stopwatch": Program.from_header("kernels/stopwatch.cuh"),
+        "inputs": Program.from_header("kernels/inputs.cuh", Item=word),
+        "check_sort": Program.from_header("kernels/check_sort.cuh", Item=word, Index=word),
+        "rearrange": Program.from_header("kernels/rearrange.cuh", Word=word, Index=word),
+    }
 
 
 def check(model, name, program, job=None):
@@ -58,17 +74,22 @@ def check(model, name, program, job=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gpus", nargs="*", default=["sm_75", "sm_80", "sm_90", "sm_120"])
+    parser.add_argument("--quick", action="store_true", help="give each program only one GPU")
+    args = parser.parse_args()
     builds = []
-    for model in map(gpu_model, parser.parse_args().gpus):
+    for number, name in enumerate(args.gpus):
+        model = BEFORE_TURING.get(name) or gpu_model(name)
         gpu = AbsentGpu(model, SM_COUNT)
         jobs = dict(default_jobs(gpu))
         strategies = {getattr(job.policy, "strategy", None) for job in jobs.values()}
         if missing := set(wb.SortStrategy) - strategies:
             return f"on {model.arch} no shape gets the strategies {missing}"
-        builds += [(model, name, job.program, job) for name, job in jobs.items()]
+        own = [(model, name, job.program, job) for name, job in jobs.items()]
         # The default sorts have the strategies' kernels already, and those take the longest.
         small = [each for each in exercises(gpu) if "hybrid" not in each.name]
-        builds += [(model, each.name, each.program) for each in small]
+        own += [(model, each.name, each.program) for each in small]
+        builds += own[number :: len(args.gpus)] if args.quick else own
+        builds += [(model, name, program) for name, program in supporting_programs().items()]
 
     sys.stdout.reconfigure(line_buffering=True)
     with ThreadPoolExecutor(os.cpu_count()) as threads:

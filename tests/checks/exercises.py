@@ -92,16 +92,20 @@ def _scans(backend):
         count = 40_001 if policy is None else 5001
         job = plan_scan(backend, ScanProblem(dtype, dtype, count), policy)
         yield Exercise(_name("scan", dtype, policy=job.policy), job.program, partial(_scan, job))
+    for dtype in map(np.dtype, ["i4", "i8", "u2"]):  # C++ multiplies the last as an int.
+        job = plan_scan(backend, ScanProblem(dtype, dtype, 5001, op="product"), policies[1])
+        yield Exercise(f"scan product {dtype}", job.program, partial(_scan, job, np.cumprod))
 
 
-def _scan(job):
+def _scan(job, reference=np.cumsum):
+    """The values overflow at once, and are odd, so that their product never becomes zero."""
     problem = job.problem
-    values = np.random.default_rng(0).integers(0, 1000, problem.count).astype(problem.dtype)
+    values = np.random.default_rng(0).integers(0, 2**63, problem.count).astype(problem.dtype) | 1
     with job.backend.queue() as queue:
         target = queue.allocate(values.nbytes)
         job.enqueue(queue, queue.to_device(values), target, queue.allocate(job.scratch_bytes))
         result = queue.to_host(target, values.shape, values.dtype)
-    assert_array_equal(result, values.cumsum(dtype=values.dtype))
+    assert_array_equal(result, reference(values, dtype=values.dtype))
 
 
 def _sort_exercise(backend, policy, dtype, kind, length, rows=1, *, inputs=None):

@@ -85,7 +85,7 @@ class SanitizedEmulator(Emulator):
     """Under AddressSanitizer and UBSan, which end the process. It must have preloaded libasan."""
 
     def library(self, program):
-        flags = "-Og", "-g1", "-fno-wrapv", "-fsanitize=address,undefined", "-fno-sanitize-recover"
+        flags = "-Og", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover"
         return build_library(
             with_entries(program), *flags, scheduler_library(), include_dirs=program.include_dirs
         )

@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 
 import workbench as wb
@@ -7,7 +9,7 @@ from workbench.measure import configurations
 from workbench.measure.cub_device import CubPeer
 from workbench.measure.cub_headers import cub_version
 from workbench.measure.peers import counterpart
-from workbench.runtime import Program, nvcc
+from workbench.runtime import CompileError, Program, nvcc
 
 EARLY = "MATCH_EARLY_COUNTS_ATOMIC_OR"
 # Each policy, and what must hold in C++ of the struct `P` that it is printed as.
@@ -29,6 +31,7 @@ CASES = [
 AGENTS = ["agent_radix_sort_downsweep", "agent_radix_sort_onesweep", "agent_scan"]
 
 
+@pytest.mark.filterwarnings("ignore:.*48 KB")
 def test_cub_compiles_what_is_printed_for_it():
     lines = [f"#include <cub/agent/{name}.cuh>" for name in AGENTS]
     for number, (policy, claim) in enumerate(CASES):
@@ -72,8 +75,63 @@ def test_cubs_counterpart_compiles_with_the_rows_own_tile(name, fields):
     assert 128 * 8 * 8 <= resources.shared_bytes < 2 * 128 * 8 * 8
 
 
+@pytest.mark.filterwarnings("ignore:.*48 KB")
+@pytest.mark.parametrize(
+    "base", [*(policy for policy, _ in CASES), wb.ScanPolicy(store_modifier="CS")]
+)
+def test_a_subclass_is_its_base_to_cub(base):
+    derived = type("SortPolicy", (type(base),), {})(**vars(base))
+    assert derived.to_cpp(cub=True) == base.to_cpp(cub=True)
+    assert cub_departure(derived) == cub_departure(base)
+
+
+def cubs_build(name, policy, dtype="uint32"):
+    (configuration,) = configurations(name, dtype=dtype, **vars(policy))
+    peer, _ = counterpart(configuration.primitive, policy)
+    return peer, peer.build(policy, configuration.workload, gpu_model("h100"))
+
+
+def test_a_subclass_has_the_peer_of_its_base():
+    class Mine(wb.DownsweepPolicy):
+        pass
+
+    assert cubs_build("downsweep", Mine())[1] == cubs_build("downsweep", wb.DownsweepPolicy())[1]
+
+
+ANY = {"rank_algorithm": "MATCH_EARLY_COUNTS_ANY"}
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "fits"),
+    [
+        ("sort", wb.SortPolicy(block_threads=512, items_per_thread=32, **ANY), False),
+        ("sort", wb.SortPolicy(block_threads=512, items_per_thread=23, **ANY), True),
+        ("sort", wb.SortPolicy(block_threads=768, items_per_thread=2, rank_algorithm=EARLY), False),
+        ("downsweep", wb.DownsweepPolicy(items_per_thread=2, radix_bits=7), False),
+        ("scan", wb.ScanPolicy(block_threads=768), False),
+        (
+            "scan",
+            wb.ScanPolicy(block_threads=768, load_algorithm="DIRECT", store_algorithm="DIRECT"),
+            True,
+        ),
+    ],
+)
+def test_the_warning_of_48_kb_agrees_with_ptxas(name, policy, fits):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        policy.to_cpp(cub=True)
+    assert [("48 KB" in str(each.message), each.filename) for each in caught] == (
+        [] if fits else [(True, __file__)]
+    )
+    peer, build = cubs_build(name, policy)
+    if fits:
+        assert peer.resources(build, gpu_model("h100")).shared_bytes <= 48 * 1024
+    else:
+        with pytest.raises(CompileError, match="too much shared data"):
+            peer.resources(build, gpu_model("h100"))
+
+
 def test_another_cub_is_used_and_an_edit_to_it_is_seen(tmp_path, monkeypatch):
-    assert cub_version().startswith("CUB 3.")
+    assert cub_version().startswith(("CUB 2.", "CUB 3."))
     (header := tmp_path / "include/cub/version.cuh").parent.mkdir(parents=True)
     monkeypatch.setenv("WORKBENCH_CUB", str(tmp_path))
     for number, version in ((901_203, "CUB 9.12.3"), (901_204, "CUB 9.12.4")):

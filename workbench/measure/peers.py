@@ -4,11 +4,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from workbench.cub_policies import cub_departure, cub_lacks
+from workbench.cub_policies import cub_departure, cub_lacks, cub_struct, policy_kind
 from workbench.hardware import GpuModel, gpu_model
 from workbench.measure.cub_device import CubPeer, scan_program, sort_program
 from workbench.measure.cub_headers import with_cub
-from workbench.policies import DownsweepPolicy, Policy, PolicyError, ScanPolicy, SortPolicy
+from workbench.policies import Policy, PolicyError, ScanPolicy
 from workbench.primitives import Build, Input, Primitive, Trial, Workload
 from workbench.primitives.guards import Guards
 from workbench.primitives.jobs import JobPrimitive
@@ -18,9 +18,9 @@ from workbench.runtime import Backend, Program, Queue, Resources, nvcc
 
 # For each policy: the switch in cuda_src/peers/tuned_device.cu, CUB's header, and its main kernel.
 _TUNED = {
-    DownsweepPolicy: ("WB_DOWNSWEEP", "device_radix_sort", "DeviceRadixSortDownsweepKernel"),
-    SortPolicy: ("WB_ONESWEEP", "device_radix_sort", "DeviceRadixSortOnesweepKernel"),
-    ScanPolicy: ("WB_SCAN", "device_scan", "DeviceScanKernel"),
+    "DownsweepPolicy": ("WB_DOWNSWEEP", "device_radix_sort", "DeviceRadixSortDownsweepKernel"),
+    "SortPolicy": ("WB_ONESWEEP", "device_radix_sort", "DeviceRadixSortOnesweepKernel"),
+    "ScanPolicy": ("WB_SCAN", "device_scan", "DeviceScanKernel"),
 }
 
 
@@ -51,11 +51,11 @@ class _DevicePeer(Primitive[Policy]):
     def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
         if workload.dtype.name not in self._ours.dtypes:
             raise PolicyError(f"CUB is not measured on {workload.dtype}")
-        switch, header, kernel = _TUNED[type(policy)]
+        switch, header, kernel = _TUNED[policy_kind(policy)]
         if not self._tuned:
             stock = scan_program if isinstance(policy, ScanPolicy) else sort_program
             return Build(with_cub(stock(workload.dtype)), kernel, policy.block_threads)
-        tuned = policy.to_cpp(cub=True, name="Tuned")
+        tuned = cub_struct(policy, "Tuned")
         program = Program.from_source(
             f"{tuned}\n#define {switch}\n#include <peers/tuned_device.cu>",
             f"cub/device/{header}.cuh",

@@ -26,7 +26,6 @@ _FLAGS = (
     "-shared",
     "-fPIC",
     "-w",
-    "-fwrapv",
     "-fno-strict-aliasing",
     "-fno-gnu-unique",  # Or same-named __shared__ variables of two programs would be merged.
     "-U_FORTIFY_SOURCE",  # Its longjmp refuses to jump between stacks.

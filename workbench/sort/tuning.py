@@ -110,7 +110,7 @@ def buckets(backend: Backend, problem: SortProblem) -> Buckets:
     digits = next(n for n in (1, 2, 3, 4) if 8 * problem.length <= 7 * finish.tile_items * RADIX**n)
     count = min(count, RADIX**digits)
     sample = Policy(
-        block_threads=1024,
+        block_threads=1024 if backend.max_shared_bytes >= 64 << 10 else 512,
         items_per_thread=15
         if problem.length >= 2**26 and backend.max_shared_bytes > 100 << 10
         else 5,

@@ -31,6 +31,7 @@ template <StoreModifier>
 using CacheStore = AlignedAccess;
 using Relaxed = AlignedAccess;
 
+inline void sleep(unsigned nanoseconds) { __nanosleep(nanoseconds); }
 inline int lane_id() { return emulator::lane; }
 inline uint32_t lanes_before() { return (1u << emulator::lane) - 1; }
 inline uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {

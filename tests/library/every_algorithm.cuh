@@ -1,0 +1,56 @@
+// Instantiates each algorithm of each collective, for a compiler that is only to compile them.
+#pragma once
+
+#include <block/load.cuh>
+#include <block/proxy_sort.cuh>
+#include <block/radix_rank.cuh>
+#include <block/reduce.cuh>
+#include <block/store.cuh>
+
+#include "scan_cases.cuh"
+
+using Shape = BlockShape<64>;
+
+template <typename Collective, typename... Arguments>
+__device__ Collective made(Arguments... arguments) {
+  return Collective(dynamic_shared<typename Collective::TempStorage>(), arguments...);
+}
+
+template <typename T, typename Op, int... I>
+__device__ void use_all(T* data, int count, stl::integer_sequence<int, I...>) {
+  Held<T, Shape, 4> held;
+  (made<BlockLoad<T, Shape, 4, LoadAlgorithm(I), LoadModifier(I)>>().load(data, held.items), ...);
+  RunningPrefix<T, Op> prefix;
+  (made<BlockScan<T, Shape, ScanAlgorithm(I % 3)>>().inclusive_scan_with_prefix(held.items, Op{},
+                                                                                prefix),
+   ...);
+  (made<BlockStore<T, Shape, 4, StoreAlgorithm(I % 6), StoreModifier((I + 2) % 6)>>().store(
+       data + I * count, held.items),
+   ...);
+}
+
+template <int... I>
+__device__ void rank_all(int* data, stl::integer_sequence<int, I...>) {
+  Held<int, Shape, 4> keys, ranks;
+  keys.read(reinterpret_cast<char*>(data));
+  ((made<BlockRadixRank<Shape, 4, 4, RankAlgorithm(I)>>().rank_keys(keys.items, ranks.items,
+                                                                    DigitAt<4>{I}),
+    ranks.write(reinterpret_cast<char*>(data), I * 256)),
+   ...);
+}
+
+extern "C" __global__ void every_algorithm(void* data, int count) {
+  const auto loads = stl::make_integer_sequence<int, 7>{};
+  use_all<int, Sum>(static_cast<int*>(data), count, loads);
+  use_all<double, Min>(static_cast<double*>(data), count, loads);
+  use_all<uint16_t, Product>(static_cast<uint16_t*>(data), count, loads);
+  use_all<Affine, Then>(static_cast<Affine*>(data), count, loads);
+  rank_all(static_cast<int*>(data), stl::make_integer_sequence<int, 6>{});
+
+  auto* const wide = static_cast<uint64_t*>(data) + flat_thread();
+  const uint64_t keys[3] = {wide[0], wide[64], wide[128]};
+  auto sort = made<BlockProxySort<uint64_t, true, Shape, 3>>(Extent<uint64_t>{0, ~0ull});
+  if (sort.try_sort(keys, count, [](uint64_t (&)[3]) {}, [] {})) {
+    *wide = made<BlockReduce<uint32_t, Shape>>().reduce(sort(flat_thread()).index(), Max{});
+  }
+}
