@@ -126,6 +126,6 @@ HEADERS: dict[type[Choice], str] = {
     ScanAlgorithm: "block/scan.cuh",
     RankAlgorithm: "block/rank_warps.cuh",
     BankSize: "block/rank_packed.cuh",
-    CarryAlgorithm: "agent/algorithms.cuh",
-    SortStrategy: "agent/algorithms.cuh",
+    CarryAlgorithm: "device/scan/carry.cuh",
+    SortStrategy: "device/sort/strategy.cuh",
 }

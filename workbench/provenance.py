@@ -11,7 +11,7 @@ from workbench.runtime import BackendUnavailableError, toolchain
 def library_hash() -> str:
     """Changes with any of the library's CUDA source."""
     digest = hashlib.sha256()
-    for path in sorted(CUDA_SRC.glob("*/*.cu*")):
+    for path in sorted(CUDA_SRC.rglob("*.cu*")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -1,5 +1,5 @@
 // CUB's thread and block primitives behind our interfaces. Included before one of the measuring
-// kernels, they take the place of ours there: see kernels/harness.cuh.
+// kernels, they take the place of ours there: see harness/tiles.cuh.
 #pragma once
 
 #include <block/digits.cuh>

@@ -43,10 +43,10 @@ def supporting_programs():
     """Those that neither a job nor an exercise has."""
     word = np.dtype("u4")
     return {
-        "stopwatch": Program.from_header("kernels/stopwatch.cuh"),
-        "inputs": Program.from_header("kernels/inputs.cuh", Item=word),
-        "check_sort": Program.from_header("kernels/check_sort.cuh", Item=word, Index=word),
-        "rearrange": Program.from_header("kernels/rearrange.cuh", Word=word, Index=word),
+        "stopwatch": Program.from_header("harness/stopwatch.cuh"),
+        "inputs": Program.from_header("harness/inputs.cuh", Item=word),
+        "check_sort": Program.from_header("harness/check_sort.cuh", Item=word, Index=word),
+        "rearrange": Program.from_header("device/rearrange.cuh", Word=word, Index=word),
     }
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from library_cases import HERE, Case, Shape, Suite
 
-from workbench import RankAlgorithm
+from workbench import RankAlgorithm, provenance
 from workbench.paths import CUDA_SRC
 from workbench.runtime import CompileError, Program, open_backend
 from workbench.runtime.nvcc import compile_offline
 
 MANUAL = (HERE.parents[1] / "docs" / "headers.md").read_text()
 LAYERS = ("thread", "warp", "block")
+ALL_LAYERS = (*LAYERS, "device/look_back", "device/scan", "device/sort", "harness")
 
 # Our size in the manual, and CUB's, at 256 threads of 16 four-byte items.
 SIZES = {
@@ -76,12 +77,21 @@ def test_choices_that_cannot_work_do_not_compile():
         assert re.search(f"error: static.assert.*{reason}", str(refusal.value)), reason
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", ALL_LAYERS)
 def test_a_layer_includes_only_those_before_it(layer):
-    text = "".join(header.read_text() for header in (CUDA_SRC / layer).glob("*.cuh"))
-    included = set(re.findall(r'#include [<"](\w+)/', text))
+    text = "".join(header.read_text() for header in (CUDA_SRC / layer).rglob("*.cuh"))
+    included = set(re.findall(r'#include [<"]((?:device/)?\w+)/', text)) - {"device"}
     assert included
-    assert included <= set(LAYERS[: LAYERS.index(layer) + 1])
+    assert included <= set(ALL_LAYERS[: ALL_LAYERS.index(layer) + 1])
+
+
+def test_the_librarys_hash_sees_a_header_at_any_depth(tmp_path, monkeypatch):
+    monkeypatch.setattr(provenance, "CUDA_SRC", tmp_path)
+    (header := tmp_path / "device/sort/hybrid/sample.cuh").parent.mkdir(parents=True)
+    header.write_text("// before")
+    before = provenance.library_hash()
+    header.write_text("// after")
+    assert provenance.library_hash() != before
 
 
 def example(language):

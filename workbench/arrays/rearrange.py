@@ -1,4 +1,4 @@
-"""Launches the copies of cuda_src/kernels/rearrange.cuh."""
+"""Launches the copies of cuda_src/device/rearrange.cuh."""
 
 from functools import cache
 from itertools import chain
@@ -23,7 +23,7 @@ _SIGNATURES = {
 def _kernel(backend: Backend, name: str, word_bytes: int, index_bytes: int = 4) -> Kernel:
     word = np.dtype("V16" if word_bytes == 16 else f"u{word_bytes}")
     program = Program.from_header(
-        "kernels/rearrange.cuh", Word=word, Index=np.dtype(f"u{index_bytes}")
+        "device/rearrange.cuh", Word=word, Index=np.dtype(f"u{index_bytes}")
     )
     return backend.kernel(program, name, _SIGNATURES[name])
 

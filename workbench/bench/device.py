@@ -36,7 +36,7 @@ _Fill = Callable[[Queue, int], None]  # writes keys at an address
 
 def checker(operation: Operation) -> Program:
     index = np.dtype(f"u{operation.value_bytes or 4}")
-    return Program.from_header("kernels/check_sort.cuh", Item=operation.dtype, Index=index)
+    return Program.from_header("harness/check_sort.cuh", Item=operation.dtype, Index=index)
 
 
 def is_sorted(

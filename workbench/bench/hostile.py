@@ -43,7 +43,7 @@ class HostileKeys:
         return np.asarray(starts + (self._even - starts) // (gap // values + 1 if values else 256))
 
     def _hide(self, keys: _Keys) -> _Keys:
-        """Puts even keys just where SampleAgent::draw in cuda_src/agent/sample.cuh looks."""
+        """Puts even keys just where SampleAgent::draw in device/sort/hybrid/sample.cuh looks."""
         samples = self._buckets.sample.tile_items
         sample = np.arange(samples, dtype=np.uint32)
         jitter = sample * sample * np.uint32(0x9E3779B1) >> 20

@@ -10,7 +10,7 @@ from workbench.runtime import Program
 if TYPE_CHECKING:
     from workbench.runtime.cuda import CudaQueue
 
-_PROGRAM = Program.from_header("kernels/stopwatch.cuh")
+_PROGRAM = Program.from_header("harness/stopwatch.cuh")
 
 
 class Stopwatch:

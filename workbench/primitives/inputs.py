@@ -1,6 +1,6 @@
 """The named distributions that sweeps and benchmarks draw their inputs from.
 
-cuda_src/kernels/inputs.cuh draws them on the device.
+cuda_src/harness/inputs.cuh draws them on the device.
 """
 
 from functools import cache
@@ -43,7 +43,7 @@ def _flights_column(dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def generator(dtype: np.dtype[Any]) -> Program:
-    return Program.from_header("kernels/inputs.cuh", Item=dtype)
+    return Program.from_header("harness/inputs.cuh", Item=dtype)
 
 
 def generate(

@@ -1,6 +1,6 @@
 """What the thread and block primitives share: one kernel, in which each block takes a full tile.
 
-Its other half is cuda_src/kernels/harness.cuh.
+Its other half is cuda_src/harness/tiles.cuh.
 """
 
 import copy
@@ -47,7 +47,7 @@ class TilePrimitive(Primitive[P]):
 
     def _program(self, policy: P, workload: Workload) -> Program:
         item = self.item_type(workload.dtype)
-        program = Program.from_header(f"kernels/{self.name}.cuh", Policy=policy, T=item)
+        program = Program.from_header(f"harness/{self.name}.cuh", Policy=policy, T=item)
         return self._rewrite(program) if self._rewrite else program
 
 

@@ -41,7 +41,7 @@ class ScanJob(Job):
         self.main_kernel = f"scan_{policy.carry_algorithm.name.lower()}"
         accumulator = accumulator_type(problem.result_dtype)
         self.program = Program.from_source(
-            f"#include <kernels/{self.main_kernel}.cuh>",
+            f"#include <device/scan/{self.main_kernel}.cuh>",
             "thread/operators.cuh",
             "thread/scalars.cuh",
             Policy=policy,

@@ -6,7 +6,7 @@ from workbench.runtime.job import ceil_div
 from workbench.sort.job import DATA_SIGNATURE, Place, SortArrays, SortJob, SortProblem
 
 _SPINE = ScanPolicy(block_threads=256, items_per_thread=7)
-_TILE_STATE_BYTES = 16  # of a uint64_t, in cuda_src/agent/scan_look_back.cuh
+_TILE_STATE_BYTES = 16  # of a uint64_t, in cuda_src/device/look_back/scan_look_back.cuh
 _BLOCKS_PER_SM = 12  # a multiple of most numbers that can be resident, so no wave is partial
 
 
@@ -15,7 +15,7 @@ class DownsweepJob(SortJob):
 
     def __init__(self, backend: Backend, problem: SortProblem, policy: DownsweepPolicy) -> None:
         super().__init__(backend, problem, policy)
-        self.program = self._instantiate("kernels/downsweep_sort.cuh", SpinePolicy=_SPINE)
+        self.program = self._instantiate("device/sort/downsweep.cuh", SpinePolicy=_SPINE)
         one_pass = f"{DATA_SIGNATURE}PQQIIiIII"
         self.signatures = {"upsweep": one_pass, "scan_spine": "PQPP", "downsweep": one_pass}
 

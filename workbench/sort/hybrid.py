@@ -10,7 +10,7 @@ from workbench.sort.schedule import SCHEDULE_SIGNATURE, Schedule, segment_bytes,
 
 # The kernels that choose whether to use buckets take both schedules, the census, map and length.
 _CHOICE_SIGNATURE = f"{PASS_SIGNATURE}{SCHEDULE_SIGNATURE}PPQPQ"
-_MAP_BYTES = 5376  # BucketMap in cuda_src/agent/bucket_map.cuh
+_MAP_BYTES = 5376  # BucketMap in cuda_src/device/sort/hybrid/bucket_map.cuh
 _LEFTOVERS_SHARE = 0.05  # the most scratch for listing leftover buckets, beside that for the items
 _BOUNDS_THREADS = 256
 _FINISH_BLOCKS_PER_SM = 24  # a multiple of most numbers that can be resident, so no wave is partial
@@ -41,7 +41,7 @@ class HybridJob(SortJob):
         census = tuning.census(backend, problem)
         self._large_resident = tuning.resident_finish_blocks(backend, problem, buckets.large_finish)
         self.program = self._instantiate(
-            "kernels/hybrid.cuh",
+            "device/sort/hybrid.cuh",
             **by_keys.definitions(),
             PARTITION_BLOCKS=into.resident,
             BUCKET_DIGITS=buckets.digits,

@@ -12,7 +12,7 @@ from workbench.runtime.job import Job
 from workbench.runtime.program import Definition
 from workbench.sort.order import is_floating, key_order
 
-DATA_SIGNATURE = "6Q7PQ"  # of SortData in cuda_src/agent/sort_data.cuh
+DATA_SIGNATURE = "6Q7PQ"  # of SortData in cuda_src/device/sort/sort_data.cuh
 LONGEST_NARROW_ROW = 2**30 - 1  # The look-back keeps two bits of its 32 for itself.
 
 
@@ -92,7 +92,7 @@ class SortJob(Job, ABC):
         problem = self.problem
         return Program.from_source(
             f"#include <{header}>",
-            "agent/sort_data.cuh",
+            "device/sort/sort_data.cuh",
             Key=_word(problem.key_bytes),
             Value=_word(problem.carried_bytes),
             Index=_word(problem.index_bytes),

@@ -29,7 +29,7 @@ class Passes:
         self.move_shape = min(tiles, backend.sm_count * self.resident), policy.block_threads
 
     def definitions(self) -> dict[str, Definition]:
-        """What cuda_src/kernels/onesweep.cuh needs to sort keys by these passes."""
+        """What cuda_src/device/sort/onesweep.cuh needs to sort keys by these passes."""
         return {
             "KeyPolicy": self.policy,
             "KEY_BLOCKS": self.resident,
@@ -44,7 +44,7 @@ class OnesweepJob(SortJob):
     def __init__(self, backend: Backend, problem: SortProblem, policy: SortPolicy) -> None:
         super().__init__(backend, problem, policy)
         self._passes = passes = Passes(backend, problem, policy)
-        self.program = self._instantiate("kernels/onesweep.cuh", **passes.definitions())
+        self.program = self._instantiate("device/sort/onesweep.cuh", **passes.definitions())
         self.signatures = KEY_SIGNATURES | {"list_rows": f"{SCHEDULE_SIGNATURE}QI"}
 
         # Short rows go in a few batches, or their tables would be large beside the items.

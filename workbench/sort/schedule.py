@@ -1,4 +1,4 @@
-"""Room for a onesweep's work list: Schedule in cuda_src/agent/schedule.cuh."""
+"""Room for a onesweep's work list: Schedule in cuda_src/device/sort/onesweep/schedule.cuh."""
 
 from collections.abc import Callable
 

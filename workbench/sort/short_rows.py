@@ -20,7 +20,7 @@ class BlockSortJob(_ShortRowsJob):
 
     def __init__(self, backend: Backend, problem: SortProblem, policy: SortPolicy) -> None:
         super().__init__(backend, problem, policy)
-        self.program = self._instantiate("kernels/row_sort.cuh")
+        self.program = self._instantiate("device/sort/row_sort.cuh")
         self.signatures = {self.main_kernel: f"{DATA_SIGNATURE}Qi"}
         block_rows = policy.block_threads // ceil_div(problem.length, policy.items_per_thread)
         self._blocks = ceil_div(problem.rows, block_rows)
@@ -34,7 +34,7 @@ class AllPairsJob(_ShortRowsJob):
 
     def __init__(self, backend: Backend, problem: SortProblem, policy: SortPolicy) -> None:
         super().__init__(backend, problem, policy)
-        self.program = self._instantiate("kernels/all_pairs.cuh")
+        self.program = self._instantiate("device/sort/all_pairs.cuh")
         self.signatures = {self.main_kernel: f"{DATA_SIGNATURE}i"}
         self._blocks = problem.rows * ceil_div(problem.length, WARP_THREADS)
 

@@ -1,0 +1,35 @@
+// The LOOK_BACK scan: one pass, with a block for each tile.
+//
+// Needs: those of scan_types.cuh.
+#pragma once
+
+#include <block/for_each.cuh>
+#include <device/look_back/scan_look_back.cuh>
+#include <device/scan/scan_types.cuh>
+
+struct Storage {
+  Tile::TempStorage tile;
+  uint32_t ticket;
+};
+
+// `tickets` and `states` start as zeros.
+WB_DYNAMIC_SHARED(scan_look_back, Storage);
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
+    scan_look_back(const Input* input, Output* output, uint64_t count, uint64_t initial,
+                   uint32_t* tickets, wb::TileState<Accumulator>* states) {
+  auto& storage = wb::dynamic_shared<Storage>();
+  if (threadIdx.x == 0) storage.ticket = atomicAdd(tickets, 1);
+
+  // Blocks spend much of their lives looking back, and would leave the memory idle. So each one
+  // asks for a later tile, which is then in L2 when its own block starts. Much further ahead, L2
+  // would drop it again first.
+  constexpr uint64_t AHEAD = (4 << 20) / sizeof(Input);
+  if (const uint64_t later = uint64_t(blockIdx.x) * Tile::TILE + AHEAD; later < count) {
+    wb::prefetch_items<wb::BlockShape<Policy::BLOCK_THREADS>, Tile::TILE>(input + later,
+                                                                          count - later);
+  }
+  __syncthreads();
+
+  wb::LookBackPrefix<Accumulator, Op> prefix{states, storage.ticket, initial_from(initial)};
+  Tile(storage.tile).run(input, output, uint64_t(prefix.tile) * Tile::TILE, count, prefix);
+}

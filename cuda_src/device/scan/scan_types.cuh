@@ -1,0 +1,13 @@
+// The tile agent that the scan's kernels share.
+//
+// Needs: Policy, Input, Accumulator, Output, Op, EXCLUSIVE.
+#pragma once
+
+#include <device/scan/scan_tile.cuh>
+
+using Tile = wb::ScanTileAgent<Policy, Input, Accumulator, Output, Op, EXCLUSIVE>;
+
+// Kernels take the initial value as an Output's bits.
+__device__ __forceinline__ Accumulator initial_from(uint64_t bits) {
+  return Accumulator(wb::bit_cast<Output>(wb::WidestWord<sizeof(Output)>(bits)));
+}

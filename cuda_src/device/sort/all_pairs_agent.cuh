@@ -1,0 +1,86 @@
+// Sorts a few thousand keys by comparing every one with every other. That is far more work than
+// any other sort does, but all the SMs share it and none waits for another.
+#pragma once
+
+#include <block/for_each.cuh>
+#include <device/sort/sort_data.cuh>
+
+namespace wb {
+
+// A block places a warp's width of keys, one for each lane: a key's place is the number of keys
+// that come before it. Each warp counts those among its own share of the row, which a tile holds.
+template <typename Policy, typename Data>
+class AllPairsAgent {
+  using Shape = BlockShape<Policy::BLOCK_THREADS>;
+  using Word = typename Data::Word;
+  using Chunk = Vector<Word, WARP_THREADS>;
+  static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
+
+  struct Storage {
+    Chunk chunks[Shape::WARPS * ITEMS];
+    int counts[Shape::WARPS][WARP_THREADS];
+  };
+
+  Storage& storage;
+  const Data& data;
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  __device__ __forceinline__ AllPairsAgent(TempStorage& temp, const Data& data)
+      : storage(temp.alias()), data(data) {}
+
+  // `move` must be out of place.
+  __device__ __forceinline__ void run(const Move<Data>& move, int length, int own_chunk) {
+    const int own = own_chunk * WARP_THREADS + Shape::lane();
+    const auto key = move.keys_in[min(own, length - 1)];
+    typename Data::Value value{};
+    if constexpr (Data::HAS_VALUES) value = move.load_value(min(own, length - 1));
+    load_words(move.keys_in, length);
+
+    storage.counts[Shape::warp()][Shape::lane()] = count_before(data.order(key), own_chunk, length);
+    __syncthreads();
+    if (Shape::warp() > 0 || own >= length) return;
+    int place = 0;
+#pragma unroll
+    for (const auto& counts : storage.counts) place += counts[Shape::lane()];
+    if (move.writes_keys()) move.keys_out[place] = key;
+    if constexpr (Data::HAS_VALUES) move.store_value(place, value);
+  }
+
+ private:
+  // Each warp loads the chunks that it will read. Words past the end come before nothing.
+  __device__ __forceinline__ void load_words(const typename Data::Key* keys_in, int length) {
+    typename Data::Key keys[ITEMS] = {};
+    for_each_item<Arrangement::STRIPED, Shape, ITEMS>(
+        length, [&](int i, int index) { keys[i] = keys_in[index]; });
+    for_each_item<Arrangement::STRIPED, Shape, ITEMS>(FullTile{}, [&](int i, int index) {
+      storage.chunks[Shape::warp() + i * Shape::WARPS].items[Shape::lane()] =
+          index < length ? data.order(keys[i]) : ~Word(0);
+    });
+    __syncwarp();
+  }
+
+  // An equal word comes before if it came earlier, which keeps the sort stable.
+  __device__ __forceinline__ int count_before(Word word, int own_chunk, int length) const {
+    int count = 0;
+#pragma unroll 1
+    for (int chunk = Shape::warp(); chunk * WARP_THREADS < length; chunk += Shape::WARPS) {
+      const auto& others = storage.chunks[chunk].items;
+      if (chunk < own_chunk) {
+#pragma unroll
+        for (const Word other : others) count += other <= word;
+      } else if (chunk > own_chunk) {
+#pragma unroll
+        for (const Word other : others) count += other < word;
+      } else {
+#pragma unroll 4
+        for (int i = 0; i < WARP_THREADS; ++i)
+          count += i < Shape::lane() ? others[i] <= word : others[i] < word;
+      }
+    }
+    return count;
+  }
+};
+
+}  // namespace wb

@@ -1,0 +1,81 @@
+// Checks the hybrid sort's sample against a count of every bucket, before any key has moved.
+#pragma once
+
+#include <block/reduce.cuh>
+#include <device/completion.cuh>
+#include <device/sort/hybrid/bucket_map.cuh>
+#include <thread/operators.cuh>
+
+namespace wb {
+
+// A count of the keys in each bucket, or in each group of neighbours if there are more buckets than
+// COUNTERS. Only speed depends on it, so a total may wrap.
+template <int COUNTERS>
+struct Census {
+  uint32_t* totals;  // by group
+  uint32_t* blocks_reported;
+  uint64_t buckets;
+
+  __device__ __forceinline__ int group_bits() const {
+    return 32 - __clz(uint32_t(buckets - 1) / COUNTERS);
+  }
+  __device__ __forceinline__ int groups() const { return ((buckets - 1) >> group_bits()) + 1; }
+
+  // The whole block calls.
+  __device__ __forceinline__ void clear() const {
+    for (int i = threadIdx.x; i < groups(); i += blockDim.x) totals[i] = 0;
+    if (threadIdx.x == 0) *blocks_reported = 0;
+  }
+};
+
+// One block's part in a census. TILE and LARGE_TILE are the most keys that the two finishes take.
+template <typename Shape, int COUNTERS, int TILE, int LARGE_TILE>
+class CensusAgent {
+  using Reduce = BlockReduce<uint64_t, Shape>;
+
+  struct Storage {
+    uint32_t counters[COUNTERS];
+    typename Reduce::TempStorage reduce;
+  };
+
+  Storage& storage;
+  const Census<COUNTERS>& census;
+  const int group_bits = census.group_bits(), groups = census.groups();
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  // The whole block calls, with a __syncthreads() before it counts.
+  __device__ __forceinline__ CensusAgent(TempStorage& temp, const Census<COUNTERS>& census)
+      : storage(temp.alias()), census(census) {
+    for (int i = Shape::thread(); i < groups; i += Shape::THREADS) storage.counters[i] = 0;
+  }
+
+  __device__ __forceinline__ void count(uint32_t bucket) {
+    atomicAdd(&storage.counters[bucket >> group_bits], 1);
+  }
+
+  // Adds the block's counts to the totals, and returns whether it was the last to do so. The whole
+  // block calls, after a __syncthreads().
+  __device__ __forceinline__ bool report() {
+    for (int i = Shape::thread(); i < groups; i += Shape::THREADS) {
+      atomicAdd(&census.totals[i], storage.counters[i]);
+    }
+    return completes_work(*census.blocks_reported, 1, gridDim.x);
+  }
+
+  // Whether buckets are so overfull that a onesweep would be quicker. The last block calls.
+  __device__ __forceinline__ bool exceeds(Budget budget, uint64_t keys) {
+    const uint64_t fits = uint64_t(TILE) << group_bits,
+                   fits_large = max(fits, uint64_t(LARGE_TILE));
+    uint64_t cost = 0;
+#pragma unroll 8
+    for (int i = Shape::thread(); i < groups; i += Shape::THREADS) {
+      const uint64_t total = ptx::Relaxed::load(&census.totals[i]);
+      if (total > fits) cost += total * (total > fits_large ? budget.leftover : budget.LARGE);
+    }
+    return Reduce(storage.reduce).reduce(cost, Sum{}) / keys > budget.spare;
+  }
+};
+
+}  // namespace wb

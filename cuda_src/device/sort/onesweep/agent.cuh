@@ -1,0 +1,106 @@
+// Carries out every step of every segment's plan, in one kernel.
+#pragma once
+
+#include <device/sort/onesweep/copy_tile.cuh>
+#include <device/sort/onesweep/onesweep_tile.cuh>
+
+namespace wb {
+
+// Blocks draw tickets, each for one tile in one step: all the tiles' first steps, then their
+// second, and so on. A tile waits only for smaller tickets, and those are held by blocks that are
+// running, so the kernel finishes however few of its blocks are resident.
+template <typename Policy, typename Data, typename WordOf, int DIGITS>
+class OnesweepAgent {
+  using Offset = typename Data::Offset;
+  using Shape = BlockShape<Policy::BLOCK_THREADS>;
+  using Tile = OnesweepTile<Policy, Data, WordOf, DIGITS>;
+
+  static constexpr int TILE = Shape::THREADS * Policy::ITEMS_PER_THREAD;
+
+  using Copy = CopyTile<Shape, TILE, Data, WordOf>;
+  using List = Schedule<Offset, DIGITS, TILE>;
+
+  struct Storage {
+    typename Tile::TempStorage tile;
+    Pass<Data> pass;
+    uint32_t ticket;
+  };
+
+  Storage& storage;
+  const Data& data;
+  const WordOf& word_of;
+  const List& schedule;
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  __device__ __forceinline__ OnesweepAgent(TempStorage& temp, const Data& data,
+                                           const WordOf& word_of, const List& schedule)
+      : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
+
+  // `target` is the one that the plans were made for. `completes_sort` says that nothing follows.
+  __device__ __forceinline__ void run(Place target, bool completes_sort) {
+    draw_ticket();
+    const auto tiles = schedule.tiles();
+    const uint32_t tickets = tiles.count * schedule.progress->longest_plan;
+    __syncthreads();
+
+    for (uint32_t ticket = storage.ticket; ticket < tickets;) {
+      const int number = ticket / tiles.count;
+      auto& segment = tiles.segment_of(ticket % tiles.count);
+      const uint32_t first_ticket = number * tiles.count + segment.first_tile;
+      const uint32_t end_ticket = first_ticket + segment.tiles;
+      const bool planned = number < segment.step_count;
+      if (planned && Shape::thread() == 0) begin_step(segment, number, target, completes_sort);
+
+      uint32_t moved = 0;
+      for (; ticket < end_ticket; ticket = storage.ticket, ++moved) {
+        __syncthreads();
+        if (planned && storage.pass.step < COPY_STEP) {
+          Tile(storage.tile, word_of, storage.pass, ticket - first_ticket).run([&] {
+            draw_ticket();
+          });
+        } else {
+          draw_ticket();
+          if (planned) Copy(word_of, storage.pass, ticket - first_ticket).run();
+          __syncthreads();
+        }
+      }
+
+      __syncthreads();
+      if (number + 1 < segment.step_count && Shape::thread() == 0) {
+        __threadfence();
+        atomicAdd(&segment.tiles_moved, moved);
+      }
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void draw_ticket() {
+    if (Shape::thread() == Shape::THREADS - 1) {
+      storage.ticket = atomicAdd(&schedule.progress->next_ticket, 1);
+    }
+  }
+
+  // Describes the step, and waits until the one before has moved the whole segment.
+  __device__ __forceinline__ void begin_step(const typename List::Entry& segment, int number,
+                                             Place target, bool completes_sort) {
+    const int steps_left = segment.step_count - 1 - number;
+    const Place to = steps_left % 2 ? other_than(target) : target;
+    const Place from = number == 0 ? segment.source : other_than(to);
+    const uint32_t step = segment.steps[number];
+    storage.pass = {Move<Data>::of(data, segment.begin, from, to, completes_sort && !steps_left),
+                    schedule.look_back + segment.first_tile,
+                    segment.digit_ends[step < COPY_STEP ? step : 0],
+                    Offset(segment.count),
+                    segment.tiles,
+                    segment.base,
+                    number,
+                    step};
+    if (number == 0) return;
+    while (ptx::Relaxed::load(&segment.tiles_moved) < number * segment.tiles) ptx::sleep(20);
+    __threadfence();
+  }
+};
+
+}  // namespace wb

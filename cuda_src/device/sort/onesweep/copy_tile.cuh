@@ -1,0 +1,84 @@
+// Moves one tile's items in a step that ranks nothing: a copy or a reversal.
+#pragma once
+
+#include <block/for_each.cuh>
+#include <device/sort/onesweep/pass.cuh>
+
+namespace wb {
+
+template <typename Shape, int TILE, typename Data, typename WordOf>
+class CopyTile {
+  using Key = typename Data::Key;
+  using Value = typename Data::Value;
+  using Offset = typename Data::Offset;
+
+  const WordOf& word_of;
+  const Move<Data> move;
+  const Offset count, begin, end;
+  const uint32_t step;
+
+ public:
+  __device__ __forceinline__ CopyTile(const WordOf& word_of, const Pass<Data>& pass, uint32_t tile)
+      : word_of(word_of),
+        move(pass.move()),
+        count(pass.count),
+        begin(Offset(tile) * TILE),
+        end(min(begin + TILE, count)),
+        step(pass.step) {}
+
+  __device__ __forceinline__ void run() const {
+    if (Data::STABLE && step == REVERSE_RUNS_STEP) return reverse_runs();
+    if (move.writes_keys()) {
+      copy<Key>([&](Offset from) { return move.keys_in[from]; },
+                [&](Offset to, Key key) { move.keys_out[to] = key; });
+    }
+    if constexpr (Data::HAS_VALUES) {
+      copy<Value>([&](Offset from) { return move.load_value(from); },
+                  [&](Offset to, Value value) { move.store_value(to, value); });
+    }
+  }
+
+ private:
+  // Calls visit(i, position) for the caller's part of BATCH items a thread, from `first` on.
+  template <int BATCH, typename Visit>
+  __device__ __forceinline__ void for_each(Offset first, Visit visit) const {
+    for_each_item<Arrangement::STRIPED, Shape, BATCH>(
+        int(end - first), [&](int i, int index) { visit(i, first + index); });
+  }
+
+  template <typename T, typename Load, typename Store>
+  __device__ __forceinline__ void copy(Load load, Store store) const {
+    constexpr int BATCH = sizeof(T) == 8 ? 8 : 16;
+    for (Offset first = begin; first < end; first += BATCH * Shape::THREADS) {
+      T items[BATCH] = {};
+      for_each<BATCH>(first, [&](int i, Offset to) {
+        items[i] = load(step == REVERSE_STEP ? count - 1 - to : to);
+      });
+      for_each<BATCH>(first, [&](int i, Offset to) { store(to, items[i]); });
+    }
+  }
+
+  __device__ __forceinline__ void reverse_runs() const {
+    constexpr int BATCH = 4;
+#pragma unroll 1
+    for (Offset first = begin; first < end; first += BATCH * Shape::THREADS) {
+      Key keys[BATCH] = {};
+      Value values[BATCH] = {};
+      for_each<BATCH>(first, [&](int i, Offset from) {
+        keys[i] = move.keys_in[from];
+        if constexpr (Data::HAS_VALUES) values[i] = move.load_value(from);
+      });
+      for_each<BATCH>(first, [&](int i, Offset from) {
+        const auto word = word_of(keys[i]);
+        Offset run_begin = from, run_end = from + 1;
+        while (run_begin > 0 && word_of(move.keys_in[run_begin - 1]) == word) --run_begin;
+        while (run_end < count && word_of(move.keys_in[run_end]) == word) ++run_end;
+        const Offset to = count - run_end + (from - run_begin);
+        if (move.writes_keys()) move.keys_out[to] = keys[i];
+        if constexpr (Data::HAS_VALUES) move.store_value(to, values[i]);
+      });
+    }
+  }
+};
+
+}  // namespace wb

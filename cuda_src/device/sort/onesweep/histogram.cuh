@@ -1,0 +1,164 @@
+// Reads a schedule's keys once: counts every digit, and notes their range and whether they are
+// in order already. The block that completes a segment plans it.
+#pragma once
+
+#include <algorithm>
+#include <block/extent.cuh>
+#include <block/for_each.cuh>
+#include <device/completion.cuh>
+#include <device/sort/onesweep/plan.cuh>
+
+namespace wb {
+
+// WordOf maps a key to the word that is sorted, of DIGITS digits. Each counter has as many copies
+// as fit in COUNTER_BYTES, shared out by lane: with 32, no two lanes ever meet in a bank.
+template <typename Data, typename WordOf, int DIGITS, int TILE, typename Shape, int COUNTER_BYTES>
+class HistogramAgent {
+  using Key = typename Data::Key;
+  using Offset = typename Data::Offset;
+  using Word = decltype(std::declval<WordOf>()(Key()));
+  using List = Schedule<Offset, DIGITS, TILE>;
+  using Extents = BlockExtent<Word, Shape>;
+
+  // 64 bytes in flight for each thread keep the memory busy.
+  static constexpr int ITEMS = std::min(sizeof(Key) == 8 ? 8 : 16, ceil_div(TILE, Shape::THREADS));
+  static constexpr int BATCH = Shape::THREADS * ITEMS;
+  static constexpr int COLUMNS =
+      std::clamp(COUNTER_BYTES / (4 * RADIX * (DIGITS == 3 ? 4 : DIGITS)), 1, WARP_THREADS);
+
+  struct Storage {
+    uint32_t counters[DIGITS * RADIX][COLUMNS];
+    typename Extents::TempStorage extents;
+    bool varies[DIGITS];
+  };
+
+  Storage& storage;
+  const Data& data;
+  const WordOf& word_of;
+  const List& schedule;
+  Extent<Word> extent;
+  bool not_ascending, not_descending, has_ties;
+
+ public:
+  struct TempStorage : Uninitialized<Storage> {};
+
+  __device__ __forceinline__ HistogramAgent(TempStorage& temp, const Data& data,
+                                            const WordOf& word_of, const List& schedule)
+      : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
+
+  // Each block takes an equal run of the tiles, and calls observe(word) for each of their keys.
+  template <typename Observe>
+  __device__ __forceinline__ void run(Place target, Observe observe) {
+    const auto tiles = schedule.tiles();
+    const uint32_t last = uint64_t(tiles.count) * (blockIdx.x + 1) / gridDim.x;
+    for (uint32_t tile = uint64_t(tiles.count) * blockIdx.x / gridDim.x; tile < last;) {
+      auto& segment = tiles.segment_of(tile);
+      const uint32_t end = min(last, segment.first_tile + segment.tiles);
+      clear(tile, end);
+      count(segment, Offset(tile - segment.first_tile) * TILE,
+            min(Offset(end - segment.first_tile) * TILE, Offset(segment.count)), observe);
+      if (report(segment, end - tile)) {
+        plan_segment<Shape>(segment, *schedule.progress, target, storage.varies);
+      }
+      tile = end;
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void clear(uint32_t first_tile, uint32_t end_tile) {
+    for (uint32_t i = Shape::thread(); i < (end_tile - first_tile) * RADIX; i += Shape::THREADS) {
+      schedule.look_back[first_tile + i / RADIX][i % RADIX] = 0;
+    }
+    for (int i = Shape::thread(); i < DIGITS * RADIX * COLUMNS; i += Shape::THREADS) {
+      storage.counters[i / COLUMNS][i % COLUMNS] = 0;
+    }
+    extent = Extent<Word>::empty();
+    not_ascending = not_descending = has_ties = false;
+    __syncthreads();
+  }
+
+  template <typename Observe>
+  __device__ __forceinline__ void count(const SegmentHeader& segment, Offset begin, Offset end,
+                                        Observe observe) {
+    const Key* const keys = data.keys(segment.source, segment.begin);
+    const Offset last = segment.count - 1;
+    for (; begin + BATCH <= end; begin += BATCH) {
+      count_batch(keys + begin, FullTile{}, last - begin, observe);
+    }
+    if (begin < end) count_batch(keys + begin, int(end - begin), last - begin, observe);
+  }
+
+  // `last` is the position of the segment's last key, which has no next one to be compared with.
+  template <typename Valid, typename Observe>
+  __device__ __forceinline__ void count_batch(const Key* keys, Valid valid, Offset last,
+                                              Observe observe) {
+    Key items[ITEMS] = {};
+    for_each(valid, [&](int i, int index) { items[i] = keys[index]; });
+    for_each(valid, [&](int i, int) {
+      const Word word = word_of(items[i]);
+      observe(word);
+      extent.include(word);
+#pragma unroll
+      for (int digit = 0; digit < DIGITS; ++digit) {
+        const uint32_t value = uint32_t(word >> (digit * DIGIT_BITS)) % RADIX;
+        atomicAdd(&storage.counters[digit * RADIX + value][Shape::lane() % COLUMNS], 1);
+      }
+    });
+
+    // Most inputs are seen to be out of order in a warp's first batch.
+    if (not_ascending && not_descending) return;
+    for_each(valid, [&](int i, int index) {
+      const Word word = word_of(items[i]), next = word_of(keys[min(Offset(index + 1), last)]);
+      not_ascending |= next < word;
+      not_descending |= next > word;
+      has_ties |= Data::STABLE && next == word && index != last;
+    });
+    not_ascending = __any_sync(ALL_LANES, not_ascending);
+    not_descending = __any_sync(ALL_LANES, not_descending);
+
+    if (!Data::STABLE || not_descending) return;
+    if (has_ties) {
+      for_each(valid, [&](int i, int index) {
+        const Offset beyond = index + LONGEST_REVERSED_RUN;
+        not_descending |= beyond <= last && word_of(keys[beyond]) == word_of(items[i]);
+      });
+    }
+    not_descending = __any_sync(ALL_LANES, not_descending);
+  }
+
+  template <typename Valid, typename Visit>
+  static __device__ __forceinline__ void for_each(Valid valid, Visit visit) {
+    for_each_item<Arrangement::STRIPED, Shape, ITEMS>(valid, visit);
+  }
+
+  // Adds the block's findings to the segment's, and returns whether those are now complete.
+  __device__ __forceinline__ bool report(typename List::Entry& segment, uint32_t tiles) {
+    extent = Extents(storage.extents).unite(extent);
+    not_ascending = __syncthreads_or(not_ascending);
+    not_descending = __syncthreads_or(not_descending);
+    if (Data::STABLE) has_ties = __syncthreads_or(has_ties);
+    for (int i = Shape::thread(); i < DIGITS * RADIX; i += Shape::THREADS) {
+      uint32_t total = 0;
+#pragma unroll
+      for (int column = 0; column < COLUMNS; ++column) {
+        total += storage.counters[i][unsigned(column + i * COLUMNS / WARP_THREADS) % COLUMNS];
+      }
+      if (total) atomic_add(&segment.digit_ends[i / RADIX][i % RADIX], total);
+    }
+    if (Shape::thread() == 0) {
+      atomicMax(&segment.high, (unsigned long long)extent.high);
+      atomicMax(&segment.inverted_low, ~(unsigned long long)extent.low);
+      if (not_ascending) atomicOr(&segment.not_ascending, 1);
+      if (not_descending) atomicOr(&segment.not_descending, 1);
+      if (has_ties) atomicOr(&segment.has_ties, 1);
+    }
+    return completes_work(segment.tiles_counted, tiles, segment.tiles);
+  }
+
+  static __device__ __forceinline__ void atomic_add(Offset* total, uint32_t count) {
+    using Atomic = std::conditional_t<sizeof(Offset) == 8, unsigned long long, unsigned>;
+    atomicAdd(reinterpret_cast<Atomic*>(total), Atomic(count));
+  }
+};
+
+}  // namespace wb

@@ -1,0 +1,112 @@
+// The work list of a onesweep. It lives on the device, so the host never waits to learn it.
+//
+// A segment is a run of items that is sorted by itself: the whole array, a row, or a bucket too
+// large for shared memory. Segments are cut into tiles, which are numbered through the whole list.
+#pragma once
+
+#include <block/shape.cuh>
+#include <device/sort/sort_data.cuh>
+
+namespace wb {
+
+constexpr int DIGIT_BITS = 8;
+constexpr int RADIX = 1 << DIGIT_BITS;
+
+// A step is the number of the digit to sort by, or one of these.
+constexpr uint8_t COPY_STEP = 0xfd, REVERSE_STEP = 0xfe, REVERSE_RUNS_STEP = 0xff;
+
+// A stable sort can reverse falling keys if it keeps each run of equal ones in order. Every item
+// walks its own run, so the runs must be short.
+constexpr int LONGEST_REVERSED_RUN = 32;
+
+struct SegmentHeader {
+  uint64_t begin, count;
+  uint32_t first_tile, tiles;
+  Place source;
+
+  // What the histogram found.
+  uint32_t tiles_counted;
+  unsigned long long high, inverted_low;  // of the words; inverted, so that both start from zero
+  uint32_t not_ascending, not_descending, has_ties;
+
+  // The plan made from that, and how far it has come.
+  uint32_t tiles_moved;
+  uint64_t base;  // subtracted from every word
+  uint8_t step_count;
+  uint8_t steps[9];
+};
+static_assert(sizeof(SegmentHeader) == 88, "workbench/sort/schedule.py allocates this much");
+
+template <typename Offset, int DIGITS>
+struct Segment : SegmentHeader {
+  Offset digit_ends[DIGITS][RADIX];  // counts, until the plan is made
+};
+
+struct Progress {
+  unsigned long long listed;  // segments in the upper half and tiles in the lower, taken as one
+  uint32_t longest_plan;
+  uint32_t next_ticket;
+};
+
+// The table lists up to `capacity` segments. One more, after those, is the whole array: it takes
+// their place if the list overflows. So a plain sort is a list of no capacity that has overflowed.
+template <typename Offset, int DIGITS, int TILE>
+struct Schedule {
+  using Entry = Segment<Offset, DIGITS>;
+
+  Progress* progress;
+  Entry* segments;
+  uint32_t* segment_of_tile;
+  Offset (*look_back)[RADIX];  // by tile
+  uint64_t capacity;
+
+  static __device__ __forceinline__ uint32_t tiles_for(uint64_t count) {
+    return ceil_div(count, TILE);
+  }
+
+  // Starts a list of this many segments and tiles. One thread calls.
+  __device__ __forceinline__ void reset(uint64_t segment_count, uint32_t tiles) const {
+    *progress = {segment_count << 32 | tiles, 0, 0};
+  }
+
+  // Sets up entry `index` of the table. The whole block calls.
+  __device__ void open(uint64_t index, uint64_t begin, uint64_t count, uint32_t first_tile,
+                       Place source) const {
+    Entry& segment = segments[index];
+    const uint32_t tiles = tiles_for(count);
+    if (threadIdx.x == 0)
+      static_cast<SegmentHeader&>(segment) = {begin, count, first_tile, tiles, source};
+    for (int i = threadIdx.x; i < DIGITS * RADIX; i += blockDim.x) {
+      segment.digit_ends[i / RADIX][i % RADIX] = 0;
+    }
+    for (uint32_t i = threadIdx.x; index < capacity && i < tiles; i += blockDim.x) {
+      segment_of_tile[first_tile + i] = index;
+    }
+  }
+
+  // Adds a segment to the list. The whole block calls, with a word of shared memory.
+  __device__ void append(uint64_t begin, uint64_t count, Place source, uint64_t& shared) const {
+    if (threadIdx.x == 0) shared = atomicAdd(&progress->listed, 1ull << 32 | tiles_for(count));
+    __syncthreads();
+    if (shared >> 32 < capacity) open(shared >> 32, begin, count, uint32_t(shared), source);
+  }
+
+  // The finished list.
+  struct Tiles {
+    const Schedule& schedule;
+    bool whole;
+    uint32_t count;
+
+    __device__ __forceinline__ Entry& segment_of(uint32_t tile) const {
+      return schedule.segments[whole ? schedule.capacity : schedule.segment_of_tile[tile]];
+    }
+  };
+
+  __device__ __forceinline__ Tiles tiles() const {
+    const uint64_t listed = progress->listed;
+    const bool whole = listed >> 32 > capacity;
+    return {*this, whole, whole ? segments[capacity].tiles : uint32_t(listed)};
+  }
+};
+
+}  // namespace wb

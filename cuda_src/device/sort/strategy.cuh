@@ -1,0 +1,13 @@
+// The algorithms of the device-wide sort.
+#pragma once
+
+namespace wb {
+
+enum class SortStrategy {
+  ONESWEEP,   // a pass over memory for each digit that varies
+  HYBRID,     // a pass or two into buckets, which are finished in shared memory
+  BLOCK,      // each row is merge-sorted by one block
+  ALL_PAIRS,  // each key is compared with every other, by all the SMs at once
+};
+
+}  // namespace wb

@@ -1,0 +1,56 @@
+// Writes out a tile that was sorted in shared memory as SortItems.
+#pragma once
+
+#include <device/sort/sort_data.cuh>
+
+namespace wb {
+
+// Shared memory that a tile's keys and values can pass through, one kind at a time.
+template <typename Data, int TILE>
+union Staging {
+  typename Data::Key keys[Data::Order::TIES && !Data::ARGSORT ? TILE : 1];
+  typename Data::Value values[Data::HAS_VALUES ? TILE : 1];
+};
+
+// `for_each(visit)` calls visit(i, position) for each of the caller's ITEMS that the tile has, and
+// `sorted(position)` is the item that belongs there. `staging` may share memory with the items.
+// Input and output may be the same. The whole block calls.
+template <int ITEMS, typename Data, int TILE, typename ForEach, typename Sorted>
+__device__ __forceinline__ void write_sorted_tile(const Data& data, const Move<Data>& move,
+                                                  Staging<Data, TILE>& staging, ForEach for_each,
+                                                  Sorted sorted) {
+  constexpr bool KEYS_FROM_WORDS = !Data::Order::TIES && !Data::ARGSORT;
+  uint32_t sources[ITEMS] = {};
+  for_each([&](int i, int position) {
+    const auto item = sorted(position);
+    sources[i] = item.index();
+    if constexpr (KEYS_FROM_WORDS) move.keys_out[position] = data.order.key_of(item.word());
+  });
+
+  const auto permute = [&](auto* buffer, auto load, auto store) {
+    std::decay_t<decltype(*buffer)> items[ITEMS] = {};
+    for_each([&](int i, int position) { items[i] = load(position); });
+    __syncthreads();
+    for_each([&](int i, int position) { buffer[position] = items[i]; });
+    __syncthreads();
+    for_each([&](int i, int position) { store(position, buffer[sources[i]]); });
+  };
+  if constexpr (!KEYS_FROM_WORDS && !Data::ARGSORT) {
+    permute(
+        staging.keys, [&](int from) { return move.keys_in[from]; },
+        [&](int to, auto key) { move.keys_out[to] = key; });
+  }
+  if constexpr (Data::HAS_VALUES) {
+    permute(
+        staging.values, [&](int from) { return move.values_in[from]; },
+        [&](int to, auto value) {
+          if constexpr (Data::ARGSORT) {
+            move.indices_out[to] = value;
+          } else {
+            move.values_out[to] = value;
+          }
+        });
+  }
+}
+
+}  // namespace wb

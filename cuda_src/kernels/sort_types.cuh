@@ -1,8 +1,0 @@
-// The SortData that the sort's kernels share.
-//
-// Needs: Key, Value, Index, Offset, FLOATING, TIES.
-#pragma once
-
-#include <agent/sort_data.cuh>
-
-using Data = wb::SortData<wb::KeyOrder<Key, FLOATING, TIES>, Value, Index, Offset>;
