@@ -15,7 +15,7 @@ else
 endif
 CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
 
-.PHONY: lab test lint sanitize sanitize-emulator soak architectures oldest-nvcc
+.PHONY: lab test lint sanitize sanitize-emulator soak architectures oldest oldest-nvcc
 .NOTPARALLEL:
 
 lab: .venv/installed $(CUDA)
@@ -38,7 +38,7 @@ sanitize: .venv/installed-test $(CUDA)
 sanitize-emulator: .venv/installed-test
 	$(BIN)/python tests/checks/sanitize_emulator.py $(ARGS)
 
-soak architectures: .venv/installed-test $(CUDA)
+soak architectures oldest: .venv/installed-test $(CUDA)
 	$(BIN)/python tests/checks/$@.py $(ARGS)
 
 # The oldest release that we claim, from conda-forge: NVIDIA's wheels of CUDA 12 have no nvcc.

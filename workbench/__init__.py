@@ -37,7 +37,17 @@ if TYPE_CHECKING:
     from workbench.hardware import occupancy
     from workbench.measure import policy_from_row, read_csv, sweep, to_csv, tune
     from workbench.primitives import Kernel
-    from workbench.sort import sort  # At run time it is the module, which can be called.
+    from workbench.sort import sort as _sort
+
+    class _SortModule:
+        """What `workbench.sort` is at run time: a module that can be called."""
+
+        __call__ = staticmethod(_sort)
+        sort = staticmethod(_sort)
+        argsort = staticmethod(argsort)
+        sort_pairs = staticmethod(sort_pairs)
+
+    sort: _SortModule
 
 __version__ = "0.1.0"
 

@@ -1,7 +1,7 @@
 """The choices that the CUDA primitives offer. Each enum has a twin of the same name in C++."""
 
 from enum import Enum, auto
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 _CUB_PREFIXES = ("BLOCK_LOAD_", "BLOCK_STORE_", "BLOCK_SCAN_", "RADIX_RANK_", "LOAD_", "STORE_")
 
@@ -14,6 +14,10 @@ class Choice(Enum):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}.{self.name}"
+
+    if TYPE_CHECKING:
+        # Tells a type checker that a policy's field of this type can be given a name too.
+        def __set__(self, policy: object, value: "Choice | str") -> None: ...
 
     @classmethod
     def parse(cls, value: object) -> Self:

@@ -2,11 +2,13 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from workbench.explorer.advice import what_would_lift
 from workbench.explorer.comparison import standings
 from workbench.explorer.markup import significant
+from workbench.explorer.real_keys import digits
 from workbench.explorer.results import Entry
 from workbench.explorer.tables import timing_note
 from workbench.explorer.views import speed_chart
@@ -96,3 +98,10 @@ def test_one_axis_makes_bars_and_two_a_heat_map_with_no_estimates():
 )
 def test_digits(value, text):
     assert significant(value) == text
+
+
+@pytest.mark.filterwarnings("error:.*mismatched lengths")
+def test_the_digits_of_keys_of_unequal_widths_share_a_heat_map():
+    page = digits({"narrow": np.arange(4, dtype="u1"), "wide": np.arange(8, dtype="u2")})
+    cells = re.findall(r">(\d\.\d\d|\N{EN DASH})<", page._repr_html_())
+    assert cells == ["2.00", "\N{EN DASH}", "3.00", "0.00"]

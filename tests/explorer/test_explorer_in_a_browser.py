@@ -67,7 +67,7 @@ def type_into(page, name, text):
 
 
 def open_tab(page, title):
-    page.locator(".wb-explorer .lm-TabBar-tab", has_text=title).click()
+    page.locator(".wb-explorer [role=tab]", has_text=title).click()
 
 
 def test_the_first_view_shows_why_and_fits_both_themes(page):

@@ -171,7 +171,7 @@ def test_bad_arguments_raise():
 def test_own_keys_and_the_python_that_reproduces_a_row(backend, unrecorded):
     keys = np.arange(8192, dtype=np.uint32)
     explorer = wb.explore("block_load", keys=keys, load_algorithm="direct", backend=backend.name)
-    explorer._details.selected_index = explorer._details.titles.index("Python")
+    explorer._details.choose("Python")
     shown = explorer.wait().table
     assert shown[["status", "size", "modelled_sectors_per_load"]].iloc[0].tolist() == [
         "ok",

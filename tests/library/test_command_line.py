@@ -96,7 +96,7 @@ def test_doctor_without_a_gpu_says_what_runs_and_what_to_get(diagnose, no_gpu):
     assert status == 0
     assert all(found[name].startswith("ok") for name in ("nvcc", "C++", "emulator"))
     assert found["cuda"] == "missing no GPU here"
-    assert 'pip install ".[gpu]"' in found["PyCUDA"]
+    assert "pip install 'pycuda" in found["PyCUDA"]
     assert "numpy" in found["Back"]
     assert "emulator" in found["Back"]
 

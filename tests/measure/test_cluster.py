@@ -69,7 +69,7 @@ def test_a_lost_workers_rows_are_measured_by_another(backend, client, tmp_path):
 
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(RuntimeError, match="`dask` extra"):
+    with pytest.raises(RuntimeError, match="pip install 'distributed"):
         wb.sweep("block_store", executor="tcp://127.0.0.1:1")
 
 

@@ -191,3 +191,10 @@ def test_a_date_as_the_initial_value(initial):
 def test_the_nanoseconds_of_a_pandas_initial_value_are_kept():
     initial = pd.Timedelta(1001, "ns")
     assert wb.exclusive_scan(np.ones(1, "m8[ns]"), initial=initial, backend="numpy")[0] == initial
+
+
+def test_numpys_sums_of_durations_wrap_and_keep_a_nat():
+    durations = np.array([2**62 + 5, 2**62, 3, "NaT", 1], "m8[s]")
+    sums = np.array([2**62 + 5, 5 - 2**63, 8 - 2**63, "NaT", "NaT"], "m8[s]")
+    assert_array_equal(wb.inclusive_scan(durations, backend="numpy"), sums)
+    assert_array_equal(wb.exclusive_scan(durations, backend="numpy")[1:], sums[:-1])

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
+from workbench.extras import install_command
 from workbench.hardware import GPU_MODELS
 from workbench.runtime import (
     BackendUnavailableError,
@@ -23,7 +24,7 @@ from workbench.runtime.nvcc import compile_offline
 
 _GET_GPU_EXTRA = (
     "with NVIDIA's driver installed and the CUDA toolkit's nvcc on the PATH, run `make lab` "
-    'again, or `pip install ".[gpu]"` in the checkout'
+    f"again, or {install_command('gpu')}"
 )
 
 

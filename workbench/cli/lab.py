@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import workbench
@@ -31,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.port not in range(2**16):
         raise ValueError(f"--port must be from 0 to 65,535, not {args.port}")
+    if not find_spec("jupyterlab"):  # An older Jupyter Notebook was here before us.
+        raise FileNotFoundError("JupyterLab is not installed: run `pip install jupyterlab`")
     folder = real_path(args.dir)
     _copy_missing_notebooks(folder)
     print(f"The notebooks are in {folder}", flush=True)

@@ -16,7 +16,7 @@ from workbench.explorer.markup import counted, note, problem, tag
 from workbench.explorer.pins import Pins
 from workbench.explorer.request import Request, default_axes
 from workbench.explorer.results import Results
-from workbench.explorer.surface import Surface
+from workbench.explorer.surface import Surface, threads_can_draw
 from workbench.measure import csv_text, to_table
 from workbench.primitives import Primitive
 from workbench.runtime import BackendUnavailableError
@@ -41,7 +41,10 @@ def explore(primitive: str | Primitive[Any] = "block_store", /, **arguments: Any
 
 
 class Explorer(widgets.Box):  # type: ignore[misc]
-    """Runs in the background, so a cell that needs all the rows uses `explorer.wait().table`."""
+    """Runs in the background, so a cell that needs all the rows uses `explorer.wait().table`.
+
+    On Colab it runs in the foreground of the cell, or of the control that was changed.
+    """
 
     def __init__(self, first: Results) -> None:
         self._lock = threading.RLock()
@@ -124,11 +127,23 @@ class Explorer(widgets.Box):  # type: ignore[misc]
             self._results, self._selected = results, None
             self._message.show()
             self._controls.list_arrays()
+            if results and results.unfinished and not threads_can_draw():
+                self._work_in_the_foreground(results)
+                return
             if results and results.unfinished:
                 arguments = (results, self._stop)
                 self._thread = threading.Thread(target=self._work, args=arguments, daemon=True)
                 self._thread.start()
             self._draw()
+
+    def _work_in_the_foreground(self, results: Results) -> None:
+        """No click arrives meanwhile, so it is an interrupt that stops it."""
+        self._thread = threading.current_thread()
+        try:
+            self._draw()
+            self._work(results, self._stop)
+        except KeyboardInterrupt:
+            self.stop()
 
     def _work(self, results: Results, stop: threading.Event) -> None:
         """Rows go to their own `results`, so one that comes late cannot reach a newer choice."""
@@ -197,7 +212,7 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         if self._results:
             self._pins.add(self._pin_name.value, self._results)
             self._pin_name.value = ""
-            self._details.selected_index = self._details.children.index(self._pins)
+            self._details.choose("Pinned")
 
     def _download(self) -> None:
         if self._results:

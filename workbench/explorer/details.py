@@ -13,7 +13,7 @@ from workbench.explorer.markup import note, problem, tag
 from workbench.explorer.memory import MemoryView
 from workbench.explorer.pins import Pins
 from workbench.explorer.results import Entry, Results
-from workbench.explorer.surface import Surface
+from workbench.explorer.surface import Surface, threads_can_draw
 from workbench.policies import PolicyError
 
 _AUTOMATIC, _NOTHING = -1, -2
@@ -21,7 +21,9 @@ _AUTOMATIC, _NOTHING = -1, -2
 Publish = Callable[[], None]
 
 
-class Details(widgets.Tab):  # type: ignore[misc]
+class Details(widgets.VBox):  # type: ignore[misc]
+    """It draws its own tabs: on Colab, ipywidgets' Tab shows nothing beside a custom widget."""
+
     def __init__(self, pins: Pins) -> None:
         self.memory = MemoryView()
         self.beside = widgets.Dropdown(description="beside", layout={"width": "auto"})
@@ -30,14 +32,33 @@ class Details(widgets.Tab):  # type: ignore[misc]
             title: Surface() for title in ("Chart", "Curves", "PTX", "SASS", "Python")
         }
         first = widgets.VBox([widgets.HBox([self.beside]).add_class("wb-beside"), self.memory])
-        children = [first, *list(self.pages.values())[1:], pins]
-        super().__init__(children, titles=[*self.pages, "Pinned"])
+        self._bodies = self.pages | {"Memory": first, "Pinned": pins}
+        self._tabs, self._front = Surface(self.choose), widgets.VBox().add_class("wb-tab-contents")
+        super().__init__([self._tabs, self._front])
         self._painter = ThreadPoolExecutor(1, "workbench-details")
         self._lock = threading.RLock()
         self._subject: tuple[Results, Entry] | None = None
         self._wanted: dict[str, Hashable] = {}  # what each page shows, or soon will
-        self.observe(lambda _: self._refresh(), "selected_index")
         self.beside.observe(lambda _: self._refresh(), "value")
+        self.choose("Memory")
+
+    def choose(self, title: str) -> None:
+        """Brings a tab to the front."""
+        with self._lock:
+            self._front.children, self._title = [self._bodies[title]], title
+            tabs = [
+                tag(
+                    "button",
+                    each,
+                    role="tab",
+                    aria_selected=str(each == title).lower(),
+                    data_action=each,
+                    data_focus=each,
+                )
+                for each in self._bodies
+            ]
+            self._tabs.show(tag("div", tabs, role="tablist", class_="wb-tabs"))
+            self._refresh()
 
     def show(self, results: Results, selected: Entry) -> None:
         with self._lock:
@@ -69,7 +90,7 @@ class Details(widgets.Tab):  # type: ignore[misc]
 
     def _refresh(self) -> None:
         with self._lock:
-            title = self.titles[self.selected_index or 0]
+            title = self._title
             if self._subject is None or title not in self.pages:
                 return
             results, selected = self._subject
@@ -82,7 +103,10 @@ class Details(widgets.Tab):  # type: ignore[misc]
                 self._wanted[title] = wanted
                 if title != "Chart":
                     self.pages[title].fade()
-                self._painter.submit(self._paint, title, wanted, results, shown)
+                if threads_can_draw():
+                    self._painter.submit(self._paint, title, wanted, results, shown)
+                else:
+                    self._paint(title, wanted, results, shown)
 
     def _other(self, results: Results, selected: Entry) -> Entry | None:
         if self.beside.value == _AUTOMATIC:
@@ -99,6 +123,9 @@ class Details(widgets.Tab):  # type: ignore[misc]
             publish = partial(page.show, note(error))
         except PolicyError as error:
             publish = partial(page.show, note(f"This row is invalid: {error}."))
+        except KeyboardInterrupt:
+            del self._wanted[title]  # So that it is drawn when it is next asked for.
+            raise
         except Exception as error:  # On this thread, nobody else would see it.
             publish = partial(page.show, problem(error))
         with self._lock:

@@ -21,7 +21,8 @@ class Field(widgets.VBox):  # type: ignore[misc]
 
     def __init__(self, name: str, editor: Any, changed: Callable[[], None], *, can_vary: bool):
         self.name, self.editor = name, editor
-        self.vary = widgets.Checkbox(description="vary", indent=False, tooltip=f"Vary {name}")
+        self.vary = widgets.Checkbox(description="vary", indent=False)
+        self.vary.tooltip = f"Vary {name}"  # ipywidgets 7 refuses it as an argument.
         self._changed, self._is_quiet = changed, False
         heading = [widgets.Label(name), *[self.vary] * can_vary]
         super().__init__(

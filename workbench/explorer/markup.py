@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-STYLE = files(__package__).joinpath("style.css").read_text()
+STYLE = files(__package__).joinpath("style.css").read_text("utf-8")
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:

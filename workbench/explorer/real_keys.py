@@ -33,7 +33,7 @@ def digits(columns: Mapping[str, NDArray[Any]]) -> Page:
     from workbench.explorer import charts
 
     rows = {f"{name} ({keys.dtype})": digit_entropy(keys) for name, keys in columns.items()}
-    table = pd.DataFrame.from_dict(rows, orient="index")
+    table = pd.DataFrame({name: pd.Series(row) for name, row in rows.items()}).T
     table = table.rename_axis(columns="byte of the key, from the least significant")
     return Page(charts.heat_map(table, "bits of information", "{:.2f}".format))
 

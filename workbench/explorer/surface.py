@@ -1,5 +1,6 @@
 """The one custom widget: clickable HTML that can also hand the browser a file."""
 
+import sys
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
@@ -12,10 +13,15 @@ from workbench.explorer.markup import STYLE, join
 _FADED = '<div class="wb-faded" inert>'
 
 
+def threads_can_draw() -> bool:
+    """Colab's page gets a widget's changes only from a cell or a callback that is running."""
+    return "google.colab" not in sys.modules
+
+
 class Surface(anywidget.AnyWidget):
     """Calls `on_action` with the `data-action` of whatever is clicked."""
 
-    _esm = files(__package__).joinpath("surface.js").read_text()
+    _esm = files(__package__).joinpath("surface.js").read_text("utf-8")
     _css = STYLE
     html = traitlets.Unicode().tag(sync=True)
 

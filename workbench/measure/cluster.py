@@ -9,6 +9,7 @@ import threading
 from collections.abc import Generator, Sequence
 from typing import Any
 
+from workbench.extras import install_command
 from workbench.measure.columns import Row
 from workbench.measure.grid import Configuration
 from workbench.measure.runner import Options, Runner
@@ -30,7 +31,7 @@ class Cluster:
             from distributed import Client, comm
         except ImportError:
             raise BackendUnavailableError(
-                "an executor needs Dask: install the workbench's `dask` extra"
+                f"an executor needs Dask: run {install_command('dask')}"
             ) from None
         if isinstance(executor, str):
             comm.resolve_address(executor)  # A Client that fails to start takes a minute to close.

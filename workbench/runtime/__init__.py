@@ -4,6 +4,7 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any
 
+from workbench.extras import install_command
 from workbench.runtime.backend import Backend, Kernel, Queue, Resources
 from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, CompileError, DeviceError
 from workbench.runtime.program import CppType, Program
@@ -60,7 +61,7 @@ def open_cuda(device: int = 0, context: Any = None) -> "Cuda":
         except ImportError as error:
             raise BackendUnavailableError(
                 f"PyCUDA cannot be used ({error}): it needs the CUDA toolkit, an NVIDIA driver "
-                "as recent as that, and the workbench's `gpu` extra"
+                f"as recent as that, and {install_command('gpu')}"
             ) from None
         try:
             gpu = _gpus[key] = _gpus.get(key) or Cuda(device, context)

@@ -7,6 +7,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from workbench.extras import install_command
 from workbench.runtime.errors import BackendUnavailableError, CompileError
 
 
@@ -22,7 +23,7 @@ def nvcc() -> str:
         return str(found)
     raise BackendUnavailableError(
         "nvcc was not found: install the CUDA toolkit, name its folder in CUDA_HOME, "
-        "or on Linux install the workbench's `nvcc` extra"
+        f"or on Linux run {install_command('nvcc')}"
     )
 
 

@@ -18,5 +18,14 @@ def scan(
         items = values.astype(dtype).ravel()
         if initial is not None:
             items = np.concatenate([initial.reshape(1), items])[:-1]
+        if dtype.kind == "m" and op == "sum":
+            return _sum_durations(items)
         items = items.astype(accumulator_type(dtype), copy=False)
         return UFUNCS[op].accumulate(items, out=items).astype(dtype, copy=False)
+
+
+def _sum_durations(items: NDArray[Any]) -> NDArray[Any]:
+    """They wrap, where NumPy from 2.5 on raises. After a NaT, every sum is NaT."""
+    sums = items.view(np.int64).cumsum().view(items.dtype)
+    sums[np.logical_or.accumulate(np.isnat(items) | np.isnat(sums))] = "NaT"
+    return sums
