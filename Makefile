@@ -47,7 +47,7 @@ OLDEST := .venv/cuda-12.0
 oldest-nvcc: PATH := $(abspath $(OLDEST))/bin:$(PATH)
 oldest-nvcc: .venv/installed-test $(OLDEST)/bin/nvcc
 	$(BIN)/python tests/checks/architectures.py --quick sm_60 sm_70 sm_90
-	$(BIN)/pytest --numprocesses=logical tests/measure/test_cub_policies.py -k counterpart
+	$(BIN)/pytest --numprocesses=logical tests/cub/test_cub_policies.py -k counterpart
 
 $(OLDEST)/bin/nvcc: | $(BIN)/pip
 	micromamba create --yes --prefix $(abspath $(OLDEST)) --channel conda-forge \

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from workbench import cli
-from workbench.measure import grid, tuning
+from workbench.measure.sweeps import grid
+from workbench.tuning import search
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(python|sh|bash)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -23,18 +24,18 @@ MOST_ROWS, MOST_TUNING_SECONDS = 2, 8
 
 def shorten(monkeypatch):
     """Whole grids are checked, but only their first rows run."""
-    import_module("workbench.explorer.app")
+    import_module("workbench.explorer.widgets.app")
     import_module("workbench.cli.tune")
-    configurations, search = grid.configurations, tuning.search
+    configurations, whole_search = grid.configurations, search.search
 
     def first_rows(*arguments, **axes):
         return configurations(*arguments, **axes)[:MOST_ROWS]
 
     def short_search(keys, seconds, **options):
-        return search(keys, min(seconds, MOST_TUNING_SECONDS), **options)
+        return whole_search(keys, min(seconds, MOST_TUNING_SECONDS), **options)
 
     for module in [each for name, each in sys.modules.items() if name.startswith("workbench.")]:
-        for whole, short in (configurations, first_rows), (search, short_search):
+        for whole, short in (configurations, first_rows), (whole_search, short_search):
             if vars(module).get(whole.__name__) is whole:
                 monkeypatch.setattr(module, whole.__name__, short)
 

@@ -35,9 +35,11 @@ from workbench.sort import argsort, sort_pairs
 if TYPE_CHECKING:
     from workbench.explorer import explore
     from workbench.hardware import occupancy
-    from workbench.measure import policy_from_row, read_csv, sweep, to_csv, tune
-    from workbench.primitives import Kernel
+    from workbench.measure import policy_from_row, sweep
     from workbench.sort import sort as _sort
+    from workbench.subjects import Kernel
+    from workbench.tables import read_csv, to_csv
+    from workbench.tuning import tune
 
     class _SortModule:
         """What `workbench.sort` is at run time: a module that can be called."""
@@ -53,14 +55,14 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
 _LAZY = {
-    "Kernel": "workbench.primitives",
+    "Kernel": "workbench.subjects",
     "explore": "workbench.explorer",
     "occupancy": "workbench.hardware",
     "policy_from_row": "workbench.measure",
-    "read_csv": "workbench.measure",
+    "read_csv": "workbench.tables",
     "sweep": "workbench.measure",
-    "to_csv": "workbench.measure",
-    "tune": "workbench.measure",
+    "to_csv": "workbench.tables",
+    "tune": "workbench.tuning",
 }
 
 __all__ = [

@@ -22,7 +22,6 @@ from workbench.algorithms import (
     StoreAlgorithm,
     StoreModifier,
 )
-from workbench.cub_policies import cub_lacks, to_cub
 
 WARP_THREADS = 32
 FIELD_RANGES = {
@@ -80,6 +79,8 @@ class Policy:
     def to_cpp(self, cub: bool = False, *, name: str = "Policy") -> str:
         """The struct that the library's agents take as their policy, or the same for CUB's."""
         if cub:
+            from workbench.cub.policies import cub_lacks, to_cub
+
             if lacking := cub_lacks(self):
                 raise PolicyError(lacking)
             return to_cub(self, name)

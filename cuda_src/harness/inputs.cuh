@@ -5,7 +5,7 @@
 
 #include <thread/storage.cuh>
 
-// In the order of the names in workbench/primitives/inputs.py.
+// In the order of the names in workbench/subjects/inputs.py.
 enum class Distribution {
   UNIFORM,
   AND3,

@@ -24,7 +24,7 @@ __device__ __forceinline__ Item* own_tile(Item* items) {
   return items + size_t(blockIdx.x) * TILE;
 }
 
-// The item that belongs at the caller's place `i`. Its twin is in primitives/tiles.py.
+// The item that belongs at the caller's place `i`. Its twin is in subjects/tiles.py.
 template <wb::Arrangement ARRANGEMENT>
 __device__ __forceinline__ T made_item(int i) {
   const uint32_t place = blockIdx.x * TILE + wb::tile_index<ARRANGEMENT, Shape, ITEMS>(i);

@@ -9,7 +9,7 @@ from workbench.bench.device import is_sorted
 from workbench.bench.operations import OPERATIONS
 from workbench.bench.results import Result, summary, to_table
 from workbench.cli import main
-from workbench.primitives.inputs import generate
+from workbench.subjects.inputs import generate
 
 
 def drawn(backend, distribution, dtype, size=20_000):

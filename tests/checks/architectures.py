@@ -13,12 +13,12 @@ from exercises import exercises
 
 import workbench as wb
 from workbench.hardware import GpuModel, gpu_model
-from workbench.primitives.jobs import AbsentGpu
 from workbench.runtime import CompileError, Program
 from workbench.runtime.nvcc import compile_offline
 from workbench.scan.job import ScanProblem, plan_scan
 from workbench.sort.job import SortProblem
 from workbench.sort.plan import plan_sort
+from workbench.subjects.jobs import AbsentGpu
 
 SM_COUNT = 100
 SHAPES = (1, 4000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy

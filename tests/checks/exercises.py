@@ -19,13 +19,13 @@ import workbench as wb
 from workbench.algorithms import Choice
 from workbench.bench.hostile import HostileKeys
 from workbench.hardware import gpu_model
-from workbench.primitives import PRIMITIVES, Input, Workload
 from workbench.runtime import Program
 from workbench.scan.job import ScanProblem, plan_scan
 from workbench.sort import tuning
 from workbench.sort.hybrid import HybridJob
 from workbench.sort.job import SortArrays, SortProblem
 from workbench.sort.plan import plan_sort
+from workbench.subjects import PRIMITIVES, Input, Workload
 
 WHOLE_JOBS = ("sort", "scan", "downsweep")
 

@@ -11,11 +11,11 @@ from workbench.runtime import toolchain
 
 ROOT = Path(__file__).parents[2]
 TESTS = [
-    "tests/explorer/test_explorer_figures.py",
-    "tests/explorer/test_explorer_on_colab.py",
-    "tests/explorer/test_explorer_widget.py",
-    "tests/measure/test_cluster.py",
-    "tests/measure/test_tables.py",
+    "tests/explorer/render/test_explorer_figures.py",
+    "tests/explorer/widgets/test_explorer_on_colab.py",
+    "tests/explorer/widgets/test_explorer_widget.py",
+    "tests/measure/sweeps/test_cluster.py",
+    "tests/tables/test_tables.py",
     "tests/released",
     "tests/sort/test_sort_cases.py",
 ]

@@ -13,7 +13,7 @@ from workbench.sort import tuned
 PAGES = {
     page.name: examples
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if page.name != "headers.md"  # tests/library/test_headers.py runs its kernel and its script
+    if page.name != "headers.md"  # tests/cuda_src/test_headers.py runs its kernel and its script
     if (examples := EXAMPLE.findall(page.read_text()))
 }
 

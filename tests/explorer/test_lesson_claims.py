@@ -6,8 +6,8 @@ import pytest
 
 import workbench as wb
 from workbench.explorer import lessons
-from workbench.explorer.real_keys import benchmark_rows, digit_entropy
-from workbench.explorer.recorded import example_kernel
+from workbench.explorer.model.bundled_rows import example_kernel
+from workbench.explorer.render.real_keys import benchmark_rows, digit_entropy
 from workbench.paths import NOTEBOOKS
 
 

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from workbench.measure import sweeping
 
 LONG_AGO = "2013-01-01T00:00:00Z"
 
@@ -61,8 +60,8 @@ def test_a_header_that_was_cut_short_is_finished(written, tmp_path):
 
 
 def test_a_sweeps_own_journal_is_replaced_if_its_header_is_damaged(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeping, "cache_dir", lambda: tmp_path)
-    monkeypatch.setattr(sweeping, "fingerprint", lambda _: "name")
+    monkeypatch.setattr("workbench.measure.sweeps.sweep.cache_dir", lambda: tmp_path)
+    monkeypatch.setattr("workbench.measure.sweeps.sweep.fingerprint", lambda _: "name")
     (tmp_path / "journals").mkdir()
     (tmp_path / "journals/name.jsonl").write_bytes(bytes(100))  # as a power cut leaves it
     assert list(sweep(True).status) == ["invalid"]

@@ -214,7 +214,7 @@ def test_huge_sorts(cupy, count, operation):
     from workbench.arrays.rearrange import number_items
     from workbench.bench.device import is_sorted
     from workbench.bench.operations import OPERATIONS
-    from workbench.primitives.inputs import generate
+    from workbench.subjects.inputs import generate
 
     operation = OPERATIONS[operation]
     if 3.2 * count * operation.least_traffic / 2 > open_cuda().total_bytes:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from workbench.runtime import DeviceError, Program
-from workbench.trace import COLUMNS, TracingEmulator, recorder, steps
+from workbench.trace import COLUMNS, TracingEmulator, steps, tracer
 from workbench.trace.instructions import Operation
 from workbench.trace.steps import SourceLine, _source_line
 
@@ -120,7 +120,7 @@ def test_the_busiest_launch_stands_for_a_kernel():
 
 def test_a_trace_past_the_limit_is_refused_and_the_next_works(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(recorder, "MAX_REQUESTS", 10)
+        patch.setattr(tracer, "MAX_REQUESTS", 10)
         with pytest.raises(DeviceError, match="too many memory requests"):
             run("strided", 1, 0, blocks=6)
     assert len(run("strided", 1, 0, blocks=6)[0].requests) == 12

@@ -13,9 +13,9 @@ import numpy as np
 
 from workbench.bench.operations import Operation
 from workbench.bench.results import Result
-from workbench.primitives.inputs import generate, suits
 from workbench.runtime import DeviceError
 from workbench.sort import argsort, sort, sort_pairs
+from workbench.subjects.inputs import generate, suits
 
 if TYPE_CHECKING:
     from workbench.runtime.cuda import Cuda

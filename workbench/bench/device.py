@@ -16,14 +16,14 @@ from workbench.arrays.rearrange import number_items
 from workbench.bench.hostile import HostileKeys
 from workbench.bench.operations import Operation
 from workbench.bench.results import Result
-from workbench.measure.cub_device import CubPeer
-from workbench.measure.stopwatch import Stopwatch
-from workbench.primitives.inputs import generate, suits
+from workbench.cub.device import CubPeer
+from workbench.measure.timing.stopwatch import Stopwatch
 from workbench.runtime import DeviceError, Program, Queue
 from workbench.scan.job import ScanProblem, plan_scan
 from workbench.sort import tuning
 from workbench.sort.job import SortArrays
 from workbench.sort.plan import plan_sort
+from workbench.subjects.inputs import generate, suits
 
 if TYPE_CHECKING:
     from workbench.runtime.cuda import Cuda

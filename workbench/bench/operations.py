@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from workbench.measure.cub_device import sort_program
+from workbench.cub.device import sort_program
 from workbench.runtime import Program
 from workbench.sort.job import SortProblem
 

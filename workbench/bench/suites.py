@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from workbench.bench import calls, device
 from workbench.bench.operations import OPERATIONS, Operation
 from workbench.bench.results import Result
-from workbench.measure.cub_device import CubPeer, scan_program
-from workbench.primitives.inputs import DISTRIBUTIONS, generator
+from workbench.cub.device import CubPeer, scan_program
 from workbench.sort.plan import plan_sort
+from workbench.subjects.inputs import DISTRIBUTIONS, generator
 
 if TYPE_CHECKING:
     from workbench.runtime.cuda import Cuda

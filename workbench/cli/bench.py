@@ -12,12 +12,12 @@ from workbench import provenance
 from workbench.bench.operations import OPERATIONS
 from workbench.bench.results import summary, to_table
 from workbench.bench.suites import SUITES, Selection, run_suites
-from workbench.measure import to_csv
-from workbench.measure.counts import parse_counts
-from workbench.measure.csv_files import writable_path
-from workbench.measure.cub_device import cub_include_dir
-from workbench.primitives.inputs import DISTRIBUTIONS
+from workbench.cub.device import cub_include_dir
+from workbench.measure.sweeps.sizes import parse_counts
 from workbench.runtime import open_cuda
+from workbench.subjects.inputs import DISTRIBUTIONS
+from workbench.tables import to_csv
+from workbench.tables.csv_files import writable_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

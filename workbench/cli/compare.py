@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from workbench.measure import read_csv
-from workbench.measure.comparison import caveats, compare
-from workbench.measure.printing import format_rows
+from workbench.tables import read_csv
+from workbench.tables.comparison import caveats, compare
+from workbench.tables.printing import format_rows
 
 _RESULTS = ["old_time_ms", "new_time_ms", "speedup", "verdict"]
 

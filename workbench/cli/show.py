@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from workbench.measure import policy_from_row, read_csv
-from workbench.measure.comparison import real_times
-from workbench.measure.printing import format_table
+from workbench.measure import policy_from_row
+from workbench.tables import read_csv
+from workbench.tables.comparison import real_times
+from workbench.tables.printing import format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

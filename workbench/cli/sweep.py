@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from workbench.algorithms import Choice
-from workbench.measure import sweep, to_csv
-from workbench.measure.counts import parse_counts
-from workbench.measure.csv_files import writable_path
-from workbench.measure.key_files import load_keys
-from workbench.measure.printing import format_table
-from workbench.primitives import DISTRIBUTIONS, PRIMITIVES, Primitive, find_primitive
+from workbench.measure import sweep
+from workbench.measure.sweeps.sizes import parse_counts
+from workbench.subjects import DISTRIBUTIONS, PRIMITIVES, Primitive, find_primitive
+from workbench.subjects.key_files import load_keys
+from workbench.tables import to_csv
+from workbench.tables.csv_files import writable_path
+from workbench.tables.printing import format_table
 
 _WORKLOAD_AXES = ("dtype", "size", "distribution")
 

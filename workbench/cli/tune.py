@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from workbench.algorithms import Choice
-from workbench.measure.key_files import load_keys
-from workbench.measure.printing import format_rows
-from workbench.measure.tuning import search
 from workbench.policies import Policy
 from workbench.sort import tuned
+from workbench.subjects.key_files import load_keys
+from workbench.tables.printing import format_rows
+from workbench.tuning.search import search
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

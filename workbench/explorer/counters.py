@@ -15,13 +15,13 @@ from pathlib import Path
 import pandas as pd
 
 from workbench.algorithms import RankAlgorithm, StoreAlgorithm
-from workbench.explorer.recorded import example_kernel
-from workbench.explorer.request import default_axes
+from workbench.explorer.model.bundled_rows import example_kernel
+from workbench.explorer.model.request import default_axes
 from workbench.hardware import gpu_model
 from workbench.measure import Configuration, configurations
 from workbench.paths import DATA
-from workbench.primitives import Input
 from workbench.runtime import BackendUnavailableError, open_cuda
+from workbench.subjects import Input
 from workbench.trace import TracingEmulator
 
 TOLERANCE = 0.10  # for sectors per request

@@ -5,17 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.explorer import listings, tables, views
-from workbench.explorer.comparison import label, varied
-from workbench.explorer.markup import Page, note, tag
-from workbench.explorer.memory import MemoryView
-from workbench.explorer.real_keys import benchmark, digits, flights
-from workbench.explorer.request import Request
-from workbench.explorer.results import Entry, Results
-from workbench.measure import to_table
-from workbench.measure.sweeping import progress_bar
-from workbench.primitives import Primitive
+from workbench.explorer.model.differences import label, varied
+from workbench.explorer.model.request import Request
+from workbench.explorer.model.results import Entry, Results
+from workbench.explorer.render import listings, tables, views
+from workbench.explorer.render.markup import Page, note, tag
+from workbench.explorer.render.real_keys import benchmark, digits, flights
+from workbench.explorer.widgets.memory import MemoryView
+from workbench.measure.sweeps.sweep import progress_bar
 from workbench.runtime import BackendUnavailableError
+from workbench.subjects import Primitive
+from workbench.tables import to_table
 
 __all__ = ["Run", "benchmark", "digits", "flights", "run"]
 

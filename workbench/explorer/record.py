@@ -17,12 +17,13 @@ from workbench.algorithms import (
     ScanAlgorithm,
     StoreAlgorithm,
 )
-from workbench.explorer.recorded import example_kernel, recording_path
-from workbench.explorer.request import SUGGESTED, default_axes
-from workbench.measure import Configuration, Runner, Status, configurations, to_csv, to_table
+from workbench.explorer.model.bundled_rows import example_kernel, recording_path
+from workbench.explorer.model.request import SUGGESTED, default_axes
+from workbench.measure import Configuration, Runner, configurations
 from workbench.paths import DATA
-from workbench.primitives import PRIMITIVES, Primitive
 from workbench.runtime import BackendUnavailableError
+from workbench.subjects import PRIMITIVES, Primitive
+from workbench.tables import Status, to_csv, to_table
 
 # The lessons' runs. Each primitive's first view is recorded as well.
 _LESSONS: dict[str, list[dict[str, Any]]] = {

@@ -1,25 +1,7 @@
-"""Timing, sweeps, tuning and tables."""
+"""Measuring: `timing` makes one row, and `sweeps` makes many."""
 
-from workbench.measure.columns import Row, Status, axes_of, to_table
-from workbench.measure.csv_files import csv_text, read_csv, to_csv
-from workbench.measure.grid import Configuration, configurations, policy_from_row
-from workbench.measure.runner import Options, Runner
-from workbench.measure.sweeping import sweep
-from workbench.measure.tuning import tune
+from workbench.measure.sweeps.grid import Configuration, configurations, policy_from_row
+from workbench.measure.sweeps.runner import Options, Runner
+from workbench.measure.sweeps.sweep import sweep
 
-__all__ = [
-    "Configuration",
-    "Options",
-    "Row",
-    "Runner",
-    "Status",
-    "axes_of",
-    "configurations",
-    "csv_text",
-    "policy_from_row",
-    "read_csv",
-    "sweep",
-    "to_csv",
-    "to_table",
-    "tune",
-]
+__all__ = ["Configuration", "Options", "Runner", "configurations", "policy_from_row", "sweep"]

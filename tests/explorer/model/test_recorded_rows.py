@@ -1,0 +1,103 @@
+"""data/ has what a machine with no GPU needs, and the explorer shows it for what it is."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.explorer import lessons, record
+from workbench.explorer.model import bundled_rows
+from workbench.explorer.model.bundled_rows import EXAMPLE_SOURCE, example_kernel, recorded_rows
+from workbench.explorer.model.request import Request
+from workbench.explorer.model.results import Results
+from workbench.explorer.render.tables import bandwidth_table, timing_note
+from workbench.hardware import gpu_model
+from workbench.measure import configurations
+from workbench.runtime import Program
+
+H100 = gpu_model("h100")
+
+
+def entries(primitive="block_store", **arguments):
+    return Results(Request.of(primitive, backend="emulator", **arguments)).entries
+
+
+@pytest.mark.parametrize("name", record.recordable())
+def test_every_planned_row_is_recorded(name):
+    rows = recorded_rows(record.planned(record.recordable()[name]), H100, warm=False)
+    assert None not in rows
+    assert all(row["status"] == "invalid" or row["time_ms"] > 0 for row in rows)
+    assert all("H100" in row["gpu"] and row["origin"] == "recorded" for row in rows)
+
+
+def test_a_recorded_row_says_where_and_when():
+    (entry,) = entries()
+    assert f"Recorded on an {entry['gpu']}, {entry['date'][:10]}." in timing_note([entry])
+    entry.source_hash = entry["source_hash"]
+    assert "changed since" not in timing_note([entry])
+    entry.source_hash = "another"
+    assert "changed since" in timing_note([entry])
+
+
+@pytest.mark.parametrize(
+    "change", [{"size": 2**23}, {"dtype": "int32"}, {"gpu": "a100"}, {"warm": True}]
+)
+def test_a_neighbour_of_a_recorded_row_gets_no_time(change):
+    (entry,) = entries(**change)
+    assert entry.recorded is None
+    entry.live = entry.cells | {"status": "ok"}
+    assert "not recorded" in bandwidth_table([entry])
+
+
+def test_a_recording_hides_no_failure():
+    (entry,) = entries()
+    entry.live = entry.cells | {"status": "wrong_answer"}
+    assert entry["status"] == "wrong_answer"
+    assert entry["time_ms"] is None
+
+
+def test_another_kernel_of_the_same_name_gets_no_recorded_rows():
+    edited = wb.Kernel(
+        EXAMPLE_SOURCE.read_text().replace("#pragma unroll", ""),
+        "transpose",
+        lambda items: items.reshape(-1, 32, 32).swapaxes(1, 2),
+        parameters={"padding": 0},
+        dtype=np.float32,
+    )
+    assert entries(example_kernel())[0].recorded
+    assert entries(edited)[0].recorded is None
+
+
+def test_where_names_a_value_that_no_row_has():
+    with pytest.raises(ValueError, match="no row whose block_threads is 7"):
+        lessons.run("block_store", backend="emulator").where(block_threads=7)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("[i / 32 % 32]", "[0]", "wrong_answer"),
+        ("__syncthreads();", "__syncthreads()", "compile_error"),
+        ("output[first + i]", "output[first + i + (1ll << 44)]", "fault"),
+    ],
+)
+def test_an_edit_to_the_examples_file_gives_a_failed_row(tmp_path, monkeypatch, old, new, status):
+    edited = tmp_path / "transpose.cu"
+    edited.write_text(EXAMPLE_SOURCE.read_text().replace(old, new))
+    monkeypatch.setattr(bundled_rows, "EXAMPLE_SOURCE", edited)
+    assert entries(example_kernel())[0].row is None
+    run = lessons.run(example_kernel(), size=8192, backend="emulator")
+    assert run.table["status"].tolist() == [status]
+    assert "no trace" in run.memory()._repr_html_()
+
+
+def test_the_example_keeps_its_rows_when_only_the_librarys_headers_change(monkeypatch):
+    monkeypatch.setattr(Program, "texts", property(lambda self: (self.source, "a new header")))
+    assert entries(example_kernel())[0].recorded
+
+
+def test_a_trace_is_made_in_another_process():
+    (entry,) = entries(example_kernel())
+    source = EXAMPLE_SOURCE.read_text().replace("output[first", "output[(1ll << 44) + first")
+    kernel = wb.Kernel(source, "transpose", np.copy, parameters={"padding": 0}, dtype=np.float32)
+    entry.configuration = configurations(kernel, size=8192)[0]
+    assert "no trace" in lessons.Run([entry]).memory()._repr_html_()

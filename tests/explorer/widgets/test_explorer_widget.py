@@ -1,0 +1,211 @@
+"""The explorer's behaviour, driven through its widgets with a runner that the test controls."""
+
+import html
+import queue
+import re
+from itertools import takewhile
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.explorer.model import bundled_rows, results
+from workbench.explorer.render import listings
+from workbench.explorer.widgets import controls
+from workbench.measure import Runner
+from workbench.subjects import PRIMITIVES
+
+
+class Gate:
+    """Stands in for Runner.rows. A row finishes when the test lets it, even after a stop."""
+
+    def __init__(self):
+        self.waiting = queue.Queue()
+        self.asked = []
+
+    def rows(self, grid, options, stop):
+        for configuration in takewhile(lambda _: not stop.is_set(), grid):
+            self.asked.append(configuration)
+            release = queue.Queue()
+            self.waiting.put(release)
+            yield configuration.cells | {"status": "fault", "origin": "emulated"} | release.get()
+
+    def finish(self, **cells):
+        self.waiting.get(timeout=30).put(cells)
+
+
+@pytest.fixture
+def unrecorded(monkeypatch, tmp_path):
+    monkeypatch.setattr(bundled_rows, "DATA", tmp_path)
+    monkeypatch.setattr(results, "_finished", {})
+
+
+@pytest.fixture
+def gate(monkeypatch, unrecorded):
+    gate = Gate()
+    monkeypatch.setattr(Runner, "rows", lambda _, *arguments: gate.rows(*arguments))
+    return gate
+
+
+def explore(primitive="block_store", **arguments):
+    return wb.explore(primitive, backend="emulator", **arguments)
+
+
+def choose(explorer, name, value):
+    explorer._controls.fields[name].editor.value = value
+
+
+def test_a_late_row_never_reaches_a_newer_choice(gate):
+    explorer = explore(store_algorithm="direct")
+    late, old_thread = gate.waiting.get(timeout=30), explorer._thread
+    choose(explorer, "store_algorithm", "STRIPED")
+    gate.finish(detail="new")
+    explorer.wait()
+    late.put({"detail": "late"})
+    old_thread.join()
+    assert explorer.table[["store_algorithm", "detail"]].to_numpy().tolist() == [["STRIPED", "new"]]
+    assert "late" not in explorer._bandwidth.html
+
+
+def test_rows_appear_one_by_one_and_stop_keeps_them(gate):
+    explorer = explore()
+    gate.finish(detail="first")
+    second, stopped_thread = gate.waiting.get(timeout=30), explorer._thread
+    assert "first" in explorer._bandwidth.html
+    assert explorer._status.html == "Running: 1 of 6 rows"
+    explorer.stop()
+    assert explorer.wait().table["store_algorithm"].tolist() == ["DIRECT"]
+    assert explorer._status.html == "Stopped: 1 of 6 rows"
+
+    explorer._buttons["Run"].click()
+    for _ in range(5):
+        gate.finish()
+    assert len(explorer.wait().table) == 6
+    second.put({})
+    stopped_thread.join()  # Or its row could land among the next test's.
+
+
+def test_a_configuration_seen_before_is_not_run_again(gate):
+    explorer = explore(store_algorithm="direct")
+    gate.finish()
+    explorer.wait()
+    choose(explorer, "store_algorithm", "STRIPED")
+    gate.finish()
+    explorer.wait()
+    choose(explorer, "store_algorithm", "DIRECT")
+    assert explorer.table["store_algorithm"].tolist() == ["DIRECT"]
+    assert len(gate.asked) == 2
+
+
+def test_messages_stay_text(gate):
+    explorer = explore(store_algorithm="direct")
+    gate.finish(status="compile_error", detail="<script>alert(1)</script>")
+    assert "&lt;script&gt;" in explorer.wait()._bandwidth.html
+    choose(explorer, "block_threads", "<b>many")
+    assert "block_threads takes whole numbers" in explorer._message.html
+    assert "<b>" not in explorer._message.html
+    assert explorer.table.empty
+
+
+def test_too_many_rows_are_refused_and_the_next_choice_works(gate):
+    explorer = explore(store_algorithm="direct")
+    gate.finish()
+    explorer.wait()
+    choose(explorer, "block_threads", " ".join(map(str, range(1, 600))))
+    assert "599 rows" in explorer._message.html
+    choose(explorer, "block_threads", "256")
+    assert len(explorer.table) == 1
+    assert explorer._message.html == ""
+
+
+def test_pinned_runs_are_kept_and_compared(gate):
+    explorer = explore(store_algorithm="direct")
+    for threads in ("256", "128"):
+        choose(explorer, "block_threads", threads)
+        gate.finish()
+        explorer.wait()._pin_name.value = "mine"
+        explorer._buttons["Pin"].click()
+    assert {name: table["block_threads"][0] for name, table in explorer.pinned.items()} == {
+        "mine": 256,
+        "mine 1": 128,
+    }
+    assert "Block threads" in explorer._pins.html
+
+
+@pytest.mark.parametrize("name", PRIMITIVES)
+def test_the_controls_spell_what_was_asked_for(name, unrecorded, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    explorer = explore(name, size=[2**20, 5_000_000], dtype="int64", gpu="a100")
+    assert explorer._controls.fields.keys() >= vars(PRIMITIVES[name].default).keys()
+    spelt = results.Results(explorer._controls.request())
+    assert [each.cells for each in spelt.entries] == [e.cells for e in explorer._results.entries]
+    assert spelt.target.model.arch == "sm_80"
+
+
+def test_a_primitive_keeps_its_choices_while_another_is_on_show(unrecorded, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    explorer = explore(block_threads=[64, 96])
+    for name in ("block_scan", "block_store"):
+        explorer._controls._primitive.editor.value = name
+        assert explorer._results.request.primitive.name == name
+    assert [entry.cells["block_threads"] for entry in explorer._results.entries] == [64, 96]
+
+
+def test_an_array_of_the_notebook_is_offered_and_named(unrecorded, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    shell = SimpleNamespace(user_ns={"mine": np.arange(5000), "_": np.arange(3), "text": "x"})
+    monkeypatch.setattr(controls, "get_ipython", lambda: shell)
+    explorer = explore("block_scan")
+    assert explorer._controls._keys.editor.options == ("(generated)", "mine")
+    explorer._controls._keys.editor.value = "mine"
+    assert {entry.cells["size"] for entry in explorer._results.entries} == {5000}
+    assert "keys=mine," in listings.python(explorer._results.entries[0], explorer._results.request)
+
+
+def test_bad_arguments_raise():
+    with pytest.raises(TypeError, match="no axis radix_bits"):
+        explore(radix_bits=4)
+    with pytest.raises(ValueError, match="not a primitive"):
+        explore("block_stor")
+
+
+def test_own_keys_and_the_python_that_reproduces_a_row(backend, unrecorded):
+    keys = np.arange(8192, dtype=np.uint32)
+    explorer = wb.explore("block_load", keys=keys, load_algorithm="direct", backend=backend.name)
+    explorer._details.choose("Python")
+    shown = explorer.wait().table
+    assert shown[["status", "size", "modelled_sectors_per_load"]].iloc[0].tolist() == [
+        "ok",
+        8192,
+        32,
+    ]
+
+    names = {"keys": keys}
+    exec(html.unescape(re.sub("</?pre>", "", explorer._details.pages["Python"].html)), names)
+    same = ["load_algorithm", "size", "distribution", "registers", "origin"]
+    assert names["table"][same].equals(shown[same])
+
+
+def test_the_memory_view_of_ones_own_kernel(backend):
+    kernel = bundled_rows.example_kernel()
+    explorer = wb.explore(kernel, padding=[0, 1], size=8192, backend=backend.name).wait()
+    costs = re.findall(r"shared load</small><b>([^<]*)", explorer._details.memory.html)
+    assert costs == ["31 extra passes", "No bank conflict"]
+    assert "output[first + i] = rows[" in explorer._details.memory.html
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("primitive", "axes"),
+    [("block_scan", {}), ("sort", {"strategy": ["onesweep", "hybrid"]})],
+)
+def test_the_cub_switch_times_cub_beside_every_row(primitive, axes, rng):
+    keys = rng.integers(0, 2**32, 2**20, np.uint32)
+    explorer = wb.explore(primitive, backend="cuda", keys=keys, **axes).wait()
+    assert "CUB" not in explorer._bandwidth.html
+    next(each for each in explorer._controls.switches if "CUB" in each.description).value = True
+    table = explorer.wait().table
+    assert set(table["status"]) == set(table["cub_status"]) == {"ok"}
+    assert table["speedup_over_cub"].notna().all()
+    assert "CUB" in explorer._bandwidth.html

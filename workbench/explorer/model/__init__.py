@@ -1,0 +1,1 @@
+"""What the explorer knows: a request and its rows. Nothing here is a widget."""

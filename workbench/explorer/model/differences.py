@@ -1,0 +1,61 @@
+"""How entries differ, and which of them lead."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from workbench.explorer.model.results import Entry
+
+Standing = Literal["best", "tied"]
+
+# Rows compete only where they do the same job.
+_JOB = ("primitive", "dtype", "size", "distribution", "gpu")
+
+
+def varied(entries: Sequence[Entry]) -> list[str]:
+    """The cells in which entries differ. For a single entry, its choices of algorithm."""
+    names = dict.fromkeys(name for entry in entries for name in entry.cells)
+    differing = [name for name in names if len({entry.cells.get(name) for entry in entries}) > 1]
+    choices = [name for name in names if name.endswith("_algorithm")][-2:]
+    return (
+        differing or choices or [name for name in names if name.endswith(("_modifier", "threads"))]
+    )
+
+
+def cell_text(name: str, value: Any) -> str:
+    if name == "size" and value >= 4096:
+        return f"2^{value.bit_length() - 1}" if value.bit_count() == 1 else f"{value:,}"
+    return "" if value is None else str(value)
+
+
+def label(entry: Entry, axes: Sequence[str]) -> str:
+    """Such as "DIRECT, block_threads 128": a number needs its name."""
+    cells = ((name, entry.cells[name]) for name in axes if name in entry.cells)
+    return ", ".join(
+        value if isinstance(value, str) else f"{name} {cell_text(name, value)}"
+        for name, value in cells
+    )
+
+
+def standings(entries: Sequence[Entry]) -> dict[Entry, Standing]:
+    """The fastest at each job, and those whose time ± noise overlaps its own."""
+    jobs = defaultdict(list)
+    for entry in entries:
+        if entry.is_ok and entry["time_ms"]:
+            jobs[tuple(entry.cells.get(name) for name in _JOB)].append(entry)
+    found: dict[Entry, Standing] = {}
+    for rivals in (rivals for rivals in jobs.values() if len(rivals) > 1):
+        best = min(rivals, key=lambda entry: entry["time_ms"])
+        limit = best["time_ms"] * (1 + best["noise"])
+        for entry in rivals:
+            if entry["time_ms"] * (1 - entry["noise"]) <= limit:
+                found[entry] = "best" if entry is best else "tied"
+    return found
+
+
+def contrast(entry: Entry, entries: Sequence[Entry]) -> Entry | None:
+    """The most telling one to show beside `entry`: the fastest, or else the slowest."""
+    working = [each for each in entries if each.is_ok]
+    timed = sorted((each for each in working if each["time_ms"]), key=lambda e: -e["items_per_s"])
+    candidates = [*timed[:1], *timed[-1:], *reversed(working)]
+    return next((each for each in candidates if each is not entry), None)

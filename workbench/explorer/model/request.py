@@ -1,0 +1,76 @@
+"""What the user asked to see, as the arguments of a sweep."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from workbench.algorithms import Choice
+from workbench.measure import Configuration, Options, configurations
+from workbench.policies import PolicyError
+from workbench.subjects import Primitive, find_primitive
+
+MAX_ROWS = 512
+SUGGESTED = {  # what a number is varied over, until the user says otherwise
+    "block_threads": [64, 128, 256, 512],
+    "items_per_thread": [4, 8, 16, 32],
+    "radix_bits": [4, 5, 6, 7, 8],
+    "size": [2**20, 2**22, 2**24, 2**26],
+}
+# Where a primitive's main choice is not its first.
+_FIRST_VARIED = {"downsweep": "rank_algorithm", "sort": "rank_algorithm", "scan": "scan_algorithm"}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    primitive: Primitive[Any]
+    axes: Mapping[str, Any] = field(default_factory=dict)
+    keys: ArrayLike | None = None
+    backend: str | None = None
+    device: int = 0
+    gpu: Any = None
+    options: Options = field(default_factory=Options)
+    keys_name: str = "keys"  # in the notebook
+
+    @classmethod
+    def of(
+        cls,
+        primitive: str | Primitive[Any],
+        /,
+        *,
+        keys: ArrayLike | None = None,
+        backend: str | None = None,
+        device: int = 0,
+        gpu: Any = None,
+        cub: bool = False,
+        warm: bool = False,
+        timeout: float = Options.timeout,
+        **axes: Any,
+    ) -> "Request":
+        """Takes the arguments of `sweep`."""
+        options = Options(cub=bool(cub), warm=bool(warm), timeout=timeout)
+        return cls(find_primitive(primitive), axes, keys, backend, device, gpu, options)
+
+    def configurations(self) -> list[Configuration]:
+        grid = configurations(self.primitive, keys=self.keys, **self.axes)
+        if len(grid) > MAX_ROWS:
+            raise ValueError(
+                f"these choices make {len(grid):,} rows, but the explorer shows at most "
+                f"{MAX_ROWS}: hold a field, or use wb.sweep"
+            )
+        return grid
+
+
+def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
+    """What a primitive's first view varies."""
+    fields = vars(primitive.default)
+    first_choice = next((name for name in fields if isinstance(fields[name], Choice)), None)
+    if not (name := _FIRST_VARIED.get(primitive.label, first_choice)):
+        return {"block_threads": SUGGESTED["block_threads"]}
+    valid = []
+    for member in type(fields[name]):
+        with suppress(PolicyError):
+            valid.append(getattr(primitive.policy(**{name: member}), name))
+    return {name: valid}

@@ -1,0 +1,1 @@
+"""Rows as HTML and SVG, for the widgets and the lessons alike."""

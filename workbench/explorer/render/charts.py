@@ -1,0 +1,135 @@
+"""Matplotlib charts as inline SVG whose text and lines follow the notebook's theme."""
+
+import io
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from workbench.explorer.render.markup import significant, tag
+from workbench.hardware import GpuModel, occupancy
+
+BLUE, GREEN, ORANGE, GREY = "#3584d6", "#2e9e66", "#e8731a", "#8a9099"
+_INK = "#010203"  # stands for the theme's text colour
+_LUMINANCE = (0.3, 0.59, 0.11, 0)  # of red, green, blue and alpha
+_STYLE: dict[Any, Any] = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
+    "axes.edgecolor": GREY,
+    "axes.facecolor": "none",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 9,
+    "figure.facecolor": "none",
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+}
+_drawing = threading.Lock()  # Matplotlib's settings are global.
+
+
+def _chart(height: float, draw: Callable[[Figure], None]) -> Markup:
+    """What `draw` puts on a figure that is as wide as the tables."""
+    svg = io.StringIO()
+    with _drawing, matplotlib.style.context(["default", _STYLE]):
+        figure = Figure((8.6, height), layout="constrained")
+        draw(figure)
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Type")))
+    text = svg.getvalue()
+    inline = text[text.index("<svg") :].replace(f": {_INK}", ": currentColor")
+    return tag("div", Markup(inline), class_="wb-chart")
+
+
+def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], unit: str) -> Markup:
+    """Labelled bars, from the top down. A NaN leaves a gap."""
+
+    def draw(figure: Figure) -> None:
+        axes, places, lengths = figure.subplots(), range(len(values)), values.fillna(0).to_numpy()
+        colours = [GREEN if lead else BLUE for lead in leads]
+        bars = axes.barh(places, lengths, 0.66, xerr=lengths * noise, color=colours, ecolor=_INK)
+        axes.bar_label(bars, [significant(value) for value in values], padding=4)
+        axes.set_yticks(places, values.index)
+        axes.tick_params(axis="y", length=0)
+        axes.xaxis.set_major_formatter("{x:,g}")
+        axes.margins(x=0.16)
+        axes.set(xlabel=unit, ylabel=values.index.name, ylim=(len(values) - 0.5, -0.5))
+
+    return _chart(0.8 + 0.27 * max(len(values), 3), draw)
+
+
+def heat_map(
+    values: pd.DataFrame,
+    unit: str,
+    spell: Callable[[float], str] = significant,
+    *,
+    are_ratios: bool = False,
+) -> Markup:
+    """The colours start from 0, so that a small difference looks small. Ratios turn at 1."""
+    colours, scale = ("RdBu", LogNorm(1 / 5, 5)) if are_ratios else ("viridis", Normalize(0))
+
+    def draw(figure: Figure) -> None:
+        axes, cells = figure.subplots(), values.to_numpy(float)
+        mesh = axes.pcolormesh(np.ma.masked_invalid(cells), cmap=colours, norm=scale)
+        is_light = mesh.to_rgba(cells) @ _LUMINANCE > 0.52
+        for (row, column), value in np.ndenumerate(cells):
+            ink = _INK if np.isnan(value) else "black" if is_light[row, column] else "white"
+            text = "\N{EN DASH}" if np.isnan(value) else spell(value)
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
+        is_crowded = _longest(values.columns) * values.shape[1] > 70
+        slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if is_crowded else {}
+        axes.set_xticks(np.arange(values.shape[1]) + 0.5, values.columns, **slant)
+        axes.set_yticks(np.arange(values.shape[0]) + 0.5, values.index)
+        axes.set(xlabel=values.columns.name, ylabel=values.index.name)
+        axes.invert_yaxis()
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        marks: dict[str, Any] = {"ticks": [0.25, 0.5, 1, 2, 4]} if are_ratios else {}
+        figure.colorbar(
+            mesh, label=unit, aspect=12, pad=0.02, format="{x:,g}", **marks
+        ).minorticks_off()
+
+    return _chart(1.2 + 0.32 * max(len(values), 3), draw)
+
+
+def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> Markup:
+    """Occupancy as each resource varies alone, with the kernel's own point marked."""
+    point = {"threads": threads, "registers": registers, "shared_bytes": shared_bytes}
+    curves = {
+        "threads": ("threads per block", range(32, 1025, 32), 1),
+        "registers": ("registers per thread", range(16, 256), 1),
+        "shared_bytes": (
+            "shared memory per block (KiB)",
+            range(0, gpu.max_shared_bytes, 512),
+            1024,
+        ),
+    }
+
+    def share(**changed: int) -> float:
+        return occupancy(**point | changed, gpu=gpu).occupancy
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(1, 3, sharey=True)
+        for axes, (name, (label, span, unit)) in zip(panels, curves.items(), strict=True):
+            amounts = sorted({*span, point[name]})
+            shares = [share(**{name: amount}) for amount in amounts]
+            axes.step(np.divide(amounts, unit), shares, where="pre", color=BLUE)
+            axes.plot(point[name] / unit, share(), "o", color=ORANGE, clip_on=False, zorder=3)
+            axes.set(xlabel=label, xlim=(0, None), ylim=(0, 1.05))
+            axes.set_title(f"now {point[name] / unit:.4g}")
+            axes.grid(axis="y", color=GREY, alpha=0.25)
+        panels[0].set_ylabel("occupancy")
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+
+    return _chart(2.4, draw)
+
+
+def _longest(labels: "pd.Index[Any]") -> int:
+    return max(len(str(label)) for label in labels)

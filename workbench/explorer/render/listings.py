@@ -1,0 +1,93 @@
+"""A row as code: its PTX, its SASS, and the Python that reproduces it."""
+
+import re
+import shutil
+from collections import Counter
+
+from cuda.pathfinder import find_nvidia_binary_utility
+from markupsafe import Markup
+
+from workbench.algorithms import Choice
+from workbench.explorer.model.request import Request
+from workbench.explorer.model.results import Entry
+from workbench.explorer.render.markup import join, note, tag
+from workbench.explorer.render.views import NothingToShowError
+from workbench.policies import DownsweepPolicy, ScanPolicy, SortPolicy
+from workbench.runtime import toolchain
+from workbench.runtime.nvcc import compile_offline
+from workbench.subjects import Kernel
+
+_PTX_ACCESS = re.compile(r"(?<![\w.$])((?:ld|st|atom|red)\.(?!param)[\w.:]+|bar(?:rier)?\.[\w.]+)")
+_SASS_ACCESS = re.compile(r"\b((?:(?:LD|ST)[GSL]?|ATOM[GS]?|REDG?|BAR)\b[\w.]*)")
+_USE_OF_POLICY = {
+    DownsweepPolicy: "wb.sort(keys, policy=policy)",
+    SortPolicy: "wb.sort(keys, policy=policy)",
+    ScanPolicy: "wb.inclusive_scan(values, policy=policy)",
+}
+
+
+def ptx(entry: Entry) -> str:
+    build = entry.configuration.build(entry.gpu)
+    whole = compile_offline(build.program, entry.gpu.arch).ptx
+    found = re.search(rf"(?ms)^[^\n]*\.entry {build.kernel}\(.*?^}}", whole)
+    return re.sub(r"(?m)^\s*(// (begin|end) inline asm)?\n", "", found[0] if found else whole)
+
+
+def sass(entry: Entry) -> str:
+    if not (nvdisasm := shutil.which("nvdisasm") or find_nvidia_binary_utility("nvdisasm")):
+        raise NothingToShowError("SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
+    build = entry.configuration.build(entry.gpu)
+    cubin = compile_offline(build.program, entry.gpu.arch).cubin
+    whole = toolchain.run(nvdisasm, "--print-code", cubin)
+    found = re.search(rf"(?ms)^\.text\.{build.kernel}:\n(.*?)(?=^//-----|\Z)", whole)
+    return re.sub(r"(?m)^ +(/\*\w+\*/) {10}", r"\1", found[1] if found else whole).rstrip()
+
+
+def accesses(code: str, *, is_sass: bool) -> str:
+    """How often the code has each memory and barrier instruction."""
+    counts = Counter((_SASS_ACCESS if is_sass else _PTX_ACCESS).findall(code))
+    return ", ".join(f"{count} \N{MULTIPLICATION SIGN} {name}" for name, count in counts.items())
+
+
+def listing(entry: Entry, title: str, *, is_sass: bool) -> Markup:
+    """The kernel's code, with its memory and barrier instructions marked."""
+    code = sass(entry) if is_sass else ptx(entry)
+    pieces = (_SASS_ACCESS if is_sass else _PTX_ACCESS).split(code)
+    marked = [tag("mark", piece) if index % 2 else piece for index, piece in enumerate(pieces)]
+    summary = f"{title}, compiled for {entry.gpu.arch}: {accesses(code, is_sass=is_sass)}"
+    return join([note(summary), tag("pre", marked)])
+
+
+def python(entry: Entry, request: Request) -> str:
+    """It names the user's own kernel `kernel`."""
+    configuration = entry.configuration
+    primitive, workload = configuration.primitive, configuration.workload
+    arguments = {
+        name: f"wb.{value!r}" if isinstance(value, Choice) else repr(value)
+        for name, value in configuration.settings
+    }
+    if workload.keys is not None:
+        arguments["keys"] = request.keys_name
+    else:
+        arguments |= {"dtype": f'"{workload.dtype.name}"', "size": f"{workload.size:_}"}
+        if primitive.reads_input:
+            arguments["distribution"] = f'"{workload.distribution}"'
+    if request.backend:
+        arguments["backend"] = repr(request.backend)
+    if request.gpu:
+        arguments["gpu"] = f'"{entry.gpu.name}"'
+    chosen = {"device": request.device, "cub": request.options.cub, "warm": request.options.warm}
+    arguments |= {name: repr(value) for name, value in chosen.items() if value}
+
+    is_own = isinstance(primitive, Kernel)
+    lines = [
+        "import workbench as wb\n",
+        "table = wb.sweep(",
+        "    kernel," if is_own else f'    "{primitive.name}",',
+        *(f"    {name}={value}," for name, value in arguments.items()),
+        ")",
+        f"policy = wb.policy_from_row(table.iloc[0]{', kernel' * is_own})",
+    ]
+    if use := _USE_OF_POLICY.get(type(primitive.default)):
+        lines.append(f"# To run it on your data: {use}")
+    return "\n".join([*lines, "print(policy.to_cpp())"])

@@ -1,0 +1,197 @@
+"""The bandwidth and occupancy tables, and the sentences that say where their figures are from."""
+
+from collections.abc import Callable, Sequence
+from textwrap import shorten
+
+from markupsafe import Markup
+
+from workbench.explorer.model.differences import cell_text, standings, varied
+from workbench.explorer.model.results import Entry
+from workbench.explorer.render.advice import what_would_lift
+from workbench.explorer.render.markup import brief, note, problem, significant, tag, whole
+from workbench.tables import Status
+
+_MODELLED = {
+    "modelled_sectors_per_load": ("Sectors", "per load"),
+    "modelled_sectors_per_store": ("Sectors", "per store"),
+    "modelled_bank_conflicts": ("Conflicts", "per block"),
+    "modelled_barriers": ("Barriers", "per block"),
+}
+_TIMED = [("Time", "ms"), ("Noise", "± %"), ("Items", "G/s"), ("Moved", "GB/s")]
+_BADGES = {"best": "best", "tied": "≈ best"}
+
+Cells = tuple[list[Markup], str]  # a row's cells after its axes, and its class
+
+
+def bandwidth_table(
+    entries: Sequence[Entry], selected: Entry | None = None, *, waiting: str = "not run"
+) -> Markup:
+    """Rows can be clicked if one is `selected`. `waiting` stands in those that have no result."""
+    leaders = standings(entries)
+    modelled = [name for name in _MODELLED if any(each[name] is not None for each in entries)]
+    has_cub = any(entry["cub_status"] for entry in entries)
+    full_scale = max([100, *(entry["percent_of_copy"] or 0 for entry in entries)])
+    headings = [
+        *(_heading(*each) for each in _TIMED),
+        _heading("Against a copy", "% of its GB/s", class_="wb-text"),
+        tag("th"),
+        *([_heading("Speed", "\N{MULTIPLICATION SIGN}\N{NBSP}CUB")] if has_cub else []),
+    ]
+    timed_width = len(headings)
+    headings += [_heading(*_MODELLED[name]) for name in modelled]
+
+    def cells(entry: Entry) -> Cells:
+        if not entry.is_ok:
+            return _unfinished(entry, len(headings), waiting)
+        model = [tag("td", brief(entry[name])) for name in modelled]
+        if not entry["time_ms"]:
+            return [_remark("not recorded", timed_width), *model], ""
+        standing, share = leaders.get(entry), entry["percent_of_copy"]
+        figures = [
+            significant(entry["time_ms"]),
+            f"{100 * entry['noise']:.1f}",
+            significant(entry["items_per_s"] / 1e9),
+            significant(entry["gb_per_s"]),
+            _meter(share, full_scale, mark=100),
+            tag("span", _BADGES[standing], class_="wb-badge") if standing else "",
+        ]
+        if has_cub:
+            figures.append(significant(entry["speedup_over_cub"]) or "none")
+        return [*(tag("td", each) for each in figures), *model], f"wb-{standing}" * bool(standing)
+
+    above = tag(
+        "tr",
+        tag("th", colspan=len(varied(entries)) + timed_width, class_="wb-group"),
+        tag("th", tag("span", "modelled"), colspan=len(modelled), class_="wb-group"),
+    )
+    return _table("wb-bandwidth", entries, selected, headings, cells, above if modelled else None)
+
+
+def occupancy_table(
+    entries: Sequence[Entry], selected: Entry | None = None, *, waiting: str = "not run"
+) -> Markup:
+    headings = [
+        _heading("Registers", "per thread"),
+        _heading("Shared", "bytes"),
+        _heading("Local", "bytes"),
+        _heading("Blocks", "per SM"),
+        _heading("Occupancy", "%", class_="wb-text"),
+        _heading("Limiter", class_="wb-text"),
+        _heading("What would lift it", class_="wb-text"),
+    ]
+
+    def cells(entry: Entry) -> Cells:
+        if not (row := entry.resources):
+            reason = entry["detail"] if entry.is_ok else _status_text(entry) or waiting
+            return [_remark(reason, len(headings))], ""
+        counts = ("registers", "shared_bytes", "local_bytes", "blocks_per_sm")
+        advice = what_would_lift(
+            row["block_threads"], row["registers"], row["shared_bytes"], entry.gpu
+        )
+        limiter = row["limiter"].replace("_", " ").replace("+", " + ")
+        return [
+            *(tag("td", whole(row[name])) for name in counts),
+            tag("td", _meter(100 * row["occupancy"], 100)),
+            *(tag("td", words, class_="wb-words") for words in (limiter, advice)),
+        ], ""
+
+    return _table("wb-occupancy", entries, selected, headings, cells)
+
+
+def timing_note(entries: Sequence[Entry]) -> Markup:
+    """Which GPU the times are from, and when."""
+    dates: dict[tuple[str, str], set[str]] = {}
+    for entry in (entry for entry in entries if entry["time_ms"]):
+        dates.setdefault((entry["origin"], entry["gpu"]), set()).add(entry["date"][:10])
+    sentences = [
+        f"{origin.capitalize()} on an {gpu}, {' and '.join(sorted(days))}."
+        for (origin, gpu), days in dates.items()
+    ]
+    if any(entry.is_outdated for entry in entries):
+        sentences.append("The CUDA source has changed since.")
+    if any(entry.is_ok and not entry["time_ms"] for entry in entries):
+        sentences.append("Rows that are not recorded were checked in the emulator, and not timed.")
+    remarks = dict.fromkeys(entry["detail"] for entry in entries if entry["time_ms"])
+    sentences += [f"Beware: {remark}." for remark in remarks if remark][:1]
+    on_cub = dict.fromkeys((entry.live or {}).get("cub_detail") for entry in entries)
+    sentences += [f"Beside CUB: {shorten(remark, 200)}." for remark in on_cub if remark]
+    primitives = {entry.configuration.primitive for entry in entries}
+    if (rounds := max(getattr(each, "timed_rounds", 1) for each in primitives)) > 1:
+        sentences.append(f"Each item is read once, but worked on and counted {rounds} times.")
+    if any(entry["throttled"] for entry in entries):
+        sentences.append("The GPU was throttled during some rows.")
+    return note(" ".join(sentences))
+
+
+def resources_note(entries: Sequence[Entry]) -> Markup:
+    sources = {
+        "measured": "From the kernel as loaded on the {gpu}.",
+        "recorded": "Recorded on an {gpu}.",
+        "emulated": "Compiled here by {compiler} for {arch}.",
+    }
+    rows = ((entry.resources, entry.gpu.arch) for entry in entries)
+    found = (sources[row["origin"]].format(**row | {"arch": arch}) for row, arch in rows if row)
+    return note(" ".join(dict.fromkeys(found)))
+
+
+def _table(
+    name: str,
+    entries: Sequence[Entry],
+    selected: Entry | None,
+    headings: list[Markup],
+    cells: Callable[[Entry], Cells],
+    above: Markup | None = None,
+) -> Markup:
+    axes, rows = varied(entries), []
+    for index, entry in enumerate(entries):
+        own, kind = cells(entry)
+        names = (cell_text(axis, entry.cells.get(axis)) for axis in axes)
+        first = [tag("td", _breakable(each), class_="wb-text") for each in names]
+        clickable = {"data_action": index, "data_focus": index, "tabindex": 0} if selected else {}
+        kind += " wb-selected" * (entry is selected)
+        rows.append(tag("tr", first, own, class_=kind.strip() or None, **clickable))
+    titles = ("GPU" if axis == "gpu" else axis.replace("_", " ").capitalize() for axis in axes)
+    names_of_axes = [_heading(title, class_="wb-text") for title in titles]
+    name += " wb-crowded" * (len(axes) > 2 or len(axes) + len(headings) > 11)
+    head = tag("thead", above, tag("tr", names_of_axes, headings))
+    return tag("div", tag("table", head, tag("tbody", rows), class_=name), class_="wb-scroll")
+
+
+def _breakable(text: str) -> Markup | str:
+    """A long name may break after an underscore, where its table is crowded."""
+    if len(text) <= 16:
+        return text
+    return tag("span", Markup("_<wbr>").join(text.split("_")), class_="wb-wraps")
+
+
+def _heading(name: str, unit: str | None = None, class_: str | None = None) -> Markup:
+    return tag("th", name, tag("small", unit) if unit else None, class_=class_)
+
+
+def _meter(value: float, full_scale: float, mark: float | None = None) -> Markup:
+    bar = tag("i", style=f"width: {100 * value / full_scale:.1f}%")
+    line = tag("b", style=f"left: {100 * mark / full_scale:.1f}%") if mark else None
+    number = brief(value) if value < 10 else whole(value)
+    return tag(
+        "div", tag("span", number), tag("div", bar, line, class_="wb-track"), class_="wb-meter"
+    )
+
+
+def _remark(text: object, width: int) -> Markup:
+    return tag("td", text, colspan=width, class_="wb-words wb-quiet")
+
+
+def _status_text(entry: Entry) -> str:
+    return str(entry["status"] or "").replace("_", " ")
+
+
+def _unfinished(entry: Entry, width: int, waiting: str) -> Cells:
+    if not entry.row:
+        return [_remark(waiting, width)], ""
+    badge, detail = tag("span", _status_text(entry), class_="wb-badge"), entry["detail"] or ""
+    if entry["status"] == Status.COMPILE_ERROR or "\n" in detail:
+        summary = tag("summary", badge, "the compiler's message")
+        content: list[object] = [tag("details", summary, problem(detail))]
+    else:
+        content = [badge, detail]
+    return [tag("td", content, colspan=width, class_="wb-words")], "wb-failed"

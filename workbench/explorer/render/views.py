@@ -1,0 +1,86 @@
+"""What is shown of entries besides their tables: a chart, curves, and the trace of a kernel."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from workbench.explorer.model.differences import cell_text, label, standings, varied
+from workbench.explorer.model.results import Entry
+from workbench.explorer.render.markup import join, note
+from workbench.explorer.render.tables import timing_note
+from workbench.hardware import GpuModel
+from workbench.measure import Configuration, Options
+from workbench.measure.sweeps.emulation import Emulation
+from workbench.measure.sweeps.station import Station
+from workbench.tables import Status
+from workbench.trace import Trace
+
+_SPEED = "billions of items a second"
+_tracer = Station()  # A kernel that faults here would take the notebook with it.
+
+
+class NothingToShowError(Exception):
+    """The message says why, as a sentence."""
+
+
+def speed_chart(entries: Sequence[Entry]) -> Markup:
+    """Bars for one varied axis, and a heat map for more."""
+    from workbench.explorer.render import charts  # Matplotlib takes a second to import.
+
+    speeds = pd.Series([(entry["items_per_s"] or np.nan) / 1e9 for entry in entries])
+    if speeds.isna().all():
+        return note("None of these rows has a time, so there is nothing to chart.")
+    axes = varied(entries)
+    if len(axes) == 1 or len(entries) == 1:
+        speeds.index = _texts(entries, axes[-1])
+        leaders = standings(entries)
+        noise = np.array([entry["noise"] or 0 for entry in entries])
+        picture = charts.bar_chart(speeds, noise, [each in leaders for each in entries], _SPEED)
+        return join([picture, timing_note(entries)])
+
+    *others, rows, columns = sorted(axes, key=lambda axis: _texts(entries, axis).nunique())
+    # Long names read best down the side.
+    columns, rows = sorted((rows, columns), key=lambda axis: _texts(entries, axis).str.len().max())
+    down, across = _texts(entries, rows), _texts(entries, columns)
+    grid = speeds.groupby([down, across]).max().unstack().reindex(down.unique())[across.unique()]
+    grid = grid.rename_axis(index=rows, columns=columns)
+    folded = note(f"Each cell is the best over {' and '.join(others)}.") if others else None
+    return join([charts.heat_map(grid, _SPEED), folded, timing_note(entries)])
+
+
+def occupancy_chart(entry: Entry, title: str) -> Markup:
+    from workbench.explorer.render import charts
+
+    if not (row := entry.resources):
+        raise NothingToShowError(f"{title} has not been compiled, so its resources are not known.")
+    point = (row["block_threads"], row["registers"], row["shared_bytes"])
+    caption = f"{title} on {entry.gpu.arch}: each curve changes one resource from the dot."
+    return join([charts.occupancy_curves(*point, entry.gpu), note(caption)])
+
+
+def titled_traces(chosen: Sequence[Entry], among: Sequence[Entry]) -> list[tuple[str, Trace]]:
+    axes = varied(among)
+    for entry in chosen:
+        if entry["modelled_barriers"] is None:
+            reason = "did not get through the emulator" if entry.row else "has not finished"
+            raise NothingToShowError(f"{label(entry, axes)} {reason}, so it has no trace.")
+    return [
+        (label(each, axes), _trace(each.configuration, each.gpu, each.source_hash))
+        for each in chosen
+    ]
+
+
+@lru_cache(maxsize=16)
+def _trace(configuration: Configuration, gpu: GpuModel, _source_hash: str) -> Trace:
+    row = Emulation(configuration, gpu).run(_tracer, Options.timeout, keep_trace=True)
+    if row["status"] != Status.OK:
+        raise NothingToShowError(f"This row has no trace: {row['detail']}.")
+    trace: Trace = row["trace"]
+    return trace
+
+
+def _texts(entries: Sequence[Entry], axis: str) -> "pd.Index[str]":
+    return pd.Index([cell_text(axis, entry.cells.get(axis)) for entry in entries], name=axis)

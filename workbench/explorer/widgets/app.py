@@ -1,0 +1,235 @@
+"""The explorer: controls, tables that fill as rows finish, and the selected row's details."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+import ipywidgets as widgets
+import pandas as pd
+
+from workbench.explorer.model import export
+from workbench.explorer.model.request import Request, default_axes
+from workbench.explorer.model.results import Results
+from workbench.explorer.render import tables
+from workbench.explorer.render.markup import counted, note, problem, tag
+from workbench.explorer.widgets.controls import Controls
+from workbench.explorer.widgets.details import Details
+from workbench.explorer.widgets.pins import Pins
+from workbench.explorer.widgets.surface import Surface, threads_can_draw
+from workbench.runtime import BackendUnavailableError
+from workbench.subjects import Primitive
+from workbench.tables import csv_text, to_table
+
+# A table of more rows than this is drawn no more often than this.
+_LONG_TABLE, _LONG_TABLE_SECONDS = 50, 0.5
+
+
+def explore(primitive: str | Primitive[Any] = "block_store", /, **arguments: Any) -> "Explorer":
+    """A widget that shows how a primitive's choices compare, and why.
+
+    `primitive` is a name, such as "block_store", or a `Kernel` of your own. The arguments set the
+    controls, and are those of `sweep`: the policy's fields, `dtype`, `size`, `distribution`,
+    `keys`, `backend`, `device`, `gpu`, `cub`, `warm` and `timeout`. If they vary nothing, the
+    primitive's main choice is varied.
+    """
+    results = Results(request := Request.of(primitive, **arguments))
+    if len(results.entries) == 1:
+        axes = default_axes(request.primitive) | dict(request.axes)
+        results = Results(dataclasses.replace(request, axes=axes))
+    return Explorer(results)
+
+
+class Explorer(widgets.Box):  # type: ignore[misc]
+    """Runs in the background, so a cell that needs all the rows uses `explorer.wait().table`.
+
+    On Colab it runs in the foreground of the cell, or of the control that was changed.
+    """
+
+    def __init__(self, first: Results) -> None:
+        self._lock = threading.RLock()
+        self._results: Results | None = None
+        self._selected: int | None = None
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None  # that of the run on show, until it ends
+
+        self._controls = Controls(first, self._follow_controls)
+        self._status, self._message = Surface().add_class("wb-status"), Surface()
+        self._bandwidth, self._occupancy = Surface(self._select), Surface(self._select)
+        self._pins = Pins()
+        self._details = Details(self._pins)
+        self._pin_name = widgets.Text(placeholder="name to pin as", layout={"width": "120px"})
+        self._buttons = {
+            name: _button(name, action)
+            for name, action in {
+                "Stop": self.stop,
+                "Run": self._run_again,
+                "Pin": self._pin,
+                "Download CSV": self._download,
+                "Save to data/": self._save,
+            }.items()
+        }
+        stop, run, *keeping = self._buttons.values()
+        switches = widgets.HBox(self._controls.switches).add_class("wb-chips")
+        bar = widgets.HBox([stop, run, switches, self._status, self._pin_name, *keeping])
+        bar.add_class("wb-bar").add_class("wb-actions")
+        sweep = [self._controls, bar, self._message, self._bandwidth, self._occupancy]
+        super().__init__([widgets.VBox(sweep), self._details])
+        self.add_class("wb-explorer")
+        self._start(first)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The rows on show, as `sweep` would give them."""
+        return self._results.table if self._results else to_table([])
+
+    @property
+    def pinned(self) -> dict[str, pd.DataFrame]:
+        """The table of each pinned run, by its name."""
+        return self._pins.tables
+
+    def wait(self) -> Self:
+        """Returns once the run has ended and its results are drawn."""
+        while thread := self._thread:
+            thread.join()
+        self._details.wait()
+        return self
+
+    def stop(self) -> None:
+        """Keeps the rows that have finished."""
+        with self._lock:
+            self._stop.set()
+            self._thread = None
+            self._draw()
+
+    def close(self) -> None:
+        if hasattr(self, "_stop"):  # A widget is also closed when it is collected.
+            self._stop.set()
+        super().close()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Explorer of {self._results.request.primitive.name if self._results else 'nothing'}>"
+        )
+
+    def _follow_controls(self) -> None:
+        with self._lock:
+            try:
+                self._start(Results(self._controls.request()))
+            except (ValueError, TypeError, MemoryError, BackendUnavailableError) as error:
+                self._start(None)
+                self._message.show(problem(error))
+
+    def _start(self, results: Results | None) -> None:
+        with self._lock:
+            self._stop.set()
+            self._stop, self._thread = threading.Event(), None
+            self._results, self._selected = results, None
+            self._message.show()
+            self._controls.list_arrays()
+            if results and results.unfinished and not threads_can_draw():
+                self._work_in_the_foreground(results)
+                return
+            if results and results.unfinished:
+                arguments = (results, self._stop)
+                self._thread = threading.Thread(target=self._work, args=arguments, daemon=True)
+                self._thread.start()
+            self._draw()
+
+    def _work_in_the_foreground(self, results: Results) -> None:
+        """No click arrives meanwhile, so it is an interrupt that stops it."""
+        self._thread = threading.current_thread()
+        try:
+            self._draw()
+            self._work(results, self._stop)
+        except KeyboardInterrupt:
+            self.stop()
+
+    def _work(self, results: Results, stop: threading.Event) -> None:
+        """Rows go to their own `results`, so one that comes late cannot reach a newer choice."""
+        failure, drawn = None, time.monotonic()
+        interval = _LONG_TABLE_SECONDS if len(results.entries) > _LONG_TABLE else 0
+        try:
+            for _ in results.finish(results.unfinished, stop):
+                with self._lock:
+                    if not stop.is_set() and time.monotonic() >= drawn + interval:
+                        self._draw()
+                        drawn = time.monotonic()
+        except Exception as error:  # On this thread, nobody else would see it.
+            failure = problem(f"{type(error).__name__}: {error}")
+        with self._lock:
+            if not stop.is_set():
+                if failure:
+                    self._message.show(failure)
+                self._draw(has_ended=True)
+            if self._thread is threading.current_thread():
+                self._thread = None
+
+    def _draw(self, *, has_ended: bool = False) -> None:
+        results, is_running = self._results, self._thread is not None and not has_ended
+        has_rows = bool(results and any(entry.row for entry in results.entries))
+        usable = {"Stop": is_running, "Run": not is_running}
+        for name, button in self._buttons.items():
+            button.disabled = not usable.get(name, has_rows)
+        if results is None:
+            for surface in (self._status, self._bandwidth, self._occupancy):
+                surface.show()
+            self._details.clear()
+            return
+
+        entries, left = results.entries, len(results.unfinished)
+        first_working = next((entry for entry in entries if entry.is_ok), entries[0])
+        selected = first_working if self._selected is None else entries[self._selected]
+        waiting = "waiting…" if is_running else "stopped"
+        self._bandwidth.show(
+            tag("h4", "Bandwidth"),
+            tables.bandwidth_table(entries, selected, waiting=waiting),
+            tables.timing_note(entries),
+        )
+        self._occupancy.show(
+            tag("h4", "Occupancy"),
+            tables.occupancy_table(entries, selected, waiting=waiting),
+            tables.resources_note(entries),
+        )
+        self._details.show(results, selected)
+        progress = f"{len(entries) - left} of {counted(len(entries), 'row')}"
+        state = "Running" if is_running else "Stopped" if left else "Finished"
+        self._status.show(f"{state}: {progress}")
+
+    def _select(self, index: str) -> None:
+        with self._lock:
+            if self._results and int(index) < len(self._results.entries):
+                self._selected = int(index)
+                self._draw()
+
+    def _run_again(self) -> None:
+        """Goes on from where it stopped, or else makes every row afresh."""
+        if self._results and not self._results.unfinished:
+            self._results.forget()
+        self._follow_controls()
+
+    def _pin(self) -> None:
+        if self._results:
+            self._pins.add(self._pin_name.value, self._results)
+            self._pin_name.value = ""
+            self._details.choose("Pinned")
+
+    def _download(self) -> None:
+        if self._results:
+            name = export.file_stem(self._results.request.primitive.name)
+            self._status.download(f"{name}.csv", csv_text(self.table).encode())
+
+    def _save(self) -> None:
+        if self._results:
+            try:
+                path = export.save_under_data(self.table, self._results.request.primitive.name)
+                self._message.show(note(f"Saved as {path}"))
+            except OSError as error:
+                self._message.show(problem(f"The table was not saved: {error}"))
+
+
+def _button(name: str, action: Callable[[], None]) -> Any:
+    button = widgets.Button(description=name)
+    button.on_click(lambda _: action())
+    return button

@@ -1,0 +1,167 @@
+"""A control for one axis, which either holds a value or varies over several."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import ipywidgets as widgets
+
+from workbench.algorithms import Choice
+from workbench.explorer.model.differences import cell_text
+from workbench.explorer.model.request import SUGGESTED
+from workbench.measure import Configuration
+from workbench.measure.sweeps.sizes import parse_counts
+from workbench.subjects import DISTRIBUTIONS
+
+_VARIED = "(varied)"
+
+
+class Field(widgets.VBox):  # type: ignore[misc]
+    """A name and a `vary` box above an editor. Calls `changed` once for each thing a user does."""
+
+    def __init__(self, name: str, editor: Any, changed: Callable[[], None], *, can_vary: bool):
+        self.name, self.editor = name, editor
+        self.vary = widgets.Checkbox(description="vary", indent=False)
+        self.vary.tooltip = f"Vary {name}"  # ipywidgets 7 refuses it as an argument.
+        self._changed, self._is_quiet = changed, False
+        heading = [widgets.Label(name), *[self.vary] * can_vary]
+        super().__init__(
+            [widgets.HBox(heading, layout={"justify_content": "space-between"}), editor]
+        )
+        self.add_class("wb-field").add_class(f"wb-field-{name}")
+
+    def react(self, widget: Any, adjust: Callable[[], None] = lambda: None) -> None:
+        """When the user changes `widget`, lets `adjust` bring the others into line."""
+
+        def on_change(_change: object) -> None:
+            if not self._is_quiet:
+                with self.quietly():
+                    adjust()
+                self._changed()
+
+        widget.observe(on_change, "value")
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        was_quiet, self._is_quiet = self._is_quiet, True
+        try:
+            yield
+        finally:
+            self._is_quiet = was_quiet
+
+    def enable(self, is_enabled: bool) -> None:
+        self.editor.disabled = self.vary.disabled = not is_enabled
+
+
+class Menu(Field):
+    """One choice that cannot be varied."""
+
+    def __init__(self, name: str, options: Any, value: Any, changed: Callable[[], None]) -> None:
+        super().__init__(
+            name, widgets.Dropdown(options=options, value=value), changed, can_vary=False
+        )
+        self.react(self.editor)
+
+
+class ChoiceField(Field):
+    """While it is varied, `chips` has a switch for each of its choices."""
+
+    def __init__(
+        self, name: str, choices: Sequence[str], chosen: Sequence[str], changed: Callable[[], None]
+    ) -> None:
+        super().__init__(name, widgets.Dropdown(), changed, can_vary=True)
+        self._choices, self._held = list(dict.fromkeys([*choices, *chosen])), chosen[0]
+        is_varied = len(chosen) > 1
+        self._switches = [
+            widgets.ToggleButton(each in chosen or not is_varied, description=each)
+            for each in self._choices
+        ]
+        self.chips = widgets.HBox([widgets.Label(name), *self._switches])
+        self.chips.add_class("wb-bar").add_class("wb-chips")
+        self._show(is_varied)
+        self.react(self.vary, lambda: self._show(self.vary.value))
+        self.react(self.editor, self._hold)
+        for switch in self._switches:
+            self.react(switch)
+
+    @property
+    def values(self) -> list[str]:
+        if not self.vary.value:
+            return [self._held]
+        return [switch.description for switch in self._switches if switch.value]
+
+    def enable(self, is_enabled: bool) -> None:
+        super().enable(is_enabled)
+        self.chips.layout.display = None if is_enabled and self.vary.value else "none"
+
+    def _hold(self) -> None:
+        if self.editor.value != _VARIED:
+            self._held = self.editor.value
+        self._show(self.editor.value == _VARIED)
+
+    def _show(self, is_varied: bool) -> None:
+        self.vary.value = is_varied
+        self.editor.options = [*self._choices, _VARIED]
+        self.editor.value = _VARIED if is_varied else self._held
+        self.chips.layout.display = None if is_varied else "none"
+
+
+class NumberField(Field):
+    """Varied if it lists several numbers. Ticking `vary` fills in `suggested`."""
+
+    def __init__(
+        self,
+        name: str,
+        suggested: Sequence[int],
+        chosen: Sequence[int],
+        changed: Callable[[], None],
+    ) -> None:
+        super().__init__(name, widgets.Text(continuous_update=False), changed, can_vary=True)
+        self._suggested, self._held = suggested, chosen[0]
+        self._show(chosen)
+        self.react(self.vary, self._toggle)
+        self.react(self.editor, self._follow_text)
+
+    @property
+    def values(self) -> list[int]:
+        return parse_counts(self.name, self.editor.value)
+
+    def _toggle(self) -> None:
+        self._show(sorted({*self._suggested, self._held}) if self.vary.value else [self._held])
+
+    def _follow_text(self) -> None:
+        try:
+            values = self.values
+        except ValueError:
+            return  # The explorer reads them too, and shows the message.
+        self.vary.value = len(values) > 1
+        if len(values) == 1:
+            self._held = values[0]
+
+    def _show(self, values: Sequence[int]) -> None:
+        self.vary.value = len(values) > 1
+        self.editor.value = ", ".join(cell_text(self.name, value) for value in values)
+
+
+def axis_fields(
+    grid: Sequence[Configuration], changed: Callable[[], None]
+) -> dict[str, ChoiceField | NumberField]:
+    """A field for each axis of the grid's primitive, set to the values that the grid has."""
+    primitive, rows = grid[0].primitive, [each.cells for each in grid]
+    if grid[0].workload.keys is not None:
+        rows = [row | {"distribution": "uniform"} for row in rows]
+    choices: dict[str, Any] = {"dtype": primitive.dtypes, "size": None}  # None for a number
+    if primitive.reads_input:
+        choices["distribution"] = DISTRIBUTIONS
+    for name, default in vars(primitive.default).items():
+        members = type(default) if isinstance(default, Choice) else (False, True)
+        choices[name] = members if isinstance(default, Choice | bool) else None
+
+    def field(name: str) -> ChoiceField | NumberField:
+        chosen = list(dict.fromkeys(row[name] for row in rows))
+        if choices[name] is None:
+            suggested = SUGGESTED.get(name, [chosen[0] + 1, chosen[0] * 2])
+            return NumberField(name, suggested, chosen, changed)
+        return ChoiceField(name, [*map(str, choices[name])], [*map(str, chosen)], changed)
+
+    return {name: field(name) for name in choices}

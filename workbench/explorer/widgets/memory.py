@@ -1,0 +1,158 @@
+"""The memory view: which thread touches which address, step by step, for kernels side by side."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from markupsafe import Markup
+
+from workbench.explorer.render.markup import counted, note, tag
+from workbench.explorer.render.memory_pictures import address_map, timeline
+from workbench.explorer.widgets.surface import Surface
+from workbench.policies import WARP_THREADS
+from workbench.trace import Step, Trace, steps
+from workbench.trace.instructions import Operation, Requests
+from workbench.trace.model import SECTOR_BYTES, conflicts, sectors, useful_bytes
+
+_MAX_STEPS = 128
+_LEGEND = {
+    "wb-global": "global memory",
+    "wb-shared": "shared memory",
+    "wb-waste": "wasted bytes or bank conflicts",
+    "wb-barrier": "barrier",
+}
+
+
+@dataclass
+class _Panel:
+    """One kernel, and the request of it that is on show."""
+
+    title: str
+    trace: Trace
+    steps: list[Step]
+    step: int = 0
+    warp: int = 0
+    request: int = 0
+
+    @property
+    def warp_requests(self) -> Requests:
+        requests = self.steps[self.step].requests
+        return np.extract(requests["warp"] == self.warp, requests)
+
+    def go_to(self, step: int, warp: int, request: int = 0) -> None:
+        self.step = step % len(self.steps)
+        warps = self.steps[self.step].requests["warp"]
+        self.warp = warp if warp in warps else int(warps[0])
+        self.request = request % len(self.warp_requests)
+
+    def open_on(self, step: Step) -> None:
+        """Goes to the request whose waste is most typical of the step."""
+        typical = int(np.abs(step.waste - step.waste.mean()).argmin())
+        warps = step.requests["warp"]
+        place = np.count_nonzero(warps[:typical] == warps[typical])
+        self.go_to(self.steps.index(step), int(warps[typical]), int(place))
+
+    def draw(self, index: int) -> Markup:
+        heading = tag("h4", self.title)
+        if not self.steps:
+            return tag("section", heading, note("It touches neither global nor shared memory."))
+
+        def action(step: int, warp: int, request: int = 0) -> str:
+            return f"{index} {step} {warp} {request}"
+
+        def stepper(name: str, place: int, count: int, back: str, on: str) -> Markup:
+            buttons = [
+                tag("button", arrow, data_action=to, data_focus=f"{index}{tip}", title=tip)
+                for arrow, to, tip in (("◀", back, f"Previous {name}"), ("▶", on, f"Next {name}"))
+            ]
+            return tag("span", buttons, f"{name} {place + 1} of {count}", class_="wb-stepper")
+
+        step, requests = self.steps[self.step], self.warp_requests
+        by_step = (action(self.step + move, self.warp) for move in (-1, 1))
+        by_request = (action(self.step, self.warp, self.request + move) for move in (-1, 1))
+        warps = math.ceil(self.trace.threads / WARP_THREADS)
+        return tag(
+            "section",
+            heading,
+            timeline(self.steps, warps, (self.step, self.warp), action),
+            tag(
+                "div",
+                stepper("step", self.step, len(self.steps), *by_step),
+                stepper("request", self.request, len(requests), *by_request),
+                class_="wb-steppers",
+            ),
+            _cost(requests[self.request : self.request + 1], step),
+            address_map(requests, self.request, in_shared=step.in_shared),
+            tag("p", step.source.place, " ", tag("code", step.source.text), class_="wb-source"),
+        )
+
+
+class MemoryView(Surface):
+    """Opens on the most wasteful step of any kernel, and on the like step of the others."""
+
+    def __init__(self) -> None:
+        super().__init__(self._move)
+        self._panels: list[_Panel] = []
+
+    def show(self, *children: object) -> None:
+        self._panels = []
+        super().show(*children)
+
+    def prepare(self, traces: list[tuple[str, Trace]], kind: str = "") -> Callable[[], None]:
+        """Does the slow part, and returns what puts these titled traces on show. They open on a
+        step whose name has `kind` in it, such as "global store", if there is one."""
+        panels = [_Panel(title, trace, steps(trace)[:_MAX_STEPS]) for title, trace in traces]
+        if every_step := [step for panel in panels for step in panel.steps]:
+            telling = max(every_step, key=lambda step: (kind in step.name, _interest(step)))
+            for panel in (panel for panel in panels if panel.steps):
+                like = max(panel.steps, key=partial(_likeness, telling))
+                panel.open_on(like)
+        return partial(self._draw, panels)
+
+    def _move(self, action: str) -> None:
+        index, *place = map(int, action.split())
+        if index < len(self._panels):
+            self._panels[index].go_to(*place)
+            self._draw(self._panels)
+
+    def _draw(self, panels: list[_Panel]) -> None:
+        self._panels = panels
+        drawn = [panel.draw(index) for index, panel in enumerate(panels)]
+        legend = [tag("span", tag("i", class_=kind), name) for kind, name in _LEGEND.items()]
+        is_cut = any(len(panel.steps) == _MAX_STEPS for panel in panels)
+        super().show(
+            tag("div", drawn, class_="wb-panels"),
+            tag("p", legend, class_="wb-legend"),
+            note(
+                "Modelled from the emulator's trace of one block. Above, its steps from left to "
+                f"right{f' (the first {_MAX_STEPS})' * is_cut}: click one. Below, memory in rows "
+                "of 128 bytes: a number is the lane that touches that word in this request, + is "
+                "several lanes, and pale words belong to the step's other requests."
+            ),
+        )
+
+
+def _interest(step: Step) -> tuple[float, int, bool, bool]:
+    waste = float(np.sum(step.waste - 1))
+    return waste, len(step.requests), step.in_shared, step.operation != Operation.LOAD
+
+
+def _likeness(telling: Step, step: Step) -> tuple[object, ...]:
+    same = (step is telling, step.name == telling.name, step.source == telling.source)
+    near = -abs(len(step.requests) - len(telling.requests))
+    return (*same, step.in_shared == telling.in_shared, near, _interest(step))
+
+
+def _cost(request: Requests, step: Step) -> Markup:
+    if step.in_shared:
+        extra = int(conflicts(request)[0])
+        headline = counted(extra, "extra pass") if extra else "No bank conflict"
+        detail = "from bank conflicts" if extra else ""
+    else:
+        count = int(sectors(request)[0])
+        headline = counted(count, "sector")
+        detail = f"{useful_bytes(request)[0]:,} of their {count * SECTOR_BYTES:,} bytes used"
+    where = tag("small", f"Warp {request['warp'][0]}, {step.name}")
+    return tag("p", where, tag("b", headline), " ", detail, class_="wb-cost")

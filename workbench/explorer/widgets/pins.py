@@ -1,0 +1,58 @@
+"""Runs that are kept, and compared side by side."""
+
+import dataclasses
+
+import pandas as pd
+
+from workbench.explorer.model.results import Entry, Results
+from workbench.explorer.render import tables
+from workbench.explorer.render.markup import note, tag
+from workbench.explorer.widgets.surface import Surface
+from workbench.tables import to_table
+
+
+class Pins(Surface):
+    def __init__(self) -> None:
+        super().__init__(self._unpin)
+        self._runs: dict[str, list[Entry]] = {}
+        self._draw()
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            name: to_table(entry.row for entry in entries if entry.row)
+            for name, entries in self._runs.items()
+        }
+
+    def add(self, name: str, results: Results) -> None:
+        """Keeps the rows as they are now, under a name that no other run has."""
+        stem = name.strip() or "run"
+        names = (f"{stem} {number}" for number in range(1, len(self._runs) + 2))
+        if not name.strip() or stem in self._runs:
+            stem = next(each for each in names if each not in self._runs)
+        where = {"gpu": results.target.model.name, "warm": results.request.options.warm}
+        self._runs[stem] = [
+            dataclasses.replace(entry, cells={"run": stem} | entry.cells | where)
+            for entry in results.entries
+            if entry.row
+        ]
+        self._draw()
+
+    def _unpin(self, name: str) -> None:
+        self._runs.pop(name, None)
+        self._draw()
+
+    def _draw(self) -> None:
+        entries = [entry for run in self._runs.values() for entry in run]
+        if not entries:
+            self.show(note("Pin a run, change something and pin again to compare them here."))
+            return
+        buttons = [
+            tag("button", f"{name} ✕", data_action=name, title="Unpin") for name in self._runs
+        ]
+        self.show(
+            tag("p", buttons, class_="wb-pins"),
+            tables.bandwidth_table(entries),
+            tables.timing_note(entries),
+            tables.occupancy_table(entries),
+        )

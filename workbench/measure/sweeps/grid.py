@@ -1,0 +1,234 @@
+"""Turns a sweep's axes into its configurations."""
+
+import itertools
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sized
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from workbench.algorithms import Choice
+from workbench.hardware import GpuModel
+from workbench.policies import Policy, PolicyError
+from workbench.subjects import DISTRIBUTIONS, Build, Primitive, Workload, find_primitive
+from workbench.tables.columns import TYPES, Row
+
+DEFAULT_SIZE = 2**24
+MAX_SIZE = 2**32
+MAX_CONFIGURATIONS = 100_000
+_SWEEP_OPTIONS = {
+    "keys",
+    "backend",
+    "device",
+    "cub",
+    "model",
+    "timeout",
+    "journal",
+    "executor",
+    "progress",
+}
+
+Setting = bool | int | Choice
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """What one row measures. `settings` has every field of the policy, which may be invalid."""
+
+    primitive: Primitive[Any]
+    settings: tuple[tuple[str, Setting], ...]
+    workload: Workload
+
+    @classmethod
+    def of(cls, primitive: Primitive[Any], policy: Policy, workload: Workload) -> "Configuration":
+        return cls(primitive, tuple(vars(policy).items()), workload)
+
+    def policy(self) -> Policy:
+        """Raises PolicyError, with the reason."""
+        self.workload.require_possible()
+        policy: Policy = self.primitive.policy(**dict(self.settings))
+        return policy
+
+    def build(self, gpu: GpuModel) -> Build:
+        """Raises PolicyError, with the reason."""
+        return self.primitive.build(self.policy(), self.workload, gpu)
+
+    def source_hash(self, gpu: GpuModel) -> str:
+        """Changes with any source that its kernels reach. Empty for one that has no kernels."""
+        try:
+            digest = self.build(gpu).program.digest
+        except PolicyError:
+            return ""
+        # With no prefix, a spreadsheet could take it for a number.
+        return f"sha256:{digest[:12]}"
+
+    @property
+    def cells(self) -> Row:
+        """The row's cells before `status`."""
+        return {
+            "primitive": self.primitive.label,
+            **{
+                name: str(value) if isinstance(value, Choice) else value
+                for name, value in self.settings
+            },
+            "dtype": self.workload.dtype.name,
+            "size": self.workload.size,
+            "distribution": self.workload.distribution if self.primitive.reads_input else "",
+        }
+
+
+def configurations(
+    primitive: str | Primitive[Any],
+    /,
+    *,
+    dtype: Any = None,
+    size: Any = None,
+    distribution: Any = None,
+    keys: ArrayLike | None = None,
+    **axes: Any,
+) -> list[Configuration]:
+    """Every combination of the axes. The workload varies slowest and the last field fastest."""
+    chosen = find_primitive(primitive)
+    defaults = vars(chosen.default)
+    if taken := [name for name in defaults if name in TYPES or name in _SWEEP_OPTIONS]:
+        raise ValueError(f"the parameter {taken[0]} has the name of a column or option: rename it")
+    if unknown := [name for name in axes if name not in defaults]:
+        raise TypeError(
+            f"{chosen.name} has no axis {unknown[0]}: "
+            f"its axes are {', '.join(defaults)}, dtype, size and distribution"
+        )
+    given = {"dtype": dtype, "size": size, "distribution": distribution}
+    given = {name: value for name, value in given.items() if value is not None}
+    listed = {name: _listed(name, values) for name, values in (given | axes).items()}
+    if (count := math.prod(map(_length, listed.values()))) > MAX_CONFIGURATIONS:
+        shape = " x ".join(
+            f"{_length(each):,} {name}" for name, each in listed.items() if _length(each) > 1
+        )
+        raise ValueError(
+            f"this grid has {count:,} configurations ({shape}), "
+            f"but a sweep takes at most {MAX_CONFIGURATIONS:,}"
+        )
+
+    if keys is None:
+        workloads = _generated(
+            chosen, *(listed.get(name) for name in ("dtype", "size", "distribution"))
+        )
+    elif given:
+        raise ValueError(f"keys have their own {' and '.join(given)}: give one or the other")
+    elif not chosen.reads_input:
+        raise ValueError(f"{chosen.name} reads no input, so it takes no keys")
+    else:
+        workloads = [Workload.of_keys(keys)]
+        if not chosen.takes_keys(workloads[0].dtype):
+            raise ValueError(f"{chosen.name} does not take keys of {workloads[0].dtype}")
+    choices = [
+        dict.fromkeys(
+            (name, parse_setting(name, default, each)) for each in listed.get(name, [default])
+        )
+        for name, default in defaults.items()
+    ]
+    return [
+        Configuration(chosen, settings, workload)
+        for workload in workloads
+        for settings in itertools.product(*choices)
+    ]
+
+
+def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
+    """The policy of a table's row. That of your own kernel also needs the `kernel`."""
+    if isinstance(row, pd.DataFrame):
+        if len(row) != 1:
+            raise ValueError(f"this table has {len(row):,} rows: choose one, as by table.iloc[0]")
+        row = row.iloc[0]
+    cells: Mapping[str, Any] = row._asdict() if hasattr(row, "_asdict") else dict(row)
+    if "primitive" not in cells:
+        raise ValueError("the row has no primitive column")
+    if kernel is None and str(cells["primitive"]).startswith("kernel:"):
+        raise ValueError(f"the row is of {cells['primitive']}: give that Kernel as well")
+    primitive = find_primitive(kernel or cells["primitive"])
+    defaults = vars(primitive.default)
+    if missing := [name for name in defaults if name not in cells]:
+        raise ValueError(f"the row has no {missing[0]} column")
+    policy: Policy = primitive.policy(
+        **{name: parse_setting(name, default, cells[name]) for name, default in defaults.items()}
+    )
+    return policy
+
+
+def parse_setting(name: str, default: Setting, value: object) -> Setting:
+    """`value` as one of the same kind as `default`. Its range is for the policy to judge."""
+    if isinstance(default, Choice):
+        try:
+            return default.parse(value)
+        except ValueError as error:
+            raise PolicyError(f"{name}: {error}") from None
+    if not isinstance(default, bool):
+        return _whole_number(name, value)
+    if (word := str(value).strip().lower()) not in ("true", "false", "1", "0"):
+        raise PolicyError(f"{name} must be True or False, not {value!r}")
+    return word in ("true", "1")
+
+
+def _whole_number(name: str, value: object) -> int:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number: Any = value
+        if abs(number) < 2**63 and number == int(number):
+            return int(number)
+    raise PolicyError(f"{name} must be a whole number, not {value!r}")
+
+
+def _listed(name: str, values: Any) -> Any:
+    """An axis's values as something with a length, made without going through a long range."""
+    if isinstance(values, np.ndarray):
+        values = values.reshape(-1)
+    if values is bool:
+        return (False, True)
+    if isinstance(values, str | bytes | np.dtype) or not isinstance(values, Iterable):
+        return [values]
+    if not isinstance(values, Sized):
+        values = list(itertools.islice(values, MAX_CONFIGURATIONS + 1))
+    if not _length(values):
+        raise ValueError(f"{name} has no values")
+    return values
+
+
+def _length(values: Sized) -> int:
+    """`len` overflows on a range past 2^63."""
+    if isinstance(values, range) and values:
+        return (values[-1] - values[0]) // values.step + 1
+    return len(values)
+
+
+def _generated(primitive: Primitive[Any], dtypes: Any, sizes: Any, names: Any) -> list[Workload]:
+    combinations = itertools.product(
+        [_dtype(primitive, each) for each in (primitive.dtypes[:1] if dtypes is None else dtypes)],
+        [_size(each) for each in ([DEFAULT_SIZE] if sizes is None else sizes)],
+        [_distribution(primitive, each) for each in (["uniform"] if names is None else names)],
+    )
+    return [Workload(*each) for each in dict.fromkeys(combinations)]
+
+
+def _dtype(primitive: Primitive[Any], value: Any) -> np.dtype[Any]:
+    text = value.strip().lower() if isinstance(value, str) else None
+    dtype = np.dtype(text if text in primitive.dtypes else value)
+    if dtype.name not in primitive.dtypes:
+        raise ValueError(f"{primitive.name} takes {', '.join(primitive.dtypes)}, not {dtype}")
+    return np.dtype(dtype.name)
+
+
+def _size(value: object) -> int:
+    if not 1 <= (size := _whole_number("size", value)) <= MAX_SIZE:
+        raise ValueError(f"size must be from 1 to {MAX_SIZE:,}, not {size:,}")
+    return size
+
+
+def _distribution(primitive: Primitive[Any], value: object) -> str:
+    if (name := str(value).strip().lower()) not in DISTRIBUTIONS:
+        raise ValueError(f"{value!r} is not a distribution: choose {', '.join(DISTRIBUTIONS)}")
+    if name != "uniform" and not primitive.reads_input:
+        raise ValueError(f"{primitive.name} reads no input, so it takes no distribution")
+    return name

@@ -1,0 +1,192 @@
+"""Makes rows of configurations: compiles them in parallel, and runs them in workers."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+from workbench import provenance
+from workbench.cub.headers import cub_version
+from workbench.cub.peers import counterpart
+from workbench.measure.sweeps.emulation import Emulation
+from workbench.measure.sweeps.grid import Configuration
+from workbench.measure.sweeps.station import Station
+from workbench.measure.sweeps.worker import POLL_SECONDS, Stopped, StoppedError
+from workbench.measure.timing import trials
+from workbench.measure.timing.target import Target, require_fit, resource_cells
+from workbench.policies import Policy
+from workbench.runtime import open_cuda
+from workbench.subjects import Build, Kernel, Primitive
+from workbench.tables.columns import CUB, FORMAT_VERSION, MODEL, Row, Status, failure
+
+_MODEL_SECONDS = 10  # on a GPU's machine, where a row is whole without its modelled columns
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `sweep` that bear on each row."""
+
+    cub: bool = False
+    warm: bool = False
+    model: bool = True
+    timeout: float = 60.0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.timeout, Real) and self.timeout > 0):
+            raise ValueError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
+
+
+class Runner:
+    """Keeps its workers from one call of `rows` to the next, until it is closed."""
+
+    def __init__(self, backend: str | None = None, device: int = 0, gpu: Any = None) -> None:
+        self.target = Target.find(backend, device, gpu)
+        self._emulator, self._gpu = Station(), Station()
+        self._library = provenance.library_hash()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._emulator.close()
+        self._gpu.close()
+
+    def rows(
+        self,
+        configurations: Iterable[Configuration],
+        options: Options | None = None,
+        stop: threading.Event | None = None,
+    ) -> Generator[Row, None, None]:
+        """Each one's row, in order, as it finishes. Setting `stop` ends them within a second."""
+        closed = threading.Event()
+
+        def stopped() -> bool:
+            return closed.is_set() or (stop is not None and stop.is_set())
+
+        if (library := provenance.library_hash()) != self._library:
+            self.close()  # The workers keep the kernels that they loaded from the old source.
+            self._library = library
+        # Its worker starts while the first rows compile.
+        (self._emulator if self.target.device is None else self._gpu).start()
+        pool = ThreadPoolExecutor(processors(), "workbench-compile")
+        try:
+            prepare = partial(self.prepare, options=options or Options(), stopped=stopped)
+            pending = [pool.submit(prepare, each) for each in configurations]
+            with suppress(StoppedError):
+                for prepared in pending:
+                    while not stopped() and not wait([prepared], POLL_SECONDS).done:
+                        pass
+                    if stopped():
+                        return
+                    finish = prepared.result()
+                    yield finish()
+        finally:
+            closed.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def prepare(
+        self, configuration: Configuration, options: Options, stopped: Stopped = lambda: False
+    ) -> Callable[[], Row]:
+        """Does all that rows can do side by side, and returns what finishes this one."""
+        primitive, workload = configuration.primitive, configuration.workload
+        row = configuration.cells | failure(Status.OK, "") | self.target.cells
+        row |= dict.fromkeys([*(MODEL if options.model else ()), *(CUB if options.cub else ())])
+        row |= {"warm": options.warm, "source_hash": configuration.source_hash(self.target.model)}
+        if isinstance(primitive, Kernel):
+            row["kernel_parameters"] = " ".join(vars(primitive.default))
+        cubs: Row = {}
+        in_turn: list[Callable[[], None]] = []
+
+        def compile_for(cells: Row, each: Primitive[Any], policy: Policy) -> None:
+            build = each.build(policy, workload, self.target.model)
+            cells["kernel"] = build.kernel
+            self._compile(each, build, cells)
+            if self.target.device is not None:
+                measure = partial(trials.measure, each, policy, build.threads, options.warm)
+                load = partial(trials.load, self.target.device, workload, options.warm)
+                call = partial(self._gpu.call, measure, options.timeout, stopped, (workload, load))
+                in_turn.append(lambda: cells.update(call()))
+
+        with trials.failures_into(row):
+            policy = configuration.policy()
+            compile_for(row, primitive, policy)
+            emulate = self._emulation(configuration, row, options, stopped)
+            if self.target.device is None:
+                in_turn.append(emulate)  # Or a later row that hangs would hold this one up.
+            else:
+                emulate()
+            if options.cub:
+                with trials.failures_into(cubs):
+                    peer, cubs["departure"] = counterpart(primitive, policy)
+                    cubs["version"] = cub_version()
+                    compile_for(cubs, peer, policy)
+                    cubs |= failure(Status.UNVERIFIED, "CUB runs only on a GPU")
+
+        def finish() -> Row:
+            for step in in_turn:
+                step()
+            written = {"date": provenance.now(), "format_version": FORMAT_VERSION}
+            return row | _cub_cells(row, cubs) | written
+
+        return finish
+
+    def _compile(self, primitive: Primitive[Any], build: Build, row: Row) -> None:
+        model = self.target.model
+        if self.target.device is not None:
+            primitive.compile(open_cuda(self.target.device), build)
+        elif not self.target.compiler:
+            row["detail"] = "registers and occupancy need nvcc, which was not found"
+        elif resources := primitive.resources(build, model):
+            row |= resource_cells(resources, build.threads, model)
+            require_fit(row, build.threads, model)
+
+    def _emulation(
+        self, configuration: Configuration, row: Row, options: Options, stopped: Stopped
+    ) -> Callable[[], None]:
+        """Compiles for the emulator, and returns what runs it. With a GPU that only adds the
+        modelled columns. Without one it decides the row."""
+        decides = self.target.device is None
+        if not decides and not options.model:
+            return lambda: None
+        emulated = failure(Status.OK, "")
+        with trials.failures_into(emulated):
+            emulation = Emulation(configuration, self.target.model)
+        seconds = options.timeout if decides else min(options.timeout, _MODEL_SECONDS)
+
+        def run() -> None:
+            if emulated["status"] == Status.OK:
+                with trials.failures_into(emulated):
+                    emulated.update(
+                        emulation.run(self._emulator, seconds, stopped, decides=decides)
+                    )
+            if emulated["status"] == Status.OK:
+                row.update({name: emulated.get(name) for name in MODEL if options.model})
+            elif decides and emulated["status"] == Status.COMPILE_ERROR and self.target.compiler:
+                detail = f"nvcc compiles it, but the emulator cannot: {emulated['detail']}"
+                row.update(failure(Status.UNVERIFIED, detail))
+            elif decides:
+                row.update(emulated)
+
+        return run
+
+
+def _cub_cells(ours: Row, cubs: Row) -> Row:
+    if not cubs:
+        return {}
+    cells = {name: cubs.get(name.removeprefix("cub_")) for name in CUB}
+    cells["cub_detail"] = cubs["detail"] or cubs.get("departure")
+    if "time_ms" in ours and "time_ms" in cubs:
+        cells["speedup_over_cub"] = cubs["time_ms"] / ours["time_ms"]
+    return cells
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""One row: its verification, and then its time or its trace."""

@@ -1,0 +1,163 @@
+"""What runs in a worker: a configuration's verification, and then its timing or its trace."""
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any
+
+from workbench.hardware import gpu_model
+from workbench.measure.timing import nvml
+from workbench.measure.timing.limits import Limits
+from workbench.measure.timing.sampling import Timing, time_until_steady
+from workbench.measure.timing.stopwatch import Stopwatch
+from workbench.measure.timing.target import require_fit, resource_cells
+from workbench.policies import Policy, PolicyError
+from workbench.runtime import (
+    BackendUnavailableError,
+    CompileError,
+    DeviceError,
+    open_backend,
+    open_cuda,
+)
+from workbench.subjects import Input, Primitive, Workload, WrongAnswerError
+from workbench.subjects.verification import on_a_later_run
+from workbench.tables.columns import Row, Status, failure
+from workbench.trace import TracingEmulator
+
+_MAX_DETAIL = 4_000  # characters; a template's error can run to thousands of lines
+_STATUS_OF_ERROR: dict[type[Exception], Status] = {
+    PolicyError: Status.INVALID,
+    CompileError: Status.COMPILE_ERROR,
+    WrongAnswerError: Status.WRONG_ANSWER,
+    DeviceError: Status.FAULT,
+    MemoryError: Status.OUT_OF_MEMORY,
+    BackendUnavailableError: Status.UNVERIFIED,
+}
+
+
+@contextmanager
+def failures_into(row: Row) -> Iterator[None]:
+    """Turns an error into the row's status and detail."""
+    try:
+        yield
+    except tuple(_STATUS_OF_ERROR) as error:
+        status = next(each for kind, each in _STATUS_OF_ERROR.items() if isinstance(error, kind))
+        row |= failure(status, str(error)[:_MAX_DETAIL])
+
+
+def _attempt(fill: Callable[[Row], object]) -> Row:
+    row = failure(Status.OK, "")
+    try:
+        with failures_into(row):
+            fill(row)
+    except Exception as error:
+        row |= failure(Status.ERROR, "".join(traceback.format_exception_only(error)).strip())
+    return row
+
+
+def emulate(
+    primitive: Primitive[Any],
+    policy: Policy,
+    workload: Workload,
+    kernel: str | None,
+    keep_trace: bool,
+) -> Row:
+    """Verifies a workload, and models the memory requests of `kernel`, if one is named."""
+
+    def fill(row: Row) -> None:
+        tracer = TracingEmulator()
+        with (tracer if kernel else open_backend("emulator")).queue() as queue:
+            trial = primitive.trial(queue, policy, Input(queue, workload))
+            tracer.traces.clear()
+            trial.verify()
+            if kernel and not trial.verifies_run:  # The model is of the run that would be timed.
+                tracer.traces.clear()
+                trial.run()
+        row |= tracer.columns(kernel) if kernel else {}
+        row |= {"trace": tracer.trace(kernel)} if kernel and keep_trace else {}
+
+    return _attempt(fill)
+
+
+class Loaded:
+    """A workload on the GPU, which stays there from row to row."""
+
+    def __init__(self, device: int, workload: Workload) -> None:
+        self.gpu = open_cuda(device)
+        with ExitStack() as stack:
+            self.queue = stack.enter_context(self.gpu.queue())
+            self.input = Input(self.queue, workload)
+            self._stopwatch = Stopwatch(self.queue)
+            self.close = stack.pop_all().close
+        self._copy_speeds: dict[bool, float] = {}
+
+    @cached_property
+    def _bus_id(self) -> str:
+        return str(self.gpu.device.pci_bus_id())
+
+    def time(self, run: Callable[[], object], reset: Callable[[], None], warm: bool) -> Timing:
+        def sample() -> float:
+            reset()
+            return self._stopwatch.sample(run, warm=warm)
+
+        return time_until_steady(sample, lambda: nvml.is_throttled(self._bus_id))
+
+    def copy_gb_per_s(self, warm: bool) -> float:
+        """That of a copy of the workload, counting the bytes both read and written."""
+        if warm not in self._copy_speeds:
+            source, nbytes = self.input.address, self.input.workload.nbytes
+            with self.gpu.queue() as queue:
+                target = queue.allocate(nbytes)
+                timing = self.time(lambda: queue.copy(target, source, nbytes), lambda: None, warm)
+            self._copy_speeds[warm] = 2 * nbytes / timing.time_ms / 1e6
+        return self._copy_speeds[warm]
+
+
+_loaded: list[Loaded] = []  # at most one
+
+
+def load(device: int, workload: Workload, warm: bool) -> Row:
+    """Makes `workload` the one that `measure` uses."""
+
+    def fill(row: Row) -> None:
+        while _loaded:
+            _loaded.pop().close()
+        _loaded.append(Loaded(device, workload))
+        _loaded[0].copy_gb_per_s(warm)
+
+    return _attempt(fill)
+
+
+def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool) -> Row:
+    """Verifies the whole of the loaded workload, times it, and checks what the samples did."""
+
+    def fill(row: Row) -> None:
+        (loaded,) = _loaded
+        with loaded.gpu.queue() as queue:
+            trial = primitive.trial(queue, policy, loaded.input)
+            if trial.resources:
+                model = gpu_model(loaded.gpu.arch)
+                row |= resource_cells(trial.resources, threads, model)
+                require_fit(row, threads, model)
+            trial.verify()
+            timings = []
+            with on_a_later_run():
+                for run in (trial.run, *trial.other_runs):
+                    timings.append(loaded.time(run, trial.reset, warm))
+                    trial.check()
+                if trial.verifies_run:  # A sample that did nothing left the answer before it.
+                    trial.verify()
+        timing = min(timings, key=lambda each: each.time_ms)
+        gb_per_s = trial.bytes_moved / timing.time_ms / 1e6
+        copy_gb_per_s = loaded.copy_gb_per_s(warm)
+        touched = round(trial.bytes_moved / trial.passes)
+        row |= vars(timing) | {
+            "detail": Limits.of(loaded.gpu, copy_gb_per_s).note(touched, timing.time_ms, warm=warm),
+            "items_per_s": trial.items / timing.time_ms * 1e3,
+            "gb_per_s": gb_per_s,
+            "percent_of_copy": 100 * gb_per_s / copy_gb_per_s,
+            "copy_gb_per_s": copy_gb_per_s,
+        }
+
+    return _attempt(fill)

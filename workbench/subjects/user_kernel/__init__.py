@@ -1,0 +1,1 @@
+"""The user's own kernel, as a subject."""

@@ -1,0 +1,124 @@
+"""A table's columns, their types, and the values of `status`."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum, auto
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.subjects import PRIMITIVES
+from workbench.trace import COLUMNS as MODELLED
+
+FORMAT_VERSION = 1
+
+Row = dict[str, Any]
+
+
+class Status(StrEnum):
+    OK = auto()
+    INVALID = auto()  # The policy cannot work, or does not fit the GPU.
+    COMPILE_ERROR = auto()
+    WRONG_ANSWER = auto()
+    FAULT = auto()
+    TIMEOUT = auto()
+    OUT_OF_MEMORY = auto()
+    UNVERIFIED = auto()  # Nothing here can run it.
+    ERROR = auto()  # Python code raised, such as a kernel's reference.
+
+
+POLICY_FIELDS = {  # each with one of its defaults
+    name: value for each in PRIMITIVES.values() for name, value in vars(each.default).items()
+}
+WORKLOAD: dict[str, type] = {"dtype": str, "size": int, "distribution": str}
+RESULTS: dict[str, type] = {
+    "status": str,
+    "detail": str,
+    "time_ms": float,
+    "noise": float,
+    "items_per_s": float,
+    "gb_per_s": float,
+    "percent_of_copy": float,
+    "kernel": str,
+    "registers": int,
+    "shared_bytes": int,
+    "local_bytes": int,
+    "blocks_per_sm": int,
+    "occupancy": float,
+    "limiter": str,
+    "gpu": str,
+    "origin": str,
+}
+CUB: dict[str, type] = {
+    "cub_status": str,
+    "cub_detail": str,
+    "cub_time_ms": float,
+    "cub_noise": float,
+    "speedup_over_cub": float,
+    "cub_registers": int,
+    "cub_shared_bytes": int,
+    "cub_version": str,
+}
+MODEL: dict[str, type] = dict.fromkeys(MODELLED, float)
+# Tells the axes of the user's own kernel from columns that were added to its table.
+OWN_KERNEL: dict[str, type] = {"kernel_parameters": str}
+PROVENANCE: dict[str, type] = {
+    "samples": int,
+    "warm": bool,
+    "throttled": bool,
+    "copy_gb_per_s": float,
+    "gpu_uuid": str,
+    "driver": str,
+    "compiler": str,
+    "source_hash": str,
+    "date": str,
+    "format_version": int,
+}
+AFTER_AXES = RESULTS | CUB | MODEL | OWN_KERNEL | PROVENANCE
+TYPES: dict[str, type] = {"primitive": str} | WORKLOAD | AFTER_AXES
+
+_DTYPES: dict[type, Any] = {str: str, int: "Int64", float: "float64", bool: "boolean"}
+
+
+def failure(status: Status, detail: object) -> Row:
+    return {"status": status.value, "detail": str(detail)}
+
+
+def axes_of(table: pd.DataFrame) -> list[str]:
+    """The columns that say what a row is a measurement of."""
+    own = {name for names in table.get("kernel_parameters", ()) for name in str(names).split()}
+    return [
+        name for name in table.columns if name in {"primitive", *POLICY_FIELDS, *WORKLOAD, *own}
+    ]
+
+
+def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """The rows as a DataFrame, with the columns in their order and of their types."""
+    rows = list(rows)
+    present = dict.fromkeys(name for row in rows for name in row)
+    types = {"primitive": str} | {
+        name: _axis_type(name, rows) for name in present if name not in TYPES
+    }
+    types |= WORKLOAD | RESULTS
+    for optional in (CUB, MODEL, OWN_KERNEL):
+        if not present.keys().isdisjoint(optional):
+            types |= optional
+    types |= PROVENANCE
+    return pd.DataFrame(
+        {name: column([row.get(name) for row in rows], kind) for name, kind in types.items()}
+    )
+
+
+def column(cells: list[Any], kind: type) -> "pd.Series[Any]":
+    """An empty cell, given as None, is "" among texts and missing among the rest."""
+    if kind is str:
+        cells = ["" if cell is None else str(cell) for cell in cells]
+    series: pd.Series[Any] = pd.Series(cells, dtype=_DTYPES[kind])
+    return series
+
+
+def _axis_type(name: str, rows: list[Mapping[str, Any]]) -> type:
+    cell = next(row[name] for row in rows if name in row)
+    if isinstance(cell, bool | np.bool_):
+        return bool
+    return int if isinstance(cell, int | np.integer) else str
