@@ -85,6 +85,7 @@ def test_an_axis_in_the_index_is_saved(table, tmp_path, drop):
         lambda table: saved_again(table, lambda cell: cell.replace("time_ms", "Time_MS")),
         lambda table: saved_again(table, lambda cell: cell.replace("WARP_TRANS", " warp_trans")),
         lambda table: "\ufeff" + csv_text(table),
+        lambda table: "Status,draft\nGPU,H100\n" + csv_text(table),
         lambda table: "Store sweep\n\n" + csv_text(table).replace("\r\n", ",\r\n,,,\r\n\r\n"),
     ],
 )

@@ -1,4 +1,8 @@
-"""Tells whether a user's function is the same as in an earlier process."""
+"""Tells whether a user's function is the same as in an earlier process.
+
+A pickle cannot tell: it has a module's functions by name alone, and a notebook's with the cell's
+file name and line numbers.
+"""
 
 import hashlib
 import inspect
