@@ -5,46 +5,21 @@
 
 import warnings
 
-from workbench.algorithms import (
-    BankSize,
-    CarryAlgorithm,
-    Choice,
-    LoadAlgorithm,
-    LoadModifier,
-    RankAlgorithm,
-    ScanAlgorithm,
-    SortStrategy,
-    StoreAlgorithm,
-    StoreModifier,
-)
+from workbench.algorithms import Choice, LoadAlgorithm, RankAlgorithm, StoreAlgorithm, StoreModifier
 
-_PREFIXES = {
-    LoadModifier: "cub::LOAD_",
-    StoreModifier: "cub::STORE_",
-    LoadAlgorithm: "cub::BLOCK_LOAD_",
-    StoreAlgorithm: "cub::BLOCK_STORE_",
-    ScanAlgorithm: "cub::BLOCK_SCAN_",
-    RankAlgorithm: "cub::RADIX_RANK_",
+# For each enum: the prefix of CUB's enumerators, and the last that CUB has. Ours alone follow it.
+_ENUMS = {
+    "LoadModifier": ("cub::LOAD_", "VOLATILE"),
+    "StoreModifier": ("cub::STORE_", "VOLATILE"),
+    "LoadAlgorithm": ("cub::BLOCK_LOAD_", "WARP_TRANSPOSE_TIMESLICED"),
+    "StoreAlgorithm": ("cub::BLOCK_STORE_", "WARP_TRANSPOSE_TIMESLICED"),
+    "ScanAlgorithm": ("cub::BLOCK_SCAN_", "WARP_SCANS"),
+    "RankAlgorithm": ("cub::RADIX_RANK_", "MATCH_EARLY_COUNTS_ATOMIC_OR"),
+    "BankSize": ("cudaSharedMemBankSize", "EIGHT_BYTES"),
+    "CarryAlgorithm": ("", "LOOK_BACK"),  # CUB has no such enum, and always does this.
+    "SortStrategy": ("", "ONESWEEP"),
 }
-_BANK_SIZES = {
-    BankSize.FOUR_BYTES: "cudaSharedMemBankSizeFourByte",
-    BankSize.EIGHT_BYTES: "cudaSharedMemBankSizeEightByte",
-}
-# Each enum lists CUB's enumerators first, so any after these are ours alone.
-_LAST_IN_CUB: dict[type[Choice], Choice] = {
-    type(last): last
-    for last in (
-        LoadModifier.VOLATILE,
-        StoreModifier.VOLATILE,
-        LoadAlgorithm.WARP_TRANSPOSE_TIMESLICED,
-        StoreAlgorithm.WARP_TRANSPOSE_TIMESLICED,
-        ScanAlgorithm.WARP_SCANS,
-        RankAlgorithm.MATCH_EARLY_COUNTS_ATOMIC_OR,
-        BankSize.EIGHT_BYTES,
-        CarryAlgorithm.LOOK_BACK,
-        SortStrategy.ONESWEEP,
-    )
-}
+_RENAMED = {"FOUR_BYTES": "FourByte", "EIGHT_BYTES": "EightByte"}
 _MATCH_RANKS = {
     RankAlgorithm.MATCH: "BlockRadixRankMatch<{}>",
     RankAlgorithm.MATCH_EARLY_COUNTS_ANY: "BlockRadixRankMatchEarlyCounts<{}, cub::WARP_MATCH_ANY>",
@@ -80,7 +55,7 @@ def cub_struct(policy: object, name: str) -> str:
     members = [
         _constant(field, value)
         for field, value in vars(policy).items()
-        if not isinstance(value, CarryAlgorithm | SortStrategy)  # CUB has but one of each.
+        if not isinstance(value, Choice) or _ENUMS[type(value).__name__][0]
     ]
     body = "".join(f"  {line}\n" for line in [*members, *_alias(policy)])
     return f"struct {name} {{\n{body}}};"
@@ -134,13 +109,12 @@ def _least_shared_bytes(policy: object, item_bytes: int) -> int:
 
 
 def _is_in_cub(choice: Choice) -> bool:
-    return bool(choice.value <= _LAST_IN_CUB[type(choice)].value)
+    return bool(choice.value <= choice.parse(_ENUMS[type(choice).__name__][1]).value)
 
 
 def _ignores_load(policy: object) -> bool:
-    return (
-        policy_kind(policy) == "DownsweepPolicy" and vars(policy)["rank_algorithm"] in _MATCH_RANKS
-    )
+    rank = vars(policy).get("rank_algorithm")
+    return policy_kind(policy) == "DownsweepPolicy" and rank in _MATCH_RANKS
 
 
 def _constant(field: str, value: bool | int | Choice) -> str:
@@ -152,9 +126,7 @@ def _constant(field: str, value: bool | int | Choice) -> str:
 def _enumerator(choice: Choice) -> str:
     if not _is_in_cub(choice):  # the one that `cub_lacks` lets through
         return "cub::BLOCK_LOAD_DIRECT /* ignored: a match rank always loads warp-striped */"
-    if isinstance(choice, BankSize):
-        return _BANK_SIZES[choice]
-    return _PREFIXES[type(choice)] + choice.name
+    return _ENUMS[type(choice).__name__][0] + _RENAMED.get(choice.name, choice.name)
 
 
 def _alias(policy: object) -> list[str]:

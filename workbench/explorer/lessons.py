@@ -7,17 +7,18 @@ import pandas as pd
 
 from workbench.explorer.model.differences import label, varied
 from workbench.explorer.model.request import Request
-from workbench.explorer.model.results import Entry, Results
+from workbench.explorer.model.results import Entry, Results, table_of
 from workbench.explorer.render import listings, tables, views
-from workbench.explorer.render.markup import Page, note, tag
+from workbench.explorer.render.markup import Page, note
 from workbench.explorer.render.real_keys import benchmark, digits, flights
-from workbench.explorer.widgets.memory import MemoryView
+from workbench.explorer.widgets.surface import Surface
 from workbench.measure.sweeps.sweep import progress_bar
 from workbench.runtime import BackendUnavailableError
 from workbench.subjects import Primitive
-from workbench.tables import to_table
 
 __all__ = ["Run", "benchmark", "digits", "flights", "run"]
+
+_CANNOT_SHOW = (views.NothingToShowError, BackendUnavailableError)
 
 
 def run(primitive: str | Primitive[Any], /, **arguments: Any) -> "Run":
@@ -39,7 +40,7 @@ class Run:
 
     @property
     def table(self) -> pd.DataFrame:
-        return to_table(entry.row for entry in self._entries if entry.row)
+        return table_of(self._entries)
 
     def where(self, **cells: Any) -> "Run":
         """The rows that have these values, each given alone or in a list."""
@@ -53,7 +54,7 @@ class Run:
         return Run(entries)
 
     def occupancy(self) -> Page:
-        return Page(tables.occupancy_table(self._entries), tables.resources_note(self._entries))
+        return Page(tables.occupancy_table(self._entries))
 
     def chart(self) -> Page:
         """Speed as bars for one varied axis, or as a heat map for two."""
@@ -61,45 +62,31 @@ class Run:
 
     def curves(self) -> Page:
         """Each row's occupancy over threads, registers and shared memory."""
-        return self._page(lambda: [views.occupancy_chart(each, name) for name, each in self._named])
+        return _page(lambda: [views.occupancy_chart(each, name) for name, each in self._titled])
 
-    def memory(self, step: str = "") -> MemoryView | Page:
+    def memory(self, step: str = "") -> Surface | Page:
         """Which thread touches which address, for the rows side by side. `step` is the kind to
         open on, such as "global store"."""
-        view = MemoryView()
         try:
-            view.prepare(views.titled_traces(self._entries, self._entries), step)()
+            return Surface(views.memory_picture(self._entries, varied(self._entries), step))
         except _CANNOT_SHOW as error:
             return Page(note(error))
-        return view
 
     def instructions(self) -> Page:
         """Each row's memory and barrier instructions, as nvcc compiles them here."""
-
-        def row(name: str, entry: Entry) -> object:
-            ptx = listings.accesses(listings.ptx(entry), is_sass=False)
-            sass = listings.accesses(listings.sass(entry), is_sass=True)
-            return tag("tr", [tag("td", each, class_="wb-words") for each in (name, ptx, sass)])
-
-        head = tag("tr", [tag("th", each, class_="wb-text") for each in ("", "PTX", "SASS")])
-        return self._page(
-            lambda: tag("table", tag("thead", head), tag("tbody", [row(*e) for e in self._named]))
-        )
+        return _page(lambda: listings.instruction_table(self._titled))
 
     def _repr_html_(self) -> str:
-        entries = self._entries
-        return Page(tables.bandwidth_table(entries), tables.timing_note(entries))._repr_html_()
+        return Page(tables.bandwidth_table(self._entries))._repr_html_()
 
     @property
-    def _named(self) -> list[tuple[str, Entry]]:
+    def _titled(self) -> list[tuple[str, Entry]]:
         axes = varied(self._entries)
         return [(label(entry, axes), entry) for entry in self._entries if entry.is_ok]
 
-    def _page(self, draw: Callable[[], object]) -> Page:
-        try:
-            return Page(draw())
-        except _CANNOT_SHOW as error:
-            return Page(note(error))
 
-
-_CANNOT_SHOW = (views.NothingToShowError, BackendUnavailableError)
+def _page(draw: Callable[[], object]) -> Page:
+    try:
+        return Page(draw())
+    except _CANNOT_SHOW as error:
+        return Page(note(error))

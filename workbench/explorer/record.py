@@ -40,11 +40,7 @@ _LESSONS: dict[str, list[dict[str, Any]]] = {
         {"rank_algorithm": RankAlgorithm, "distribution": "equal"},
     ],
     "downsweep": [
-        {
-            "rank_algorithm": ["MEMOIZE", "MATCH"],
-            "radix_bits": SUGGESTED["radix_bits"],
-            "size": 2**26,
-        },
+        {"rank_algorithm": ["MEMOIZE", "MATCH"], "radix_bits": range(4, 9), "size": 2**26},
         {"block_threads": [128, 256], "items_per_thread": [4, 8, 16]},
         {"load_algorithm": LoadAlgorithm},
         {"scan_algorithm": ScanAlgorithm},
@@ -88,9 +84,7 @@ def record(runner: Runner, primitives: list[Primitive[Any]], folder: Path) -> bo
             counts = ", ".join(f"{n} {status}" for status, n in Counter(table["status"]).items())
             print(f"{path}: {counts}", flush=True)
         else:
-            print(
-                f"{path} is left as it was, since rows failed:\n{failed.T.to_string()}", flush=True
-            )
+            print(f"{path} is unchanged, since rows failed:\n{failed.T.to_string()}", flush=True)
         all_written &= failed.empty
     return all_written
 

@@ -11,7 +11,7 @@ from workbench.policies import WARP_THREADS
 WIDEST_WORD = 16
 STATIC_SHARED, DYNAMIC_SHARED = -1, -2  # A global buffer is known by its index, from 0.
 
-# The twin of Request in cuda_src/emulator/tracer.cpp.
+# The same layout as Request in cuda_src/emulator/tracer.cpp.
 REQUEST = np.dtype(
     [
         *((name, np.uint32) for name in ("block", "warp", "phase", "site", "lanes", "bytes")),
@@ -82,6 +82,6 @@ def _merge_shared_neighbours(requests: Requests, width: int) -> Requests:
         merges &= first[field] == second[field]
     merges &= (first["offsets"] % (2 * width) == 0).all(axis=1)
     merges &= (second["offsets"] == first["offsets"] + width * active_lanes(first)).all(axis=1)
-    places = np.flatnonzero(merges)
-    requests["bytes"][places] *= 2
-    return np.delete(requests, places + 1)
+    indices = np.flatnonzero(merges)
+    requests["bytes"][indices] *= 2
+    return np.delete(requests, indices + 1)

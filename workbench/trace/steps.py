@@ -1,4 +1,4 @@
-"""One block's trace as a story: each step is one access in the source, between two barriers."""
+"""One block's trace in steps: each is one access in the source, between two barriers."""
 
 import re
 import shutil
@@ -22,7 +22,7 @@ from workbench.trace.instructions import (
 from workbench.trace.model import BANK_BYTES, SECTOR_BYTES, Trace, conflicts, sectors, useful_bytes
 
 # An access that is made inside one of these belongs to the line that called it.
-_PLUMBING = re.compile(r"^/usr/|/emulator/|/thread/(load_store|storage|scan)\.cuh$")
+_WRAPPERS = re.compile(r"^/usr/|/emulator/|/thread/(load_store|storage|scan)\.cuh$")
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,12 @@ def steps(trace: Trace) -> list[Step]:
     accesses = accesses[accesses["block"] == np.bincount(accesses["block"]).argmax()]
     _start_static_shared_at_zero(accesses)
 
-    members: dict[tuple[int, ...], list[int]] = {}
-    orders: dict[int, dict[tuple[int, ...], None]] = {}
-    fields = accesses[["warp", "phase", "site", "memory"]].tolist()
-    for index, (warp, *key) in enumerate(fields):
-        members.setdefault(tuple(key), []).append(index)
-        orders.setdefault(warp, {})[tuple(key)] = None
-
-    lines = _source_lines(trace.library, {site for _, site, _ in members})
+    keys = accesses[["phase", "site", "memory"]]  # the same for all the requests of one step
+    by_warp = [keys[accesses["warp"] == warp].tolist() for warp in np.unique(accesses["warp"])]
+    lines = _source_lines(trace.library, set(accesses["site"].tolist()))
     found = []
-    for phase, site, memory in _merged([list(order) for order in orders.values()]):
-        requests = accesses[members[phase, site, memory]]
+    for phase, site, memory in _merged(by_warp):
+        requests = accesses[keys == np.array((phase, site, memory), keys.dtype)]
         operation = Operation(requests["operation"][0])
         found.append(Step(phase, operation, bool(is_shared(requests)[0]), lines[site], requests))
     return found
@@ -88,16 +83,11 @@ def _merged(orders: list[list[tuple[int, ...]]]) -> list[tuple[int, ...]]:
     """One order of steps that agrees with each warp's own."""
     merged: list[tuple[int, ...]] = []
     for order in orders:
-        new_after: dict[tuple[int, ...] | None, list[tuple[int, ...]]] = {}
-        known, anchor = set(merged), None
-        for key in order:
-            if key in known:
-                anchor = key
-            else:
-                new_after.setdefault(anchor, []).append(key)
-        merged = new_after.get(None, []) + [
-            key for old in merged for key in (old, *new_after.get(old, ()))
-        ]
+        position = 0
+        for key in dict.fromkeys(order):
+            if key not in merged:
+                merged.insert(position, key)
+            position = merged.index(key) + 1
     return sorted(merged, key=lambda key: key[0])
 
 
@@ -109,7 +99,7 @@ def _source_lines(library: Path, sites: set[int]) -> dict[int, SourceLine]:
     report = toolchain.run(addr2line, "--addresses", "--inlines", "--exe", library, *calls)
     for site, frames in zip(lines, re.split(r"(?m)^0x\w+$", report)[1:], strict=True):
         for file, number in re.findall(r"(?m)^(/.+):(\d+)", frames):
-            if not _PLUMBING.search(file):
+            if not _WRAPPERS.search(file):
                 lines[site] = _source_line(Path(file), int(number), library)
                 break
     return lines

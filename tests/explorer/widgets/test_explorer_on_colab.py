@@ -33,7 +33,7 @@ def test_runs_and_details_have_reached_the_page_when_the_cell_or_the_callback_en
     explorer = wb.explore(backend="emulator", store_algorithm=["DIRECT", "STRIPED"])
     details = explorer._details
     assert page(explorer._status) == "Finished: 2 of 2 rows"
-    assert "global store" in page(details.memory)
+    assert "global store" in page(details.pages["Memory"])
     assert list(explorer.wait().table.status) == ["ok", "ok"]
 
     explorer._controls.fields["store_algorithm"].editor.value = "VECTORIZE"

@@ -190,9 +190,9 @@ def test_own_keys_and_the_python_that_reproduces_a_row(backend, unrecorded):
 def test_the_memory_view_of_ones_own_kernel(backend):
     kernel = bundled_rows.example_kernel()
     explorer = wb.explore(kernel, padding=[0, 1], size=8192, backend=backend.name).wait()
-    costs = re.findall(r"shared load</small><b>([^<]*)", explorer._details.memory.html)
+    costs = re.findall(r"shared load</small><b>([^<]*)", explorer._details.pages["Memory"].html)
     assert costs == ["31 extra passes", "No bank conflict"]
-    assert "output[first + i] = rows[" in explorer._details.memory.html
+    assert "output[first + i] = rows[" in explorer._details.pages["Memory"].html
 
 
 @pytest.mark.gpu

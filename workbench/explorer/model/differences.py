@@ -1,4 +1,4 @@
-"""How entries differ, and which of them lead."""
+"""How entries differ, and which of them are the fastest."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,18 +8,17 @@ from workbench.explorer.model.results import Entry
 
 Standing = Literal["best", "tied"]
 
-# Rows compete only where they do the same job.
-_JOB = ("primitive", "dtype", "size", "distribution", "gpu")
+# Rows compete only where they do the same work.
+_WORKLOAD = ("primitive", "dtype", "size", "distribution", "gpu")
 
 
 def varied(entries: Sequence[Entry]) -> list[str]:
     """The cells in which entries differ. For a single entry, its choices of algorithm."""
     names = dict.fromkeys(name for entry in entries for name in entry.cells)
     differing = [name for name in names if len({entry.cells.get(name) for entry in entries}) > 1]
-    choices = [name for name in names if name.endswith("_algorithm")][-2:]
-    return (
-        differing or choices or [name for name in names if name.endswith(("_modifier", "threads"))]
-    )
+    algorithms = [name for name in names if name.endswith("_algorithm")][-2:]
+    others = [name for name in names if name.endswith(("_modifier", "threads"))]
+    return differing or algorithms or others
 
 
 def cell_text(name: str, value: Any) -> str:
@@ -38,23 +37,23 @@ def label(entry: Entry, axes: Sequence[str]) -> str:
 
 
 def standings(entries: Sequence[Entry]) -> dict[Entry, Standing]:
-    """The fastest at each job, and those whose time ± noise overlaps its own."""
-    jobs = defaultdict(list)
+    """The fastest on each workload, and those whose time ± noise overlaps its own."""
+    workloads = defaultdict(list)
     for entry in entries:
         if entry.is_ok and entry["time_ms"]:
-            jobs[tuple(entry.cells.get(name) for name in _JOB)].append(entry)
+            workloads[tuple(entry.cells.get(name) for name in _WORKLOAD)].append(entry)
     found: dict[Entry, Standing] = {}
-    for rivals in (rivals for rivals in jobs.values() if len(rivals) > 1):
-        best = min(rivals, key=lambda entry: entry["time_ms"])
+    for group in (group for group in workloads.values() if len(group) > 1):
+        best = min(group, key=lambda entry: entry["time_ms"])
         limit = best["time_ms"] * (1 + best["noise"])
-        for entry in rivals:
+        for entry in group:
             if entry["time_ms"] * (1 - entry["noise"]) <= limit:
                 found[entry] = "best" if entry is best else "tied"
     return found
 
 
 def contrast(entry: Entry, entries: Sequence[Entry]) -> Entry | None:
-    """The most telling one to show beside `entry`: the fastest, or else the slowest."""
+    """The one to show beside `entry`: the fastest, or else the slowest."""
     working = [each for each in entries if each.is_ok]
     timed = sorted((each for each in working if each["time_ms"]), key=lambda e: -e["items_per_s"])
     candidates = [*timed[:1], *timed[-1:], *reversed(working)]

@@ -35,23 +35,12 @@ class Request:
     keys_name: str = "keys"  # in the notebook
 
     @classmethod
-    def of(
-        cls,
-        primitive: str | Primitive[Any],
-        /,
-        *,
-        keys: ArrayLike | None = None,
-        backend: str | None = None,
-        device: int = 0,
-        gpu: Any = None,
-        cub: bool = False,
-        warm: bool = False,
-        timeout: float = Options.timeout,
-        **axes: Any,
-    ) -> "Request":
+    def of(cls, primitive: str | Primitive[Any], /, **axes: Any) -> "Request":
         """Takes the arguments of `sweep`."""
-        options = Options(cub=bool(cub), warm=bool(warm), timeout=timeout)
-        return cls(find_primitive(primitive), axes, keys, backend, device, gpu, options)
+        flags = {name: bool(axes.pop(name, False)) for name in ("cub", "warm")}
+        options = Options(timeout=axes.pop("timeout", Options.timeout), **flags)
+        others = {name: axes.pop(name) for name in {"keys", "backend", "device", "gpu"} & {*axes}}
+        return cls(find_primitive(primitive), axes, options=options, **others)
 
     def configurations(self) -> list[Configuration]:
         grid = configurations(self.primitive, keys=self.keys, **self.axes)

@@ -1,7 +1,7 @@
 """A request's rows as far as they are known: finished here, recorded, or still to come."""
 
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +58,10 @@ class Entry:
         return bool(self["origin"] == "recorded" and self["source_hash"] != self.source_hash)
 
 
+def table_of(entries: Iterable[Entry]) -> pd.DataFrame:
+    return to_table(entry.row for entry in entries if entry.row)
+
+
 class Results:
     """Raises what `sweep` would for a bad request. Runs nothing until `finish` is iterated."""
 
@@ -75,10 +79,6 @@ class Results:
         if self.target.device is None:
             for entry, row in zip(self.entries, recorded_rows(grid, gpu, warm=warm), strict=True):
                 entry.recorded = row
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return to_table(entry.row for entry in self.entries if entry.row)
 
     @property
     def unfinished(self) -> list[Entry]:

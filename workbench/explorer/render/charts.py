@@ -5,14 +5,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import matplotlib
-import matplotlib.style
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
-from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from workbench.explorer.render.markup import significant, tag
 from workbench.hardware import GpuModel, occupancy
@@ -36,10 +31,13 @@ _STYLE: dict[Any, Any] = {
 _drawing = threading.Lock()  # Matplotlib's settings are global.
 
 
-def _chart(height: float, draw: Callable[[Figure], None]) -> Markup:
+def _chart(height: float, draw: Callable[[Any], None]) -> Markup:
     """What `draw` puts on a figure that is as wide as the tables."""
+    from matplotlib import style  # This takes a second, so it waits for the first chart.
+    from matplotlib.figure import Figure
+
     svg = io.StringIO()
-    with _drawing, matplotlib.style.context(["default", _STYLE]):
+    with _drawing, style.context(["default", _STYLE]):
         figure = Figure((8.6, height), layout="constrained")
         draw(figure)
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Type")))
@@ -48,12 +46,12 @@ def _chart(height: float, draw: Callable[[Figure], None]) -> Markup:
     return tag("div", Markup(inline), class_="wb-chart")
 
 
-def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], unit: str) -> Markup:
+def bar_chart(values: "pd.Series[float]", noise: Any, is_best: Sequence[bool], unit: str) -> Markup:
     """Labelled bars, from the top down. A NaN leaves a gap."""
 
-    def draw(figure: Figure) -> None:
+    def draw(figure: Any) -> None:
         axes, places, lengths = figure.subplots(), range(len(values)), values.fillna(0).to_numpy()
-        colours = [GREEN if lead else BLUE for lead in leads]
+        colours = [GREEN if best else BLUE for best in is_best]
         bars = axes.barh(places, lengths, 0.66, xerr=lengths * noise, color=colours, ecolor=_INK)
         axes.bar_label(bars, [significant(value) for value in values], padding=4)
         axes.set_yticks(places, values.index)
@@ -68,33 +66,32 @@ def bar_chart(values: "pd.Series[float]", noise: Any, leads: Sequence[bool], uni
 def heat_map(
     values: pd.DataFrame,
     unit: str,
-    spell: Callable[[float], str] = significant,
+    formatter: Callable[[float], str] = significant,
     *,
     are_ratios: bool = False,
 ) -> Markup:
-    """The colours start from 0, so that a small difference looks small. Ratios turn at 1."""
-    colours, scale = ("RdBu", LogNorm(1 / 5, 5)) if are_ratios else ("viridis", Normalize(0))
+    """The colours start from 0, so that a small difference looks small. Ratios diverge at 1."""
+    ratios = {"cmap": "RdBu", "norm": "log", "vmin": 1 / 5, "vmax": 5}
 
-    def draw(figure: Figure) -> None:
+    def draw(figure: Any) -> None:
         axes, cells = figure.subplots(), values.to_numpy(float)
-        mesh = axes.pcolormesh(np.ma.masked_invalid(cells), cmap=colours, norm=scale)
+        mesh = axes.pcolormesh(cells, **(ratios if are_ratios else {"cmap": "viridis", "vmin": 0}))
         is_light = mesh.to_rgba(cells) @ _LUMINANCE > 0.52
         for (row, column), value in np.ndenumerate(cells):
             ink = _INK if np.isnan(value) else "black" if is_light[row, column] else "white"
-            text = "\N{EN DASH}" if np.isnan(value) else spell(value)
+            text = "\N{EN DASH}" if np.isnan(value) else formatter(value)
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
-        is_crowded = _longest(values.columns) * values.shape[1] > 70
-        slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if is_crowded else {}
+        is_crowded = max(len(str(name)) for name in values.columns) * values.shape[1] > 70
+        slant = {"rotation": 20, "ha": "right"} if is_crowded else {}
         axes.set_xticks(np.arange(values.shape[1]) + 0.5, values.columns, **slant)
         axes.set_yticks(np.arange(values.shape[0]) + 0.5, values.index)
         axes.set(xlabel=values.columns.name, ylabel=values.index.name)
         axes.invert_yaxis()
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        marks: dict[str, Any] = {"ticks": [0.25, 0.5, 1, 2, 4]} if are_ratios else {}
-        figure.colorbar(
-            mesh, label=unit, aspect=12, pad=0.02, format="{x:,g}", **marks
-        ).minorticks_off()
+        ticks = [0.25, 0.5, 1, 2, 4] if are_ratios else None
+        bar = figure.colorbar(mesh, label=unit, aspect=12, pad=0.02, format="{x:,g}", ticks=ticks)
+        bar.minorticks_off()
 
     return _chart(1.2 + 0.32 * max(len(values), 3), draw)
 
@@ -102,20 +99,17 @@ def heat_map(
 def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> Markup:
     """Occupancy as each resource varies alone, with the kernel's own point marked."""
     point = {"threads": threads, "registers": registers, "shared_bytes": shared_bytes}
+    shared_range = range(0, gpu.max_shared_bytes, 512)
     curves = {
         "threads": ("threads per block", range(32, 1025, 32), 1),
         "registers": ("registers per thread", range(16, 256), 1),
-        "shared_bytes": (
-            "shared memory per block (KiB)",
-            range(0, gpu.max_shared_bytes, 512),
-            1024,
-        ),
+        "shared_bytes": ("shared memory per block (KiB)", shared_range, 1024),
     }
 
     def share(**changed: int) -> float:
         return occupancy(**point | changed, gpu=gpu).occupancy
 
-    def draw(figure: Figure) -> None:
+    def draw(figure: Any) -> None:
         panels = figure.subplots(1, 3, sharey=True)
         for axes, (name, (label, span, unit)) in zip(panels, curves.items(), strict=True):
             amounts = sorted({*span, point[name]})
@@ -126,10 +120,6 @@ def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuMo
             axes.set_title(f"now {point[name] / unit:.4g}")
             axes.grid(axis="y", color=GREY, alpha=0.25)
         panels[0].set_ylabel("occupancy")
-        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        panels[0].yaxis.set_major_formatter("{x:.0%}")
 
     return _chart(2.4, draw)
-
-
-def _longest(labels: "pd.Index[Any]") -> int:
-    return max(len(str(label)) for label in labels)

@@ -17,8 +17,10 @@ from workbench.runtime import toolchain
 from workbench.runtime.nvcc import compile_offline
 from workbench.subjects import Kernel
 
-_PTX_ACCESS = re.compile(r"(?<![\w.$])((?:ld|st|atom|red)\.(?!param)[\w.:]+|bar(?:rier)?\.[\w.]+)")
-_SASS_ACCESS = re.compile(r"\b((?:(?:LD|ST)[GSL]?|ATOM[GS]?|REDG?|BAR)\b[\w.]*)")
+_ACCESS = {  # memory and barrier instructions
+    "PTX": r"(?<![\w.$])((?:ld|st|atom|red)\.(?!param)[\w.:]+|bar(?:rier)?\.[\w.]+)",
+    "SASS": r"\b((?:(?:LD|ST)[GSL]?|ATOM[GS]?|REDG?|BAR)\b[\w.]*)",
+}
 _USE_OF_POLICY = {
     DownsweepPolicy: "wb.sort(keys, policy=policy)",
     SortPolicy: "wb.sort(keys, policy=policy)",
@@ -26,36 +28,42 @@ _USE_OF_POLICY = {
 }
 
 
-def ptx(entry: Entry) -> str:
+def _code(entry: Entry, language: str) -> str:
+    """The entry's kernel in PTX or SASS."""
     build = entry.configuration.build(entry.gpu)
-    whole = compile_offline(build.program, entry.gpu.arch).ptx
-    found = re.search(rf"(?ms)^[^\n]*\.entry {build.kernel}\(.*?^}}", whole)
-    return re.sub(r"(?m)^\s*(// (begin|end) inline asm)?\n", "", found[0] if found else whole)
-
-
-def sass(entry: Entry) -> str:
+    compiled = compile_offline(build.program, entry.gpu.arch)
+    if language == "PTX":
+        found = re.search(rf"(?ms)^[^\n]*\.entry {build.kernel}\(.*?^}}", whole := compiled.ptx)
+        return re.sub(r"(?m)^\s*(// (begin|end) inline asm)?\n", "", found[0] if found else whole)
     if not (nvdisasm := shutil.which("nvdisasm") or find_nvidia_binary_utility("nvdisasm")):
         raise NothingToShowError("SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
-    build = entry.configuration.build(entry.gpu)
-    cubin = compile_offline(build.program, entry.gpu.arch).cubin
-    whole = toolchain.run(nvdisasm, "--print-code", cubin)
+    whole = toolchain.run(nvdisasm, "--print-code", compiled.cubin)
     found = re.search(rf"(?ms)^\.text\.{build.kernel}:\n(.*?)(?=^//-----|\Z)", whole)
     return re.sub(r"(?m)^ +(/\*\w+\*/) {10}", r"\1", found[1] if found else whole).rstrip()
 
 
-def accesses(code: str, *, is_sass: bool) -> str:
-    """How often the code has each memory and barrier instruction."""
-    counts = Counter((_SASS_ACCESS if is_sass else _PTX_ACCESS).findall(code))
+def _counts(code: str, language: str) -> str:
+    counts = Counter(re.findall(_ACCESS[language], code))
     return ", ".join(f"{count} \N{MULTIPLICATION SIGN} {name}" for name, count in counts.items())
 
 
-def listing(entry: Entry, title: str, *, is_sass: bool) -> Markup:
+def listing(entry: Entry, title: str, language: str) -> Markup:
     """The kernel's code, with its memory and barrier instructions marked."""
-    code = sass(entry) if is_sass else ptx(entry)
-    pieces = (_SASS_ACCESS if is_sass else _PTX_ACCESS).split(code)
+    pieces = re.split(_ACCESS[language], code := _code(entry, language))
     marked = [tag("mark", piece) if index % 2 else piece for index, piece in enumerate(pieces)]
-    summary = f"{title}, compiled for {entry.gpu.arch}: {accesses(code, is_sass=is_sass)}"
-    return join([note(summary), tag("pre", marked)])
+    summary = f"{title}, compiled for {entry.gpu.arch}: {_counts(code, language)}"
+    return join(note(summary), tag("pre", marked))
+
+
+def instruction_table(titled: list[tuple[str, Entry]]) -> Markup:
+    """How often each kernel has each memory and barrier instruction."""
+    head = tag("tr", [tag("th", each, class_="wb-text") for each in ("", *_ACCESS)])
+    rows = (
+        [title, *(_counts(_code(entry, language), language) for language in _ACCESS)]
+        for title, entry in titled
+    )
+    body = [tag("tr", [tag("td", cell, class_="wb-words") for cell in row]) for row in rows]
+    return tag("table", tag("thead", head), tag("tbody", body))
 
 
 def python(entry: Entry, request: Request) -> str:

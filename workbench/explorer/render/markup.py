@@ -1,6 +1,5 @@
 """HTML in which every value is escaped unless it was built here."""
 
-from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
 
@@ -20,13 +19,12 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, join(children))
+    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, join(*children))
 
 
-def join(children: Iterable[Any]) -> Markup:
-    return Markup().join(
-        join(child) if isinstance(child, list) else child for child in children if child is not None
-    )
+def join(*children: Any) -> Markup:
+    given = (child for child in children if child is not None)
+    return Markup().join(join(*child) if isinstance(child, list) else child for child in given)
 
 
 def note(*children: object) -> Markup:

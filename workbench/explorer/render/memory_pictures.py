@@ -32,7 +32,7 @@ def timeline(
     for column, step in enumerate(steps):
         x, waste = _MARGIN + column * width, step.waste
         for warp in np.unique(step.requests["warp"]).tolist():
-            # A little waste, such as one sector more for a misaligned run, is no news.
+            # A little waste, such as one sector more for a misaligned run, is not marked.
             wasteful = waste[step.requests["warp"] == warp].mean() >= 1.5
             kind = "wb-waste" if wasteful else "wb-shared" if step.in_shared else "wb-global"
             box = (x + gap / 2, 2 + warp * height, width - gap, height - gap)
@@ -73,7 +73,7 @@ def address_map(requests: Requests, current: int, *, in_shared: bool) -> Markup:
 
 
 def _sectors(touched: Collection[int], corner: Callable[[int], tuple[int, int]]) -> list[Markup]:
-    """Outlines the sectors of these words, and marks the words that move with them for nothing."""
+    """Outlines the sectors of these words, and marks their unused words."""
     shapes = [
         _label(_MARGIN + (sector + 0.5) * _SECTOR_WORDS * _CELL, 9, f"sector {sector}")
         for sector in range(LINE_BYTES // SECTOR_BYTES)

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from workbench.explorer.model.differences import cell_text
+from workbench.explorer.render import charts
 from workbench.explorer.render.markup import Page, note
 from workbench.paths import DATA
 
@@ -30,8 +31,6 @@ def digit_entropy(keys: NDArray[Any]) -> list[float]:
 
 def digits(columns: Mapping[str, NDArray[Any]]) -> Page:
     """A heat map of `digit_entropy` for each column."""
-    from workbench.explorer.render import charts
-
     rows = {f"{name} ({keys.dtype})": digit_entropy(keys) for name, keys in columns.items()}
     table = pd.DataFrame({name: pd.Series(row) for name, row in rows.items()}).T
     table = table.rename_axis(columns="byte of the key, from the least significant")
@@ -48,8 +47,6 @@ def benchmark_rows(inputs: Sequence[str]) -> pd.DataFrame:
 
 def benchmark(*inputs: str) -> Page:
     """A heat map of CUB's time over ours, for each operation and each of these inputs."""
-    from workbench.explorer.render import charts
-
     rows = benchmark_rows(inputs)
     table = rows.pivot_table("speedup", "operation", "input", sort=False)[list(inputs)]
     first = rows.iloc[0]

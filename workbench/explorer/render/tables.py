@@ -8,7 +8,7 @@ from markupsafe import Markup
 from workbench.explorer.model.differences import cell_text, standings, varied
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render.advice import what_would_lift
-from workbench.explorer.render.markup import brief, note, problem, significant, tag, whole
+from workbench.explorer.render.markup import brief, join, note, problem, significant, tag, whole
 from workbench.tables import Status
 
 _MODELLED = {
@@ -26,8 +26,8 @@ Cells = tuple[list[Markup], str]  # a row's cells after its axes, and its class
 def bandwidth_table(
     entries: Sequence[Entry], selected: Entry | None = None, *, waiting: str = "not run"
 ) -> Markup:
-    """Rows can be clicked if one is `selected`. `waiting` stands in those that have no result."""
-    leaders = standings(entries)
+    """Rows can be clicked if one is `selected`. One with no result shows `waiting`."""
+    best = standings(entries)
     modelled = [name for name in _MODELLED if any(each[name] is not None for each in entries)]
     has_cub = any(entry["cub_status"] for entry in entries)
     full_scale = max([100, *(entry["percent_of_copy"] or 0 for entry in entries)])
@@ -42,11 +42,11 @@ def bandwidth_table(
 
     def cells(entry: Entry) -> Cells:
         if not entry.is_ok:
-            return _unfinished(entry, len(headings), waiting)
+            return _not_ok(entry, len(headings), waiting)
         model = [tag("td", brief(entry[name])) for name in modelled]
         if not entry["time_ms"]:
             return [_remark("not recorded", timed_width), *model], ""
-        standing, share = leaders.get(entry), entry["percent_of_copy"]
+        standing, share = best.get(entry), entry["percent_of_copy"]
         figures = [
             significant(entry["time_ms"]),
             f"{100 * entry['noise']:.1f}",
@@ -64,7 +64,8 @@ def bandwidth_table(
         tag("th", colspan=len(varied(entries)) + timed_width, class_="wb-group"),
         tag("th", tag("span", "modelled"), colspan=len(modelled), class_="wb-group"),
     )
-    return _table("wb-bandwidth", entries, selected, headings, cells, above if modelled else None)
+    table = _table("wb-bandwidth", entries, selected, headings, cells, above if modelled else None)
+    return join(table, timing_note(entries))
 
 
 def occupancy_table(
@@ -95,7 +96,8 @@ def occupancy_table(
             *(tag("td", words, class_="wb-words") for words in (limiter, advice)),
         ], ""
 
-    return _table("wb-occupancy", entries, selected, headings, cells)
+    table = _table("wb-occupancy", entries, selected, headings, cells)
+    return join(table, _resources_note(entries))
 
 
 def timing_note(entries: Sequence[Entry]) -> Markup:
@@ -123,7 +125,7 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
     return note(" ".join(sentences))
 
 
-def resources_note(entries: Sequence[Entry]) -> Markup:
+def _resources_note(entries: Sequence[Entry]) -> Markup:
     sources = {
         "measured": "From the kernel as loaded on the {gpu}.",
         "recorded": "Recorded on an {gpu}.",
@@ -185,7 +187,7 @@ def _status_text(entry: Entry) -> str:
     return str(entry["status"] or "").replace("_", " ")
 
 
-def _unfinished(entry: Entry, width: int, waiting: str) -> Cells:
+def _not_ok(entry: Entry, width: int, waiting: str) -> Cells:
     if not entry.row:
         return [_remark(waiting, width)], ""
     badge, detail = tag("span", _status_text(entry), class_="wb-badge"), entry["detail"] or ""

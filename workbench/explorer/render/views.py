@@ -9,7 +9,9 @@ from markupsafe import Markup
 
 from workbench.explorer.model.differences import cell_text, label, standings, varied
 from workbench.explorer.model.results import Entry
+from workbench.explorer.render import charts
 from workbench.explorer.render.markup import join, note
+from workbench.explorer.render.memory import MemoryPicture
 from workbench.explorer.render.tables import timing_note
 from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Options
@@ -28,8 +30,6 @@ class NothingToShowError(Exception):
 
 def speed_chart(entries: Sequence[Entry]) -> Markup:
     """Bars for one varied axis, and a heat map for more."""
-    from workbench.explorer.render import charts  # Matplotlib takes a second to import.
-
     speeds = pd.Series([(entry["items_per_s"] or np.nan) / 1e9 for entry in entries])
     if speeds.isna().all():
         return note("None of these rows has a time, so there is nothing to chart.")
@@ -39,7 +39,7 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
         leaders = standings(entries)
         noise = np.array([entry["noise"] or 0 for entry in entries])
         picture = charts.bar_chart(speeds, noise, [each in leaders for each in entries], _SPEED)
-        return join([picture, timing_note(entries)])
+        return join(picture, timing_note(entries))
 
     *others, rows, columns = sorted(axes, key=lambda axis: _texts(entries, axis).nunique())
     # Long names read best down the side.
@@ -47,30 +47,26 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
     down, across = _texts(entries, rows), _texts(entries, columns)
     grid = speeds.groupby([down, across]).max().unstack().reindex(down.unique())[across.unique()]
     grid = grid.rename_axis(index=rows, columns=columns)
-    folded = note(f"Each cell is the best over {' and '.join(others)}.") if others else None
-    return join([charts.heat_map(grid, _SPEED), folded, timing_note(entries)])
+    reduced = note(f"Each cell is the best over {' and '.join(others)}.") if others else None
+    return join(charts.heat_map(grid, _SPEED), reduced, timing_note(entries))
 
 
 def occupancy_chart(entry: Entry, title: str) -> Markup:
-    from workbench.explorer.render import charts
-
     if not (row := entry.resources):
         raise NothingToShowError(f"{title} has not been compiled, so its resources are not known.")
     point = (row["block_threads"], row["registers"], row["shared_bytes"])
     caption = f"{title} on {entry.gpu.arch}: each curve changes one resource from the dot."
-    return join([charts.occupancy_curves(*point, entry.gpu), note(caption)])
+    return join(charts.occupancy_curves(*point, entry.gpu), note(caption))
 
 
-def titled_traces(chosen: Sequence[Entry], among: Sequence[Entry]) -> list[tuple[str, Trace]]:
-    axes = varied(among)
+def memory_picture(chosen: Sequence[Entry], axes: Sequence[str], step: str = "") -> MemoryPicture:
+    """Each entry's panel has its values of `axes` as a title."""
     for entry in chosen:
         if entry["modelled_barriers"] is None:
             reason = "did not get through the emulator" if entry.row else "has not finished"
             raise NothingToShowError(f"{label(entry, axes)} {reason}, so it has no trace.")
-    return [
-        (label(each, axes), _trace(each.configuration, each.gpu, each.source_hash))
-        for each in chosen
-    ]
+    traces = [_trace(each.configuration, each.gpu, each.source_hash) for each in chosen]
+    return MemoryPicture([label(each, axes) for each in chosen], traces, step)
 
 
 @lru_cache(maxsize=16)

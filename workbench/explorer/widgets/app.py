@@ -3,7 +3,6 @@
 import dataclasses
 import threading
 import time
-from collections.abc import Callable
 from typing import Any, Self
 
 import ipywidgets as widgets
@@ -11,7 +10,7 @@ import pandas as pd
 
 from workbench.explorer.model import export
 from workbench.explorer.model.request import Request, default_axes
-from workbench.explorer.model.results import Results
+from workbench.explorer.model.results import Results, table_of
 from workbench.explorer.render import tables
 from workbench.explorer.render.markup import counted, note, problem, tag
 from workbench.explorer.widgets.controls import Controls
@@ -20,7 +19,7 @@ from workbench.explorer.widgets.pins import Pins
 from workbench.explorer.widgets.surface import Surface, threads_can_draw
 from workbench.runtime import BackendUnavailableError
 from workbench.subjects import Primitive
-from workbench.tables import csv_text, to_table
+from workbench.tables import csv_text
 
 # A table of more rows than this is drawn no more often than this.
 _LONG_TABLE, _LONG_TABLE_SECONDS = 50, 0.5
@@ -56,20 +55,16 @@ class Explorer(widgets.Box):  # type: ignore[misc]
 
         self._controls = Controls(first, self._follow_controls)
         self._status, self._message = Surface().add_class("wb-status"), Surface()
-        self._bandwidth, self._occupancy = Surface(self._select), Surface(self._select)
+        self._bandwidth = Surface(on_action=self._select)
+        self._occupancy = Surface(on_action=self._select)
         self._pins = Pins()
         self._details = Details(self._pins)
         self._pin_name = widgets.Text(placeholder="name to pin as", layout={"width": "120px"})
-        self._buttons = {
-            name: _button(name, action)
-            for name, action in {
-                "Stop": self.stop,
-                "Run": self._run_again,
-                "Pin": self._pin,
-                "Download CSV": self._download,
-                "Save to data/": self._save,
-            }.items()
-        }
+        actions = {"Stop": self.stop, "Run": self._run_again, "Pin": self._pin}
+        actions |= {"Download CSV": self._download, "Save to data/": self._save}
+        self._buttons = {name: widgets.Button(description=name) for name in actions}
+        for button in self._buttons.values():
+            button.on_click(lambda clicked: actions[clicked.description]())
         stop, run, *keeping = self._buttons.values()
         switches = widgets.HBox(self._controls.switches).add_class("wb-chips")
         bar = widgets.HBox([stop, run, switches, self._status, self._pin_name, *keeping])
@@ -82,7 +77,7 @@ class Explorer(widgets.Box):  # type: ignore[misc]
     @property
     def table(self) -> pd.DataFrame:
         """The rows on show, as `sweep` would give them."""
-        return self._results.table if self._results else to_table([])
+        return table_of(self._results.entries if self._results else [])
 
     @property
     def pinned(self) -> dict[str, pd.DataFrame]:
@@ -109,9 +104,11 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         super().close()
 
     def __repr__(self) -> str:
-        return (
-            f"<Explorer of {self._results.request.primitive.name if self._results else 'nothing'}>"
-        )
+        return f"<Explorer of {self._name}>"
+
+    @property
+    def _name(self) -> str:
+        return self._results.request.primitive.name if self._results else "nothing"
 
     def _follow_controls(self) -> None:
         with self._lock:
@@ -128,14 +125,15 @@ class Explorer(widgets.Box):  # type: ignore[misc]
             self._results, self._selected = results, None
             self._message.show()
             self._controls.list_arrays()
-            if results and results.unfinished and not threads_can_draw():
-                self._work_in_the_foreground(results)
-                return
-            if results and results.unfinished:
+            if not (results and results.unfinished):
+                self._draw()
+            elif threads_can_draw():
                 arguments = (results, self._stop)
                 self._thread = threading.Thread(target=self._work, args=arguments, daemon=True)
                 self._thread.start()
-            self._draw()
+                self._draw()
+            else:
+                self._work_in_the_foreground(results)
 
     def _work_in_the_foreground(self, results: Results) -> None:
         """No click arrives meanwhile, so it is an interrupt that stops it."""
@@ -182,16 +180,10 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         first_working = next((entry for entry in entries if entry.is_ok), entries[0])
         selected = first_working if self._selected is None else entries[self._selected]
         waiting = "waiting…" if is_running else "stopped"
-        self._bandwidth.show(
-            tag("h4", "Bandwidth"),
-            tables.bandwidth_table(entries, selected, waiting=waiting),
-            tables.timing_note(entries),
-        )
-        self._occupancy.show(
-            tag("h4", "Occupancy"),
-            tables.occupancy_table(entries, selected, waiting=waiting),
-            tables.resources_note(entries),
-        )
+        bandwidth = tables.bandwidth_table(entries, selected, waiting=waiting)
+        occupancy = tables.occupancy_table(entries, selected, waiting=waiting)
+        self._bandwidth.show(tag("h4", "Bandwidth"), bandwidth)
+        self._occupancy.show(tag("h4", "Occupancy"), occupancy)
         self._details.show(results, selected)
         progress = f"{len(entries) - left} of {counted(len(entries), 'row')}"
         state = "Running" if is_running else "Stopped" if left else "Finished"
@@ -216,20 +208,10 @@ class Explorer(widgets.Box):  # type: ignore[misc]
             self._details.choose("Pinned")
 
     def _download(self) -> None:
-        if self._results:
-            name = export.file_stem(self._results.request.primitive.name)
-            self._status.download(f"{name}.csv", csv_text(self.table).encode())
+        self._status.download(f"{export.file_stem(self._name)}.csv", csv_text(self.table).encode())
 
     def _save(self) -> None:
-        if self._results:
-            try:
-                path = export.save_under_data(self.table, self._results.request.primitive.name)
-                self._message.show(note(f"Saved as {path}"))
-            except OSError as error:
-                self._message.show(problem(f"The table was not saved: {error}"))
-
-
-def _button(name: str, action: Callable[[], None]) -> Any:
-    button = widgets.Button(description=name)
-    button.on_click(lambda _: action())
-    return button
+        try:
+            self._message.show(note(f"Saved as {export.save_under_data(self.table, self._name)}"))
+        except OSError as error:
+            self._message.show(problem(f"The table was not saved: {error}"))

@@ -1,7 +1,7 @@
-"""The explorer's controls, and the request that they spell."""
+"""The explorer's controls, and the request that they make."""
 
-import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
@@ -13,7 +13,7 @@ from workbench.explorer.model.results import Results
 from workbench.explorer.widgets.fields import ChoiceField, Field, Menu, axis_fields
 from workbench.hardware import GPU_MODELS
 from workbench.runtime import BackendUnavailableError, open_cuda
-from workbench.subjects import PRIMITIVES, Primitive
+from workbench.subjects import PRIMITIVES
 
 _GENERATED, _GIVEN = "(generated)", "(the keys given)"
 _THIS_GPU = "this"
@@ -25,71 +25,67 @@ class Controls(widgets.VBox):  # type: ignore[misc]
     def __init__(self, first: Results, changed: Callable[[], None]) -> None:
         super().__init__()
         self._first, self._changed = first.request, changed
-        own = first.request.primitive
+        own, options = first.request.primitive, first.request.options
+        gpu = first.target.model.name if first.target.device is None else _THIS_GPU
+        keys = _GENERATED if first.request.keys is None else _GIVEN
         self._primitives = {own.label: own} | PRIMITIVES
         self._primitive = Menu("primitive", list(self._primitives), own.label, self._switch)
-        here = first.target.device is not None
-        self._gpu = Menu(
-            "gpu", self._gpus(), _THIS_GPU if here else first.target.model.name, changed
-        )
-        is_given = first.request.keys is not None
-        self._keys = Menu("keys", self._arrays(), _GIVEN if is_given else _GENERATED, self._rekey)
-        options = first.request.options
-        self._options = {
-            "warm": widgets.ToggleButton(options.warm, description="warm L2"),
-            "cub": widgets.ToggleButton(options.cub, description="beside CUB"),
-        }
-        for switch in self._options.values():
+        self._gpu = Menu("gpu", self._gpus(), gpu, changed)
+        self._keys = Menu("keys", self._arrays(), keys, self._switch)
+        self._warm = widgets.ToggleButton(options.warm, description="warm L2")
+        self._cub = widgets.ToggleButton(options.cub, description="beside CUB")
+        self.switches = [self._warm, self._cub]
+        for switch in self.switches:
             switch.observe(lambda _: changed(), "value")
         self._grid = widgets.Box().add_class("wb-fields")
         # Each primitive keeps its choices while another is on show.
         self._fields_of = {own: axis_fields([e.configuration for e in first.entries], changed)}
-        self._lay_out(own)
+        self._lay_out()
 
     def request(self) -> Request:
         """Raises ValueError for text that is not a number."""
-        keys = self._chosen_keys()
+        arrays = {_GENERATED: None, _GIVEN: self._first.keys} | _notebook_arrays()
+        if self._keys_name not in arrays:
+            raise ValueError(f"the notebook no longer has an array named {self._keys_name}")
         axes = {name: each.values for name, each in self.fields.items() if not each.editor.disabled}
-        flags = {name: switch.value for name, switch in self._options.items()}
-        backend: str | None = "cuda"
-        gpu = None
-        if (model := self._gpu.editor.value) != _THIS_GPU:
-            has_gpu = _THIS_GPU in dict(self._gpu.editor.options).values()
-            backend, gpu = "emulator" if has_gpu else self._first.backend, model
-        return dataclasses.replace(
+        backend, gpu = self._first.backend, self._gpu.editor.value
+        if gpu == _THIS_GPU:
+            backend, gpu = "cuda", None
+        elif _THIS_GPU in dict(self._gpu.editor.options).values():
+            backend = "emulator"
+        return replace(
             self._first,
             primitive=self._primitives[self._primitive.editor.value],
             axes=axes,
-            keys=keys,
-            keys_name="keys" if self._keys.editor.value == _GIVEN else self._keys.editor.value,
+            keys=arrays[self._keys_name],
+            keys_name="keys" if self._keys_name == _GIVEN else self._keys_name,
             backend=backend,
             gpu=gpu,
-            options=dataclasses.replace(self._first.options, **flags),
+            options=replace(self._first.options, warm=self._warm.value, cub=self._cub.value),
         )
 
     def list_arrays(self) -> None:
         """Offers the arrays that the notebook has now."""
         menu = self._keys.editor
         if (options := tuple(dict.fromkeys([*self._arrays(), menu.value]))) != menu.options:
-            with self._keys.quietly():
+            with self._keys.muted():
                 value, menu.options = menu.value, options
                 menu.value = value
 
     def _switch(self) -> None:
+        self._lay_out()
+        self._changed()
+
+    def _lay_out(self) -> None:
+        """Shows the chosen primitive's fields. An array of keys disables those that it fixes."""
         primitive = self._primitives[self._primitive.editor.value]
         if primitive not in self._fields_of:
             first_view = Request(primitive, default_axes(primitive)).configurations()
             self._fields_of[primitive] = axis_fields(first_view, self._changed)
-        self._lay_out(primitive)
-        self._changed()
-
-    def _rekey(self) -> None:
-        self._enable()
-        self._changed()
-
-    def _lay_out(self, primitive: Primitive[Any]) -> None:
-        self.fields, self._reads_input = self._fields_of[primitive], primitive.reads_input
-        self._enable()
+        self.fields = self._fields_of[primitive]
+        self._keys_name = self._keys.editor.value if primitive.reads_input else _GENERATED
+        for name in self.fields.keys() & {"dtype", "size", "distribution"}:
+            self.fields[name].enable(self._keys_name == _GENERATED)
         fields: list[Field] = list(self.fields.values())
         if primitive.reads_input:
             fields.insert(list(self.fields).index("distribution") + 1, self._keys)
@@ -97,34 +93,13 @@ class Controls(widgets.VBox):  # type: ignore[misc]
         chips = [each.chips for each in fields if isinstance(each, ChoiceField)]
         self.children = [self._grid, *chips]
 
-    @property
-    def switches(self) -> list[Any]:
-        return list(self._options.values())
-
-    def _enable(self) -> None:
-        is_generated = not self._reads_input or self._keys.editor.value == _GENERATED
-        for name in self.fields.keys() & {"dtype", "size", "distribution"}:
-            self.fields[name].enable(is_generated)
-
-    def _chosen_keys(self) -> Any:
-        name = self._keys.editor.value
-        if name == _GENERATED or not self._reads_input:
-            return None
-        if name == _GIVEN:
-            return self._first.keys
-        if (keys := _notebook_arrays().get(name)) is None:
-            raise ValueError(f"the notebook no longer has an array named {name}")
-        return keys
-
     def _arrays(self) -> list[str]:
         return [_GENERATED, *[_GIVEN] * (self._first.keys is not None), *_notebook_arrays()]
 
     def _gpus(self) -> list[tuple[str, str]]:
         models = [
-            (f"{model.name.upper()} ({model.arch})", model.name)
-            if model.products
-            else (model.arch, model.name)
-            for model in GPU_MODELS
+            (f"{each.name.upper()} ({each.arch})" if each.products else each.arch, each.name)
+            for each in GPU_MODELS
         ]
         try:
             return [(f"here: {open_cuda(self._first.device).device.name()}", _THIS_GPU), *models]

@@ -1,9 +1,8 @@
 """The tabs about the selected row. Only the one in front is drawn, on a thread of its own."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import ipywidgets as widgets
 
@@ -11,29 +10,27 @@ from workbench.explorer.model.differences import contrast, label, varied
 from workbench.explorer.model.results import Entry, Results
 from workbench.explorer.render import listings, views
 from workbench.explorer.render.markup import note, problem, tag
-from workbench.explorer.widgets.memory import MemoryView
 from workbench.explorer.widgets.pins import Pins
 from workbench.explorer.widgets.surface import Surface, threads_can_draw
 from workbench.policies import PolicyError
 
 _AUTOMATIC, _NOTHING = -1, -2
-
-Publish = Callable[[], None]
+_BESIDE = {"the fastest other row": _AUTOMATIC, "nothing": _NOTHING}
+_TITLES = "Memory", "Chart", "Curves", "PTX", "SASS", "Python"
 
 
 class Details(widgets.VBox):  # type: ignore[misc]
     """It draws its own tabs: on Colab, ipywidgets' Tab shows nothing beside a custom widget."""
 
     def __init__(self, pins: Pins) -> None:
-        self.memory = MemoryView()
         self.beside = widgets.Dropdown(description="beside", layout={"width": "auto"})
         self.beside.style.description_width = "auto"
-        self.pages = {"Memory": self.memory} | {
-            title: Surface() for title in ("Chart", "Curves", "PTX", "SASS", "Python")
-        }
-        first = widgets.VBox([widgets.HBox([self.beside]).add_class("wb-beside"), self.memory])
+        self.pages = {title: Surface() for title in _TITLES}
+        beside = widgets.HBox([self.beside]).add_class("wb-beside")
+        first = widgets.VBox([beside, self.pages["Memory"]])
         self._bodies = self.pages | {"Memory": first, "Pinned": pins}
-        self._tabs, self._front = Surface(self.choose), widgets.VBox().add_class("wb-tab-contents")
+        self._tabs = Surface(on_action=self.choose)
+        self._front = widgets.VBox().add_class("wb-tab-contents")
         super().__init__([self._tabs, self._front])
         self._painter = ThreadPoolExecutor(1, "workbench-details")
         self._lock = threading.RLock()
@@ -46,17 +43,7 @@ class Details(widgets.VBox):  # type: ignore[misc]
         """Brings a tab to the front."""
         with self._lock:
             self._front.children, self._title = [self._bodies[title]], title
-            tabs = [
-                tag(
-                    "button",
-                    each,
-                    role="tab",
-                    aria_selected=str(each == title).lower(),
-                    data_action=each,
-                    data_focus=each,
-                )
-                for each in self._bodies
-            ]
+            tabs = [_tab(each, each == title) for each in self._bodies]
             self._tabs.show(tag("div", tabs, role="tablist", class_="wb-tabs"))
             self._refresh()
 
@@ -69,11 +56,7 @@ class Details(widgets.VBox):  # type: ignore[misc]
                     page.fade()
                 axes = varied(results.entries)
                 rows = [(label(each, axes), index) for index, each in enumerate(results.entries)]
-                self.beside.options = [
-                    ("the fastest other row", _AUTOMATIC),
-                    ("nothing", _NOTHING),
-                    *rows,
-                ]
+                self.beside.options = [*_BESIDE.items(), *rows]
                 self.beside.value = _AUTOMATIC
             self._subject, self.beside.layout.display = (results, selected), None
             self._refresh()
@@ -116,32 +99,35 @@ class Details(widgets.VBox):  # type: ignore[misc]
     def _paint(self, title: str, wanted: Hashable, results: Results, shown: list[Entry]) -> None:
         if self._wanted.get(title) != wanted:
             return
-        page = self.pages[title]
         try:
-            publish = self._prepare(title, results, shown)
+            content = _content(title, results, shown)
         except views.NothingToShowError as error:
-            publish = partial(page.show, note(error))
+            content = note(error)
         except PolicyError as error:
-            publish = partial(page.show, note(f"This row is invalid: {error}."))
+            content = note(f"This row is invalid: {error}.")
         except KeyboardInterrupt:
             del self._wanted[title]  # So that it is drawn when it is next asked for.
             raise
         except Exception as error:  # On this thread, nobody else would see it.
-            publish = partial(page.show, problem(error))
+            content = problem(error)
         with self._lock:
             if self._wanted.get(title) == wanted:
-                publish()
+                self.pages[title].show(content)
 
-    def _prepare(self, title: str, results: Results, shown: list[Entry]) -> Publish:
-        entry, name = shown[0], label(shown[0], varied(results.entries))
-        if title == "Memory":
-            return self.memory.prepare(views.titled_traces(shown, results.entries))
-        if title == "Chart":
-            content = views.speed_chart(shown)
-        elif title == "Curves":
-            content = views.occupancy_chart(entry, name)
-        elif title == "Python":
-            content = tag("pre", listings.python(entry, results.request))
-        else:
-            content = listings.listing(entry, name, is_sass=title == "SASS")
-        return partial(self.pages[title].show, content)
+
+def _tab(title: str, is_selected: bool) -> object:
+    attributes = {"role": "tab", "aria_selected": str(is_selected).lower()}
+    return tag("button", title, **attributes, data_action=title, data_focus=title)
+
+
+def _content(title: str, results: Results, shown: list[Entry]) -> object:
+    entry, axes = shown[0], varied(results.entries)
+    if title == "Memory":
+        return views.memory_picture(shown, axes)
+    if title == "Chart":
+        return views.speed_chart(shown)
+    if title == "Curves":
+        return views.occupancy_chart(entry, label(entry, axes))
+    if title == "Python":
+        return tag("pre", listings.python(entry, results.request))
+    return listings.listing(entry, label(entry, axes), title)

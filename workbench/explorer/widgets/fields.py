@@ -1,4 +1,4 @@
-"""A control for one axis, which either holds a value or varies over several."""
+"""A control for one axis, which either has one value or varies over several."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ class Field(widgets.VBox):  # type: ignore[misc]
         self.name, self.editor = name, editor
         self.vary = widgets.Checkbox(description="vary", indent=False)
         self.vary.tooltip = f"Vary {name}"  # ipywidgets 7 refuses it as an argument.
-        self._changed, self._is_quiet = changed, False
+        self._changed, self._is_muted = changed, False
         heading = [widgets.Label(name), *[self.vary] * can_vary]
         super().__init__(
             [widgets.HBox(heading, layout={"justify_content": "space-between"}), editor]
@@ -34,20 +34,20 @@ class Field(widgets.VBox):  # type: ignore[misc]
         """When the user changes `widget`, lets `adjust` bring the others into line."""
 
         def on_change(_change: object) -> None:
-            if not self._is_quiet:
-                with self.quietly():
+            if not self._is_muted:
+                with self.muted():
                     adjust()
                 self._changed()
 
         widget.observe(on_change, "value")
 
     @contextmanager
-    def quietly(self) -> Iterator[None]:
-        was_quiet, self._is_quiet = self._is_quiet, True
+    def muted(self) -> Iterator[None]:
+        was_muted, self._is_muted = self._is_muted, True
         try:
             yield
         finally:
-            self._is_quiet = was_quiet
+            self._is_muted = was_muted
 
     def enable(self, is_enabled: bool) -> None:
         self.editor.disabled = self.vary.disabled = not is_enabled
@@ -70,7 +70,7 @@ class ChoiceField(Field):
         self, name: str, choices: Sequence[str], chosen: Sequence[str], changed: Callable[[], None]
     ) -> None:
         super().__init__(name, widgets.Dropdown(), changed, can_vary=True)
-        self._choices, self._held = list(dict.fromkeys([*choices, *chosen])), chosen[0]
+        self._choices, self._fixed = list(dict.fromkeys([*choices, *chosen])), chosen[0]
         is_varied = len(chosen) > 1
         self._switches = [
             widgets.ToggleButton(each in chosen or not is_varied, description=each)
@@ -80,44 +80,39 @@ class ChoiceField(Field):
         self.chips.add_class("wb-bar").add_class("wb-chips")
         self._show(is_varied)
         self.react(self.vary, lambda: self._show(self.vary.value))
-        self.react(self.editor, self._hold)
+        self.react(self.editor, self._follow_menu)
         for switch in self._switches:
             self.react(switch)
 
     @property
     def values(self) -> list[str]:
         if not self.vary.value:
-            return [self._held]
+            return [self._fixed]
         return [switch.description for switch in self._switches if switch.value]
 
     def enable(self, is_enabled: bool) -> None:
         super().enable(is_enabled)
         self.chips.layout.display = None if is_enabled and self.vary.value else "none"
 
-    def _hold(self) -> None:
+    def _follow_menu(self) -> None:
         if self.editor.value != _VARIED:
-            self._held = self.editor.value
+            self._fixed = self.editor.value
         self._show(self.editor.value == _VARIED)
 
     def _show(self, is_varied: bool) -> None:
         self.vary.value = is_varied
         self.editor.options = [*self._choices, _VARIED]
-        self.editor.value = _VARIED if is_varied else self._held
+        self.editor.value = _VARIED if is_varied else self._fixed
         self.chips.layout.display = None if is_varied else "none"
 
 
 class NumberField(Field):
-    """Varied if it lists several numbers. Ticking `vary` fills in `suggested`."""
+    """Varied if it lists several numbers. Ticking `vary` fills in a few."""
 
-    def __init__(
-        self,
-        name: str,
-        suggested: Sequence[int],
-        chosen: Sequence[int],
-        changed: Callable[[], None],
-    ) -> None:
+    def __init__(self, name: str, chosen: Sequence[int], changed: Callable[[], None]) -> None:
         super().__init__(name, widgets.Text(continuous_update=False), changed, can_vary=True)
-        self._suggested, self._held = suggested, chosen[0]
+        self._fixed = first = chosen[0]
+        self._suggested = SUGGESTED.get(name, [first + 1, first * 2])
         self._show(chosen)
         self.react(self.vary, self._toggle)
         self.react(self.editor, self._follow_text)
@@ -127,7 +122,7 @@ class NumberField(Field):
         return parse_counts(self.name, self.editor.value)
 
     def _toggle(self) -> None:
-        self._show(sorted({*self._suggested, self._held}) if self.vary.value else [self._held])
+        self._show(sorted({*self._suggested, self._fixed}) if self.vary.value else [self._fixed])
 
     def _follow_text(self) -> None:
         try:
@@ -136,7 +131,7 @@ class NumberField(Field):
             return  # The explorer reads them too, and shows the message.
         self.vary.value = len(values) > 1
         if len(values) == 1:
-            self._held = values[0]
+            self._fixed = values[0]
 
     def _show(self, values: Sequence[int]) -> None:
         self.vary.value = len(values) > 1
@@ -157,11 +152,11 @@ def axis_fields(
         members = type(default) if isinstance(default, Choice) else (False, True)
         choices[name] = members if isinstance(default, Choice | bool) else None
 
-    def field(name: str) -> ChoiceField | NumberField:
+    fields: dict[str, ChoiceField | NumberField] = {}
+    for name, members in choices.items():
         chosen = list(dict.fromkeys(row[name] for row in rows))
-        if choices[name] is None:
-            suggested = SUGGESTED.get(name, [chosen[0] + 1, chosen[0] * 2])
-            return NumberField(name, suggested, chosen, changed)
-        return ChoiceField(name, [*map(str, choices[name])], [*map(str, chosen)], changed)
-
-    return {name: field(name) for name in choices}
+        if members is None:
+            fields[name] = NumberField(name, chosen, changed)
+        else:
+            fields[name] = ChoiceField(name, [*map(str, members)], [*map(str, chosen)], changed)
+    return fields

@@ -4,25 +4,21 @@ import dataclasses
 
 import pandas as pd
 
-from workbench.explorer.model.results import Entry, Results
+from workbench.explorer.model.results import Entry, Results, table_of
 from workbench.explorer.render import tables
 from workbench.explorer.render.markup import note, tag
 from workbench.explorer.widgets.surface import Surface
-from workbench.tables import to_table
 
 
 class Pins(Surface):
     def __init__(self) -> None:
-        super().__init__(self._unpin)
+        super().__init__(on_action=self._unpin)
         self._runs: dict[str, list[Entry]] = {}
         self._draw()
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            name: to_table(entry.row for entry in entries if entry.row)
-            for name, entries in self._runs.items()
-        }
+        return {name: table_of(entries) for name, entries in self._runs.items()}
 
     def add(self, name: str, results: Results) -> None:
         """Keeps the rows as they are now, under a name that no other run has."""
@@ -50,9 +46,5 @@ class Pins(Surface):
         buttons = [
             tag("button", f"{name} ✕", data_action=name, title="Unpin") for name in self._runs
         ]
-        self.show(
-            tag("p", buttons, class_="wb-pins"),
-            tables.bandwidth_table(entries),
-            tables.timing_note(entries),
-            tables.occupancy_table(entries),
-        )
+        compared = tables.bandwidth_table(entries), tables.occupancy_table(entries)
+        self.show(tag("p", buttons, class_="wb-pins"), *compared)

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable
 from importlib.resources import files
-from typing import Any
 
 import anywidget
 import traitlets
 
 from workbench.explorer.render.markup import STYLE, join
+from workbench.explorer.render.memory import MemoryPicture
 
 _FADED = '<div class="wb-faded" inert>'
 
@@ -19,23 +19,25 @@ def threads_can_draw() -> bool:
 
 
 class Surface(anywidget.AnyWidget):
-    """Calls `on_action` with the `data-action` of whatever is clicked."""
+    """A click's `data-action` goes to `on_action`, or to the memory picture that is on show."""
 
     _esm = files(__package__).joinpath("surface.js").read_text("utf-8")
     _css = STYLE
     html = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, on_action: Callable[[str], None] | None = None) -> None:
+    def __init__(self, *children: object, on_action: Callable[[str], None] | None = None) -> None:
         super().__init__()
-
-        def receive(_widget: Any, message: dict[str, str], _buffers: Any) -> None:
-            if on_action:
-                on_action(message["action"])
-
-        self.on_msg(receive)
+        self.on_msg(lambda _, message, __: (on_action or self._click)(message["action"]))
+        self.show(*children)
 
     def show(self, *children: object) -> None:
-        self.html = str(join(children))
+        self._shown, self.html = children, str(join(*children))
+
+    def _click(self, action: str) -> None:
+        match self._shown:
+            case [MemoryPicture() as picture]:
+                picture.click(action)
+                self.show(picture)
 
     def fade(self) -> None:
         """Marks what is on show as about to be replaced."""

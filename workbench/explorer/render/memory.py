@@ -1,16 +1,14 @@
 """The memory view: which thread touches which address, step by step, for kernels side by side."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from markupsafe import Markup
 
-from workbench.explorer.render.markup import counted, note, tag
+from workbench.explorer.render.markup import counted, join, note, tag
 from workbench.explorer.render.memory_pictures import address_map, timeline
-from workbench.explorer.widgets.surface import Surface
 from workbench.policies import WARP_THREADS
 from workbench.trace import Step, Trace, steps
 from workbench.trace.instructions import Operation, Requests
@@ -51,8 +49,8 @@ class _Panel:
         """Goes to the request whose waste is most typical of the step."""
         typical = int(np.abs(step.waste - step.waste.mean()).argmin())
         warps = step.requests["warp"]
-        place = np.count_nonzero(warps[:typical] == warps[typical])
-        self.go_to(self.steps.index(step), int(warps[typical]), int(place))
+        index = np.count_nonzero(warps[:typical] == warps[typical])
+        self.go_to(self.steps.index(step), int(warps[typical]), int(index))
 
     def draw(self, index: int) -> Markup:
         heading = tag("h4", self.title)
@@ -62,12 +60,12 @@ class _Panel:
         def action(step: int, warp: int, request: int = 0) -> str:
             return f"{index} {step} {warp} {request}"
 
-        def stepper(name: str, place: int, count: int, back: str, on: str) -> Markup:
+        def stepper(name: str, position: int, count: int, back: str, on: str) -> Markup:
             buttons = [
                 tag("button", arrow, data_action=to, data_focus=f"{index}{tip}", title=tip)
                 for arrow, to, tip in (("◀", back, f"Previous {name}"), ("▶", on, f"Next {name}"))
             ]
-            return tag("span", buttons, f"{name} {place + 1} of {count}", class_="wb-stepper")
+            return tag("span", buttons, f"{name} {position + 1} of {count}", class_="wb-stepper")
 
         step, requests = self.steps[self.step], self.warp_requests
         by_step = (action(self.step + move, self.warp) for move in (-1, 1))
@@ -89,40 +87,30 @@ class _Panel:
         )
 
 
-class MemoryView(Surface):
-    """Opens on the most wasteful step of any kernel, and on the like step of the others."""
+class MemoryPicture:
+    """Opens on the most wasteful step of any kernel, and on the others' most similar steps.
 
-    def __init__(self) -> None:
-        super().__init__(self._move)
-        self._panels: list[_Panel] = []
+    A step with `kind` in its name, such as "global store", comes before all others.
+    """
 
-    def show(self, *children: object) -> None:
-        self._panels = []
-        super().show(*children)
+    def __init__(self, titles: list[str], traces: list[Trace], kind: str) -> None:
+        titled = zip(titles, traces, strict=True)
+        self._panels = [_Panel(title, trace, steps(trace)[:_MAX_STEPS]) for title, trace in titled]
+        if every_step := [step for panel in self._panels for step in panel.steps]:
+            worst = max(every_step, key=lambda step: (kind in step.name, _severity(step)))
+            for panel in (panel for panel in self._panels if panel.steps):
+                panel.open_on(max(panel.steps, key=partial(_similarity, worst)))
 
-    def prepare(self, traces: list[tuple[str, Trace]], kind: str = "") -> Callable[[], None]:
-        """Does the slow part, and returns what puts these titled traces on show. They open on a
-        step whose name has `kind` in it, such as "global store", if there is one."""
-        panels = [_Panel(title, trace, steps(trace)[:_MAX_STEPS]) for title, trace in traces]
-        if every_step := [step for panel in panels for step in panel.steps]:
-            telling = max(every_step, key=lambda step: (kind in step.name, _interest(step)))
-            for panel in (panel for panel in panels if panel.steps):
-                like = max(panel.steps, key=partial(_likeness, telling))
-                panel.open_on(like)
-        return partial(self._draw, panels)
-
-    def _move(self, action: str) -> None:
-        index, *place = map(int, action.split())
+    def click(self, action: str) -> None:
+        index, *position = map(int, action.split())
         if index < len(self._panels):
-            self._panels[index].go_to(*place)
-            self._draw(self._panels)
+            self._panels[index].go_to(*position)
 
-    def _draw(self, panels: list[_Panel]) -> None:
-        self._panels = panels
-        drawn = [panel.draw(index) for index, panel in enumerate(panels)]
+    def __html__(self) -> Markup:
+        drawn = [panel.draw(index) for index, panel in enumerate(self._panels)]
         legend = [tag("span", tag("i", class_=kind), name) for kind, name in _LEGEND.items()]
-        is_cut = any(len(panel.steps) == _MAX_STEPS for panel in panels)
-        super().show(
+        is_cut = any(len(panel.steps) == _MAX_STEPS for panel in self._panels)
+        return join(
             tag("div", drawn, class_="wb-panels"),
             tag("p", legend, class_="wb-legend"),
             note(
@@ -134,15 +122,15 @@ class MemoryView(Surface):
         )
 
 
-def _interest(step: Step) -> tuple[float, int, bool, bool]:
+def _severity(step: Step) -> tuple[float, int, bool, bool]:
     waste = float(np.sum(step.waste - 1))
     return waste, len(step.requests), step.in_shared, step.operation != Operation.LOAD
 
 
-def _likeness(telling: Step, step: Step) -> tuple[object, ...]:
-    same = (step is telling, step.name == telling.name, step.source == telling.source)
-    near = -abs(len(step.requests) - len(telling.requests))
-    return (*same, step.in_shared == telling.in_shared, near, _interest(step))
+def _similarity(worst: Step, step: Step) -> tuple[object, ...]:
+    same = (step is worst, step.name == worst.name, step.source == worst.source)
+    near = -abs(len(step.requests) - len(worst.requests))
+    return (*same, step.in_shared == worst.in_shared, near, _severity(step))
 
 
 def _cost(request: Requests, step: Step) -> Markup:
