@@ -117,6 +117,7 @@ class SortStrategy(Choice):
     HYBRID = auto()
     BLOCK = auto()
     ALL_PAIRS = auto()
+    AUTO = auto()
 
 
 ONE_TILE_STRATEGIES = (SortStrategy.BLOCK, SortStrategy.ALL_PAIRS)  # A tile holds a whole row.

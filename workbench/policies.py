@@ -68,7 +68,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            object.__setattr__(self, field.name, _parse_field(field, getattr(self, field.name)))
+            object.__setattr__(self, field.name, self._parse(field))
         if problem := next(self._problems(), None):
             raise PolicyError(problem)
 
@@ -90,6 +90,25 @@ class Policy:
         )
         return f"struct {name} {{\n{''.join(members)}}};"
 
+    def _parse(self, field: dataclasses.Field[Any]) -> bool | int | Choice:
+        value = getattr(self, field.name)
+        if isinstance(field.default, Choice):
+            try:
+                return field.default.parse(value)
+            except ValueError as error:
+                raise PolicyError(f"{field.name}: {error}") from None
+        if isinstance(field.default, bool):
+            if value not in (False, True):
+                raise PolicyError(f"{field.name} must be True or False, not {value!r}")
+            return bool(value)
+        allowed = FIELD_RANGES[field.name]
+        if isinstance(value, bool) or value not in allowed:
+            raise PolicyError(
+                f"{field.name} must be a whole number from {allowed[0]} to {allowed[-1]}, "
+                f"not {value!r}"
+            )
+        return int(value)
+
     def _problems(self) -> Iterator[str]:
         for field, value in vars(self).items():
             if value in _NEED_WHOLE_WARPS and self.block_threads % WARP_THREADS:
@@ -107,24 +126,6 @@ class Policy:
                     f"{field} {value} has 16-bit counters, "
                     f"so a tile holds at most 65,535 keys, not {self.tile_items:,}"
                 )
-
-
-def _parse_field(field: dataclasses.Field[Any], value: Any) -> bool | int | Choice:
-    if isinstance(field.default, Choice):
-        try:
-            return field.default.parse(value)
-        except ValueError as error:
-            raise PolicyError(f"{field.name}: {error}") from None
-    if isinstance(field.default, bool):
-        if value not in (False, True):
-            raise PolicyError(f"{field.name} must be True or False, not {value!r}")
-        return bool(value)
-    allowed = FIELD_RANGES[field.name]
-    if isinstance(value, bool) or value not in allowed:
-        raise PolicyError(
-            f"{field.name} must be a whole number from {allowed[0]} to {allowed[-1]}, not {value!r}"
-        )
-    return int(value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,19 +184,32 @@ class DownsweepPolicy(Policy):
             )
 
 
+class _UnlessAuto(int):
+    """A default that gives way to 0 under SortStrategy.AUTO."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class SortPolicy(Policy):
-    """One of the strategies that `sort` chooses between.
+    """How a whole sort runs. `SortPolicy(strategy="AUTO")` is what `sort` does with no policy.
 
     The tile and the rank are those of the passes over memory. BLOCK and ALL_PAIRS make no such
-    pass: their tile must hold a whole row, and they compare rather than rank.
+    pass: their tile must hold a whole row, and they compare rather than rank. Under AUTO a tile's
+    threads and items are by default 0, which leaves them to the sort.
     """
 
-    block_threads: int = 512
-    items_per_thread: int = 24
+    block_threads: int = _UnlessAuto(512)
+    items_per_thread: int = _UnlessAuto(24)
     strategy: SortStrategy = SortStrategy.ONESWEEP
     rank_algorithm: RankAlgorithm = RankAlgorithm.ATOMIC
     scan_algorithm: ScanAlgorithm = ScanAlgorithm.WARP_SCANS
+
+    def _parse(self, field: dataclasses.Field[Any]) -> bool | int | Choice:
+        value = getattr(self, field.name)
+        is_open = isinstance(value, _UnlessAuto) or (value == 0 and not isinstance(value, bool))
+        strategy = super()._parse(self.__dataclass_fields__["strategy"])
+        if is_open and isinstance(field.default, int) and strategy is SortStrategy.AUTO:
+            return 0
+        return super()._parse(field)
 
     def _problems(self) -> Iterator[str]:
         yield from super()._problems()
@@ -227,11 +241,3 @@ class ScanPolicy(Policy):
                 yield f"a scan needs its items in a blocked arrangement, which {algorithm!r} is not"
         if self.carry_algorithm is CarryAlgorithm.LOOK_BACK and self.block_threads < WARP_THREADS:
             yield f"LOOK_BACK needs a whole warp, but block_threads is {self.block_threads}"
-
-
-def check_policy_kind(policy: object, *kinds: type[Policy]) -> None:
-    """For a `policy` argument, which may be None."""
-    if policy is not None and not isinstance(policy, kinds):
-        error = PolicyError if isinstance(policy, Policy) else TypeError
-        wanted = " or a ".join(kind.__name__ for kind in kinds)
-        raise error(f"policy must be a {wanted}, not {type(policy).__name__}")

@@ -7,29 +7,25 @@
 
 constexpr int MAX_AXES = 8;
 
-struct Axis {
-  uint64_t extent;
-  int64_t target_stride, source_stride;  // in bytes
-};
-
+// The fastest axis comes first. Strides are in bytes.
 struct Axes {
-  Axis axes[MAX_AXES];  // the fastest first
-  uint64_t count;
+  uint64_t extents[MAX_AXES];
+  int64_t target_strides[MAX_AXES], source_strides[MAX_AXES];
+  int count;
 };
 
 extern "C" __global__ void copy_strided(char* target, const char* source, uint64_t words,
-                                        const __grid_constant__ Axes layout) {
+                                        const __grid_constant__ Axes axes) {
   const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
   for (uint64_t word = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; word < words;
        word += step) {
     int64_t to = 0, from = 0;
     uint64_t rest = word;
-    for (int i = 0; i < layout.count; ++i) {
-      const Axis& axis = layout.axes[i];
-      const int64_t index = i + 1 < layout.count ? rest % axis.extent : rest;
-      if (i + 1 < layout.count) rest /= axis.extent;
-      to += index * axis.target_stride;
-      from += index * axis.source_stride;
+    for (int i = 0; i < axes.count; ++i) {
+      const int64_t index = i + 1 < axes.count ? rest % axes.extents[i] : rest;
+      if (i + 1 < axes.count) rest /= axes.extents[i];
+      to += index * axes.target_strides[i];
+      from += index * axes.source_strides[i];
     }
     *reinterpret_cast<Word*>(target + to) = *reinterpret_cast<const Word*>(source + from);
   }
@@ -47,9 +43,9 @@ extern "C" __global__ void gather(Word* target, const Word* source, const Index*
 }
 
 // target[row][i] = i
-extern "C" __global__ void number_items(Index* target, uint64_t count, uint64_t length) {
+extern "C" __global__ void number_items(Index* target, uint64_t words, uint64_t length) {
   const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
-  for (uint64_t item = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; item < count;
+  for (uint64_t item = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; item < words;
        item += step) {
     target[item] = item % length;
   }

@@ -11,26 +11,17 @@ struct Arguments {
   size_t offset = 0;
 
   template <typename T>
-  size_t skip() {
-    offset = (offset + alignof(T) - 1) / alignof(T) * alignof(T) + sizeof(T);
-    return offset - sizeof(T);
-  }
-
-  template <typename T>
   T next() {
     alignas(T) char value[sizeof(T)];
-    memcpy(value, bytes + skip<T>(), sizeof(T));
+    offset += -offset % alignof(T);
+    memcpy(value, bytes + offset, sizeof(T));
+    offset += sizeof(T);
     return *reinterpret_cast<T*>(value);
   }
 };
 
 template <auto KERNEL, typename... Parameters>
 const char* enter(const Launch& launch, void (*)(Parameters...)) {
-  Arguments layout{};
-  (layout.skip<Parameters>(), ...);
-  if (layout.offset != launch.argument_bytes)
-    return "the arguments do not fit the kernel's parameters";
-
   // Braces, unlike a call's parentheses, read the arguments from left to right.
   struct Call {
     Call(Parameters... arguments) { KERNEL(arguments...); }

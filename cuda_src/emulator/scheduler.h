@@ -26,9 +26,8 @@ struct Launch {
   dim3 grid, block;
   size_t dynamic_shared_bytes;
   const char* arguments;  // packed with their natural alignment, as for the driver
-  size_t argument_bytes;
-  uint64_t seed;        // decides the order of blocks and of warps
-  bool scramble_lanes;  // and that of a warp's lanes, which otherwise run from 0 to 31
+  uint64_t seed;          // decides the order of blocks and of warps
+  bool scramble_lanes;    // and that of a warp's lanes, which otherwise run from 0 to 31
 };
 
 // Runs `thread_body` as every thread of the grid. `shared_variable` is any one of the kernel's

@@ -1,12 +1,9 @@
 // CUB's device-wide sort and scan behind a C interface, as peers for benchmarks.
 //
-// Needs: Item, and for the sort Value (void for keys alone) and ARGSORT; or else WB_SCAN defined.
+// Needs: Item. For the sort, Value (void for keys alone) and ARGSORT. For the scan, WB_SCAN
+// defined, and Output, Op and EXCLUSIVE.
 // As in CUB, a call with no scratch only says how much it needs. CUB tunes by the width of its
 // item count, so `wide` chooses between int64_t and int.
-
-#include <cub/version.cuh>
-
-extern "C" int cub_version() { return CUB_VERSION; }
 
 extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaError_t(error)); }
 
@@ -14,11 +11,31 @@ extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaErr
 
 #include <cub/device/device_scan.cuh>
 
-extern "C" int run(void* scratch, size_t* bytes, const Item* in, Item* out, void*, void*,
+// CUB accumulates in the type that its operator returns.
+struct Combine {
+  __device__ Output operator()(Output a, Output b) const { return Op{}(a, b); }
+};
+
+template <typename Out, typename Count>
+int scan_into(void* scratch, size_t& bytes, const Item* in, Out* out, Count n,
+              cudaStream_t stream) {
+  // CUB has tunings for its own sum, which another operator would miss.
+  constexpr bool PLAIN_SUM = std::is_same_v<Op, wb::Sum> && std::is_same_v<Item, Out>;
+  using Scan = cub::DeviceScan;
+  if constexpr (PLAIN_SUM && EXCLUSIVE) {
+    return Scan::ExclusiveSum(scratch, bytes, in, out, n, stream);
+  } else if constexpr (PLAIN_SUM) {
+    return Scan::InclusiveSum(scratch, bytes, in, out, n, stream);
+  } else if constexpr (EXCLUSIVE) {
+    return Scan::ExclusiveScan(scratch, bytes, in, out, Combine{}, Op::IDENTITY<Out>, n, stream);
+  } else {
+    return Scan::InclusiveScan(scratch, bytes, in, out, Combine{}, n, stream);
+  }
+}
+
+extern "C" int run(void* scratch, size_t* bytes, const Item* in, Output* out, void*, void*,
                    int64_t count, int wide, cudaStream_t stream) {
-  const auto scan = [&](auto n) {
-    return cub::DeviceScan::InclusiveSum(scratch, *bytes, in, out, n, stream);
-  };
+  const auto scan = [&](auto n) { return scan_into(scratch, *bytes, in, out, n, stream); };
   return wide ? scan(count) : scan(int(count));
 }
 
@@ -40,8 +57,8 @@ int sort(void* scratch, size_t& bytes, const Item* keys_in, Item* keys_out, V* v
     return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys_in, keys_out, count, 0, BITS,
                                           stream);
   } else {
-    if (ARGSORT && scratch) {
-      fill_indices<<<(count + 2047) / 2048, 256, 0, stream>>>(values_in, count);
+    if constexpr (ARGSORT && std::is_integral_v<V>) {
+      if (scratch) fill_indices<<<(count + 2047) / 2048, 256, 0, stream>>>(values_in, count);
     }
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys_in, keys_out, values_in, values_out,
                                            count, 0, BITS, stream);

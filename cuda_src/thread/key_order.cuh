@@ -6,7 +6,7 @@
 namespace wb {
 
 // Key is the unsigned type of the key's size. Signedness, direction and the place of NaN or NaT
-// are run-time values, so one kernel serves them all; workbench/sort/order.py works them out.
+// are run-time values, so one kernel serves them all; operations/sort/order.py works them out.
 //
 // A float's two zeros share a word, which leaves the low bits of round numbers alike for both
 // signs. With TIES so do all NaNs, all true bools, or keys that agree in the bits being sorted.

@@ -1,15 +1,14 @@
 """The benchmark's inputs, its check of a sort, and its command."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from workbench.bench.chart import draw
-from workbench.bench.device import is_sorted
-from workbench.bench.operations import OPERATIONS
-from workbench.bench.results import Result, summary, to_table
+from workbench.bench.summary import summary
 from workbench.cli import main
 from workbench.subjects.inputs import generate
+from workbench.subjects.sort_check import is_sorted
+from workbench.tables import read_csv, to_table
 
 
 def drawn(backend, distribution, dtype, size=20_000):
@@ -56,16 +55,18 @@ def test_the_check_tells_right_from_wrong(backend, keys_out, indices, right):
     with backend.queue() as queue:
         arrays = ([2, np.nan, 1, 2], "f4"), (keys_out, "f4"), (indices, "u8")
         addresses = [queue.to_device(np.array(*array)) if array[0] else 0 for array in arrays]
-        assert is_sorted(queue, OPERATIONS["float32_argsort"], 4, *addresses) == right
+        named = dict(zip(("input", "sorted", "indices"), addresses, strict=True))
+        assert is_sorted(queue, np.dtype("f4"), 8, 4, **named) == right
 
 
 def test_the_summary_and_the_chart_show_losses_too():
-    cells = ("uniform", 8.0), ("equal", 1.0)
+    cell = {"suite": "sort", "primitive": "sort", "dtype": "uint32", "size": 4096, "gpu": "GPU"}
     table = to_table(
-        [Result("sort", "uint32_keys", name, 4096, 2.0, "CUB", ms, 0.25) for name, ms in cells]
+        cell | {"distribution": name, "cub_version": "CUB", "speedup_over_cub": speedup}
+        for name, speedup in (("uniform", 4.0), ("equal", 0.5))
     )
     assert "geometric mean 1.41, worst 0.50" in summary(table)
-    (panel,) = draw(table.assign(gpu="GPU")).axes
+    (panel,) = draw(table).axes
     assert [text.get_text() for text in panel.texts] == ["4.00", "0.50"]
 
 
@@ -78,6 +79,7 @@ def test_the_summary_and_the_chart_show_losses_too():
     ],
 )
 def test_mistakes_are_refused_before_anything_runs(options, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("WORKBENCH_CUB", "")  # The command sets it.
     monkeypatch.chdir(tmp_path)
     assert main(["bench", *options]) == 2
     assert message.format(here=tmp_path.resolve()) in capsys.readouterr().err
@@ -87,6 +89,6 @@ def test_mistakes_are_refused_before_anything_runs(options, message, tmp_path, m
 def test_the_command(tmp_path):
     options = "--suite sort scan --operation uint32_keys --size 2^12 100000 --input uniform zipf"
     assert main(["bench", *options.split(), "--csv", str(tmp_path / "bench.csv")]) == 0
-    table = pd.read_csv(tmp_path / "bench.csv")
+    table = read_csv(tmp_path / "bench.csv")
     assert table["suite"].tolist() == ["sort"] * 4 + ["scan"] * 2
-    assert table["speedup"].tolist() == pytest.approx(table["peer_ms"] / table["ms"], 0.01)
+    assert list(table.speedup_over_cub) == pytest.approx(list(table.cub_time_ms / table.time_ms))

@@ -7,20 +7,20 @@ import argparse
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
-from exercises import exercises
+from exercises import AUTO, exercises
 
 import workbench as wb
 from workbench.hardware import GpuModel, gpu_model
+from workbench.operations import Item
+from workbench.operations.scan import InclusiveScan
+from workbench.operations.sort.job import SortProblem
+from workbench.operations.sort.plan import plan_sort
 from workbench.runtime import CompileError, Program
 from workbench.runtime.nvcc import compile_offline
-from workbench.scan.job import ScanProblem, plan_scan
-from workbench.sort.job import SortProblem
-from workbench.sort.plan import plan_sort
-from workbench.subjects.jobs import AbsentGpu
 
-SM_COUNT = 100
 SHAPES = (1, 4000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
 # Only CUDA 12 compiles for these. Before sm_70 a block has at most 48 KB.
 BEFORE_TURING = {
@@ -33,10 +33,10 @@ def default_jobs(gpu):
     """The narrowest items that get every strategy, and the widest, which take the most room."""
     for dtype, value_bytes in ("u4", 0), ("f8", 8):
         for rows, length in SHAPES:
-            job = plan_sort(gpu, SortProblem(np.dtype(dtype), length, rows, value_bytes))
+            job = plan_sort(gpu, SortProblem(np.dtype(dtype), length, rows, value_bytes), AUTO)
             yield f"default sort of {rows}x{length} {dtype}: {job.policy.strategy}", job
-        problem = ScanProblem(np.dtype(dtype), np.dtype(dtype), 2**28)
-        yield f"default scan of {dtype}", plan_scan(gpu, problem)
+        scan = InclusiveScan(inputs=(Item(np.dtype(dtype)),), length=2**28, result_dtype=dtype)
+        yield f"default scan of {dtype}", scan.plan(gpu, scan.default_policy())
 
 
 def supporting_programs():
@@ -65,7 +65,7 @@ def check(model, name, program, job=None):
             shared_bytes=main.shared_bytes,
             gpu=model,
         )
-        fits = fits and resident.blocks_per_sm > 0 and set(job.signatures) <= set(kernels)
+        fits = fits and resident.blocks_per_sm > 0
     if job or not fits:
         print(f"{'' if fits else 'FAILED: '}{model.arch}: {name}: {main if job else kernels}")
     return fits
@@ -79,10 +79,10 @@ def main():
     builds = []
     for number, name in enumerate(args.gpus):
         model = BEFORE_TURING.get(name) or gpu_model(name)
-        gpu = AbsentGpu(model, SM_COUNT)
-        jobs = dict(default_jobs(gpu))
+        gpu = SimpleNamespace(name="absent", model=model)
+        jobs = dict(default_jobs(model))
         strategies = {getattr(job.policy, "strategy", None) for job in jobs.values()}
-        if missing := set(wb.SortStrategy) - strategies:
+        if missing := set(wb.SortStrategy) - strategies - {AUTO.strategy}:
             return f"on {model.arch} no shape gets the strategies {missing}"
         own = [(model, name, job.program, job) for name, job in jobs.items()]
         # The default sorts have the strategies' kernels already, and those take the longest.

@@ -19,15 +19,17 @@ import workbench as wb
 from workbench.algorithms import Choice
 from workbench.bench.hostile import HostileKeys
 from workbench.hardware import gpu_model
+from workbench.operations import Item
+from workbench.operations.scan import InclusiveScan
+from workbench.operations.sort import defaults
+from workbench.operations.sort.hybrid import HybridJob
+from workbench.operations.sort.job import SortArrays, SortProblem
+from workbench.operations.sort.plan import plan_sort
 from workbench.runtime import Program
-from workbench.scan.job import ScanProblem, plan_scan
-from workbench.sort import tuning
-from workbench.sort.hybrid import HybridJob
-from workbench.sort.job import SortArrays, SortProblem
-from workbench.sort.plan import plan_sort
 from workbench.subjects import PRIMITIVES, Input, Workload
+from workbench.subjects.operations import OperationSubject
 
-WHOLE_JOBS = ("sort", "scan", "downsweep")
+AUTO = wb.SortPolicy(strategy="AUTO")
 
 
 class Exercise(NamedTuple):
@@ -80,7 +82,7 @@ def _tile_primitives(backend):
             primitive.trial(queue, policy, Input(queue, workload)).verify()
 
     for name, primitive in PRIMITIVES.items():
-        if name not in WHOLE_JOBS:
+        if not isinstance(primitive, OperationSubject):
             for policy in covering(primitive.policy(block_threads=96, items_per_thread=4)):
                 program = primitive.build(policy, workload, gpu_model("h100")).program
                 yield Exercise(_name(name, policy=policy), program, partial(run, primitive, policy))
@@ -90,32 +92,35 @@ def _scans(backend):
     policies = [None, *covering(wb.ScanPolicy(block_threads=96, items_per_thread=4))]
     for policy, dtype in zip(policies, itertools.cycle(map(np.dtype, ["i4", "i8", "u2"]))):
         count = 40_001 if policy is None else 5001
-        job = plan_scan(backend, ScanProblem(dtype, dtype, count), policy)
-        yield Exercise(_name("scan", dtype, policy=job.policy), job.program, partial(_scan, job))
+        yield _scan_exercise(backend, policy, dtype, count)
     for dtype in map(np.dtype, ["i4", "i8", "u2"]):  # C++ multiplies the last as an int.
-        job = plan_scan(backend, ScanProblem(dtype, dtype, 5001, op="product"), policies[1])
-        yield Exercise(f"scan product {dtype}", job.program, partial(_scan, job, np.cumprod))
+        yield _scan_exercise(backend, policies[1], dtype, 5001, "product")
 
 
-def _scan(job, reference=np.cumsum):
-    """The values overflow at once, and are odd, so that their product never becomes zero."""
-    problem = job.problem
-    values = np.random.default_rng(0).integers(0, 2**63, problem.count).astype(problem.dtype) | 1
-    with job.backend.queue() as queue:
-        target = queue.allocate(values.nbytes)
-        job.enqueue(queue, queue.to_device(values), target, queue.allocate(job.scratch_bytes))
-        result = queue.to_host(target, values.shape, values.dtype)
-    assert_array_equal(result, reference(values, dtype=values.dtype))
+def _scan_exercise(backend, policy, dtype, count, op="sum"):
+    scan = InclusiveScan(inputs=(Item(dtype),), length=count, result_dtype=dtype, op=op)
+    job = scan.plan(backend.model, policy or scan.default_policy())
+
+    def run():
+        """The values overflow at once, and are odd, so that their product never becomes zero."""
+        values = np.random.default_rng(0).integers(0, 2**63, count).astype(dtype) | 1
+        with backend.queue() as queue:
+            scratch, target = map(queue.allocate, (job.load(backend).scratch_bytes, values.nbytes))
+            job.enqueue(queue, scratch, queue.to_device(values), target)
+            result = queue.to_host(target, count, dtype)
+        assert_array_equal(result, (np.cumsum if op == "sum" else np.cumprod)(values, dtype=dtype))
+
+    return Exercise(_name("scan", op, dtype, policy=job.policy), job.program, run)
 
 
 def _sort_exercise(backend, policy, dtype, kind, length, rows=1, *, inputs=None):
     problem = SortProblem(
         np.dtype(dtype), length, rows, 4 * (kind == "pairs"), 8 * (kind == "argsort")
     )
-    job = plan_sort(backend, problem, policy)
+    job = plan_sort(backend.model, problem, policy or AUTO)
     family = "downsweep" if isinstance(policy, wb.DownsweepPolicy) else "sort"
     name = _name(family, kind, problem.dtype, f"{rows}x{length}", policy=job.policy)
-    return Exercise(name, job.program, partial(_sort, job, inputs or _INPUTS))
+    return Exercise(name, job.program, partial(_sort, backend, job, inputs or _INPUTS))
 
 
 def _large_sorts(backend):
@@ -128,17 +133,17 @@ def _large_sorts(backend):
 def _misled_hybrid(backend, policy):
     """Free to choose, as the default is, so that its census turns it back."""
     problem = SortProblem(np.dtype("u4"), 24_001, value_bytes=4)
-    job = HybridJob(backend, problem, policy, policy, forced=False)
-    hostile = HostileKeys(problem.dtype, problem.length, tuning.buckets(backend, problem))
+    job = HybridJob(backend.model, problem, policy, policy, forced=False)
+    hostile = HostileKeys(problem.dtype, problem.length, defaults.buckets(backend.model, problem))
     make = hostile.makers()["hidden_giant_bucket"]
     inputs = [lambda rng, shape: make().reshape(shape)] * 2
-    return Exercise("sort pairs misled hybrid", job.program, partial(_sort, job, inputs))
+    return Exercise("sort pairs misled hybrid", job.program, partial(_sort, backend, job, inputs))
 
 
 def _sorts(backend):
     exercise = partial(_sort_exercise, backend)
     small = wb.SortPolicy(block_threads=96, items_per_thread=7)
-    for strategy in wb.SortStrategy:
+    for strategy in (each for each in wb.SortStrategy if each is not AUTO.strategy):
         policy = dataclasses.replace(small, strategy=strategy)
         length, rows = {"HYBRID": (24_001, 1), "ONESWEEP": (3001, 2)}.get(strategy.name, (301, 3))
         for dtype, kind in ("u4", "keys"), ("f8", "argsort"), ("i4", "pairs"):
@@ -180,14 +185,14 @@ def _falling(rng, shape):
 _INPUTS = [_even, _bunched, _skewed, _clustered, _falling, partial(_bunched, share=0.8)]
 
 
-def _sort(job, inputs):
+def _sort(backend, job, inputs):
     """Every array is an allocation of its own, so that a sanitizer knows where each one ends."""
-    problem, rng = job.problem, np.random.default_rng(0)
+    problem, rng = job.load(backend).problem, np.random.default_rng(0)
     shape = problem.rows, problem.length
     places = np.broadcast_to(np.arange(problem.length, dtype=np.int32), shape)
-    for draw, in_place in zip(inputs, itertools.cycle([False, True])):
+    for draw, in_place in zip(inputs, itertools.cycle([False, all(job.in_place)])):
         keys = draw(rng, shape).astype(problem.dtype)
-        with job.backend.queue() as queue:
+        with backend.queue() as queue:
             keys_in, keys_out, values_in, values_out = queue.to_device(keys), 0, 0, 0
             if problem.index_bytes:
                 values_out = queue.allocate(keys.size * problem.index_bytes)
@@ -197,7 +202,7 @@ def _sort(job, inputs):
                 values_in = queue.to_device(places)
                 values_out = values_in if in_place else queue.allocate(places.nbytes)
             arrays = SortArrays(keys_in, keys_out, values_in, values_out)
-            job.enqueue(queue, arrays, queue.allocate(job.scratch_bytes))
+            job.sort(queue, queue.allocate(job.scratch_bytes), arrays)
             if keys_out:
                 assert_array_equal(queue.to_host(keys_out, shape, keys.dtype), np.sort(keys))
             if values_out:

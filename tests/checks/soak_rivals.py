@@ -21,14 +21,14 @@ def new_stream(gpu):
 
 
 def program(gpu):
-    source = Program.from_header("occupy.cuh", SHARED_BYTES=gpu.max_shared_bytes).source
+    source = Program.from_header("occupy.cuh", SHARED_BYTES=gpu.model.max_shared_bytes).source
     return Program(source, (Path(__file__).parent,))
 
 
 class Rivals:
     def __init__(self, gpu):
         self._gpu = gpu
-        self._kernel = gpu.kernel(program(gpu), "occupy", "PQ")
+        self._kernel = gpu.kernel(program(gpu), "occupy")
         self._streams = new_stream(gpu), new_stream(gpu)
 
     @contextmanager
@@ -42,7 +42,7 @@ class Rivals:
                 siege = queue.to_device(np.zeros(3, np.uint32))
                 while not done.is_set():
                     for _ in range(20):
-                        blocks = int(rng.integers(1, self._gpu.sm_count))
+                        blocks = int(rng.integers(1, self._gpu.model.sm_count))
                         queue.launch(self._kernel, blocks, 1, siege, int(rng.integers(10**6)))
                     queue.synchronize()
 
@@ -58,7 +58,7 @@ class Rivals:
     @contextmanager
     def besieging(self):
         """Holds all but FREE_SMS until the end. Work that needs more blocks resident cannot end."""
-        blocks = self._gpu.sm_count - FREE_SMS
+        blocks = self._gpu.model.sm_count - FREE_SMS
         holding, watching = map(self._gpu.queue, self._streams)
         with watching, holding:
             siege = watching.to_device(np.zeros(3, np.uint32))

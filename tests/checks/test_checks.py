@@ -6,7 +6,7 @@ from exercises import exercises
 from sanitize_emulator import watched
 from watchful_emulators import HazardEmulator
 
-from workbench.algorithms import Choice
+from workbench.algorithms import Choice, SortStrategy
 from workbench.policies import cpp_constant
 from workbench.runtime import DeviceError
 
@@ -14,7 +14,7 @@ from workbench.runtime import DeviceError
 def test_every_enumerator_has_an_exercise():
     sources = "".join(each.program.source for each in exercises(HazardEmulator()))
     members = [member for kind in Choice.__subclasses__() for member in kind]
-    assert members
+    members.remove(SortStrategy.AUTO)  # It is always compiled as one of the others.
     assert [each for each in members if cpp_constant("", each).split("=")[1] not in sources] == []
 
 

@@ -70,7 +70,7 @@ def test_cubs_counterpart_compiles_with_the_rows_own_tile(name, fields):
     tile = {"block_threads": 128, "items_per_thread": 8}
     (configuration,) = configurations(name, dtype="uint64", **tile, **fields)
     policy = configuration.policy()
-    peer, _ = counterpart(configuration.primitive, policy)
+    peer, _ = counterpart(configuration.primitive, policy, configuration.workload)
     resources = peer.resources(peer.build(policy, configuration.workload, gpu), gpu)
     assert 128 * 8 * 8 <= resources.shared_bytes < 2 * 128 * 8 * 8
 
@@ -87,7 +87,7 @@ def test_a_subclass_is_its_base_to_cub(base):
 
 def cubs_build(name, policy, dtype="uint32"):
     (configuration,) = configurations(name, dtype=dtype, **vars(policy))
-    peer, _ = counterpart(configuration.primitive, policy)
+    peer, _ = counterpart(configuration.primitive, policy, configuration.workload)
     return peer, peer.build(policy, configuration.workload, gpu_model("h100"))
 
 
@@ -95,7 +95,8 @@ def test_a_subclass_has_the_peer_of_its_base():
     class Mine(wb.DownsweepPolicy):
         pass
 
-    assert cubs_build("downsweep", Mine())[1] == cubs_build("downsweep", wb.DownsweepPolicy())[1]
+    mine, base = (cubs_build("downsweep", kind())[1] for kind in (Mine, wb.DownsweepPolicy))
+    assert (mine.program, mine.kernel) == (base.program, base.kernel)
 
 
 ANY = {"rank_algorithm": "MATCH_EARLY_COUNTS_ANY"}
@@ -139,7 +140,8 @@ def test_another_cub_is_used_and_an_edit_to_it_is_seen(tmp_path, monkeypatch):
         assert cub_version() == version
 
 
-def test_the_benchmark_s_peer_is_built_again_after_an_edit_to_cub(tmp_path):
+def test_the_benchmark_s_peer_is_built_again_after_an_edit_to_cub(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CUB", str(tmp_path))
     (folder := tmp_path / "cub").mkdir()
     (folder / "version.cuh").touch()
     program = Program(
@@ -148,4 +150,4 @@ def test_the_benchmark_s_peer_is_built_again_after_an_edit_to_cub(tmp_path):
     )
     for edit in 1, 2:
         (folder / "edited.cuh").write_text(f"#define EDIT {edit}")
-        assert CubPeer(program, "sm_90", tmp_path).version == f"0.0.{edit}"
+        assert CubPeer(program, "sm_90")._library.cub_version() == edit

@@ -80,7 +80,7 @@ class Suite:
 
     def run(self, backend, case, source, shape, dtype, *, blocks=1, count=0, offset=0):
         """The case's output. With `offset`, both buffers start that many bytes off alignment."""
-        kernel = backend.kernel(self.program, self.name(case), "PPi")
+        kernel = backend.kernel(self.program, self.name(case))
         nbytes = math.prod(shape) * np.dtype(dtype).itemsize
         with backend.queue() as queue:
             input_at = queue.allocate(offset + source.nbytes) + offset

@@ -100,7 +100,7 @@ def example(language):
 
 def test_the_manuals_kernel(backend, rng):
     values = rng.integers(-99, 99, 1000, dtype=np.int32)
-    kernel = backend.kernel(Program(example("cuda")), "tile_sums", "PPi")
+    kernel = backend.kernel(Program(example("cuda")), "tile_sums")
     with backend.queue() as queue:
         sums = queue.allocate(values.nbytes)
         queue.launch(kernel, 2, 128, queue.to_device(values), sums, values.size)

@@ -8,7 +8,7 @@ import pytest
 from example_runner import EXAMPLE, ROOT, run_examples, shorten
 
 import workbench as wb
-from workbench.sort import tuned
+from workbench.operations import saved
 
 PAGES = {
     page.name: examples
@@ -28,7 +28,7 @@ def names(tmp_path, monkeypatch, rng):
         shutil.copy("data/h100_downsweep.csv", name)
     keys = rng.integers(0, 2**32, 100_000, dtype=np.uint32)
     yield {"np": np, "wb": wb, "keys": keys, "table": wb.read_csv("out.csv")}
-    tuned.clear()
+    saved.clear()
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -16,7 +16,7 @@ def answer(backend_name):
     backend = open_backend(backend_name)
     with backend.queue() as queue:
         output = queue.allocate(4)
-        queue.launch(backend.kernel(ANSWER, "answer", "P"), 1, 1, output)
+        queue.launch(backend.kernel(ANSWER, "answer"), 1, 1, output)
         return int(queue.to_host(output, 1, np.int32)[0])
 
 

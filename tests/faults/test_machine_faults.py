@@ -13,9 +13,13 @@ pycuda, bindings = MagicMock(), MagicMock()
 pycuda.driver.Error = type("Error", (Exception,), {})
 pycuda.driver.get_driver_version.return_value = 99_000
 pycuda.driver.Device().compute_capability.return_value = 9, 0
-bindings.driver.cuMemPoolCreate.return_value = 0, 0
-bindings.driver.cuMemPoolSetAttribute.return_value = (0,)
-sys.modules |= {"pycuda": pycuda, "pycuda.driver": pycuda.driver, "pycuda.compiler": pycuda}
+pycuda.driver.Device().get_attribute.return_value = 64
+bindings.driver.cuCtxGetId.return_value = 0, 1
+for call in "cuMemPoolCreate", "cuCtxGetCurrent", "cuDeviceTotalMem":
+    getattr(bindings.driver, call).return_value = 0, 0
+for call in "cuMemPoolSetAttribute", "cuCtxSetCurrent", "cuCtxPushCurrent":
+    getattr(bindings.driver, call).return_value = (0,)
+sys.modules |= {"pycuda": pycuda, "pycuda.driver": pycuda.driver}
 sys.modules["cuda.bindings"] = bindings
 """
 SORT = """
@@ -79,9 +83,9 @@ def test_threads_that_need_one_program_load_it_once():
     script = """
 import time
 from concurrent.futures import ThreadPoolExecutor
-pycuda.compiler.SourceModule.side_effect = lambda *_, **__: time.sleep(0.1)
-list(ThreadPoolExecutor(4).map(open_backend("cuda")._module, [ANSWER] * 4))
-print(pycuda.compiler.SourceModule.call_count)
+bindings.driver.cuModuleLoadData.side_effect = lambda _: (0, time.sleep(0.1))
+list(ThreadPoolExecutor(4).map(open_backend("cuda").load, [ANSWER] * 4))
+print(bindings.driver.cuModuleLoadData.call_count)
 """
     assert output_of(MOCK_DRIVER + script) == "1"
 
@@ -93,7 +97,7 @@ def use():
     import workbench as wb
     calls = len(pycuda.mock_calls + bindings.mock_calls)
     wb.release_memory()
-    for call in gpu.queue, lambda: gpu.kernel(ANSWER, "answer", "P"):
+    for call in gpu.queue, lambda: gpu.kernel(ANSWER, "answer"):
         try:
             call()
         except RuntimeError as error:

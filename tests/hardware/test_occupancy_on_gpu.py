@@ -24,9 +24,9 @@ def test_the_kernels_take_a_spread_of_resources():
 @pytest.mark.gpu
 def test_offline_resources_are_those_of_the_loaded_kernels():
     gpu = open_cuda()
-    offline = compile_offline(KERNELS, gpu.arch).resources
+    offline = compile_offline(KERNELS, gpu.model.arch).resources
     assert len(offline) == 7
-    assert {name: gpu.kernel(KERNELS, name, "P").resources for name in offline} == offline
+    assert {name: gpu.kernel(KERNELS, name).resources for name in offline} == offline
 
 
 @pytest.mark.gpu
@@ -35,7 +35,7 @@ def test_the_model_has_the_devices_limits():
 
     gpu = open_cuda()
     model = gpu_model(gpu.device.compute_capability())
-    assert (model.arch, model.max_shared_bytes) == (gpu.arch, gpu.max_shared_bytes)
+    assert (model.arch, model.max_shared_bytes) == (gpu.model.arch, gpu.model.max_shared_bytes)
     for name, ours in {
         "MAX_THREADS_PER_MULTIPROCESSOR": model.warps_per_sm * 32,
         "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": model.shared_bytes_per_sm,
@@ -49,7 +49,7 @@ def test_occupancy_agrees_with_the_driver(rng):
     from workbench.runtime.driver import checked, cu
 
     gpu = open_cuda()
-    compiled = compile_offline(KERNELS, gpu.arch)
+    compiled = compile_offline(KERNELS, gpu.model.arch)
     attribute = cu.CUfunction_attribute
     block_sizes = [*range(32, 1025, 32), 1, 45, 1000]
     with gpu.activated():
@@ -59,7 +59,7 @@ def test_occupancy_agrees_with_the_driver(rng):
             static = checked(
                 cu.cuFuncGetAttribute(attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
             )
-            most = gpu.max_shared_bytes - static
+            most = gpu.model.max_shared_bytes - static
             limit = attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             checked(cu.cuFuncSetAttribute(function, limit, most))
             amounts = [0, most, *(most // rng.uniform(1, 32, 20)).astype(int).tolist()]
@@ -68,7 +68,7 @@ def test_occupancy_agrees_with_the_driver(rng):
                     threads=threads,
                     registers=resources.registers,
                     shared_bytes=static + dynamic,
-                    gpu=gpu.arch,
+                    gpu=gpu.model.arch,
                 )
                 drivers = cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, dynamic)
                 assert ours.blocks_per_sm == checked(drivers), (name, threads, dynamic)

@@ -30,8 +30,10 @@ def test_a_name_takes_the_calls_that_it_took(line):
     defaults = dict(zip(reversed(only + either), reversed(old.defaults), strict=False))
     defaults |= {k: v for k, v in zip(keywords, old.kw_defaults, strict=True) if v}
 
-    by_place = new.bind_partial(*only, *either).arguments
-    assert [by_place.get(each) for each in either] == either
+    # A name that went by place or keyword may now be two parameters, as `tune`'s first is.
+    for place, given in new.bind_partial(*only, *either).arguments.items():
+        is_split = new.parameters[place].kind is inspect.Parameter.POSITIONAL_ONLY
+        assert given == place or (is_split and (given in only or given in new.parameters))
     new.bind(*only, **dict.fromkeys(either + keywords + ["any_axis"] * bool(old.kwarg)))
     required = [each for each in either + keywords if each not in defaults]
     new.bind(*(each for each in only if each not in defaults), **dict.fromkeys(required))

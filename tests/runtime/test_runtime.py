@@ -23,7 +23,7 @@ KERNELS = Program("#include <runtime_kernels.cuh>\n", (HERE,))
 
 
 def run(backend, name, threads=1, index=0, program=KERNELS):
-    kernel = backend.kernel(program, name, "Pi")
+    kernel = backend.kernel(program, name)
     with backend.queue() as queue:
         output = queue.allocate(256)
         queue.launch(kernel, 1, threads, output, index)
@@ -33,7 +33,7 @@ def run(backend, name, threads=1, index=0, program=KERNELS):
 def test_grids_and_blocks_of_three_dimensions(backend):
     places = np.indices((2, 3, 4, 3, 2, 7))
     expected = 9_000_000 + np.tensordot(10 ** np.arange(5, -1, -1), places, 1)
-    kernel = backend.kernel(KERNELS, "coordinates", "Pq")
+    kernel = backend.kernel(KERNELS, "coordinates")
     with backend.queue() as queue:
         output = queue.allocate(4 * expected.size)
         queue.launch(kernel, (4, 3, 2), (7, 2, 3), output, 9_000_000 << 32)
@@ -56,7 +56,7 @@ def test_upload_fill_copy_and_download(backend, rng, size):
 def test_dynamic_shared_memory_past_48_kb_from_several_threads(backend):
     def reverse(first):
         items = np.arange(first, first + 15000, dtype=np.int32)
-        kernel = backend.kernel(KERNELS, "reverse", "P")
+        kernel = backend.kernel(KERNELS, "reverse")
         with backend.queue() as queue:
             address = queue.to_device(items)
             queue.launch(kernel, 1, 96, address)
@@ -68,12 +68,12 @@ def test_dynamic_shared_memory_past_48_kb_from_several_threads(backend):
 
 def test_too_much_shared_memory_is_refused(backend):
     with pytest.raises(PolicyError, match="300,000 bytes of shared memory"):
-        backend.kernel(KERNELS, "greedy", "")
+        backend.kernel(KERNELS, "greedy")
 
 
 def test_an_unknown_kernel_is_named(backend):
     with pytest.raises(CompileError, match="named 'missing'"):
-        backend.kernel(KERNELS, "missing", "")
+        backend.kernel(KERNELS, "missing")
 
 
 def test_a_compile_error_carries_the_compilers_message(backend):
@@ -160,9 +160,19 @@ def test_the_emulator_reports_a_fault_and_goes_on(name, index, reason):
     assert run(Emulator(), "write_at", index=63)[63] == 1
 
 
-def test_the_emulator_refuses_arguments_that_do_not_fit():
-    with pytest.raises(DeviceError, match="do not fit"):
-        run(Emulator(), "coordinates")
+@pytest.mark.parametrize(
+    ("positional", "named", "message"),
+    [
+        ([0], {}, r"takes 2 arguments \(output, base\), not 1"),
+        ([0, np.int32(1)], {}, "base of coordinates is int64, but its argument is int32"),
+        ([], {"output": 0}, "do not fit coordinates: 'base'"),
+        ([], {"output": 0, "bias": 0}, "do not fit coordinates: 'base'"),
+        ([], {"output": 0, "base": 2**63}, "do not fit coordinates"),
+    ],
+)
+def test_arguments_that_do_not_fit_are_named(backend, positional, named, message):
+    with backend.queue() as queue, pytest.raises(TypeError, match=message):
+        queue.launch(backend.kernel(KERNELS, "coordinates"), 1, 1, *positional, **named)
 
 
 def test_a_missing_barrier_gives_a_wrong_result_in_the_emulator():

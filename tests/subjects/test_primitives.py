@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.hardware import gpu_model
 from workbench.measure import configurations
+from workbench.operations.sort.job import SortProblem
+from workbench.operations.sort.plan import plan_sort
 from workbench.runtime import Program
-from workbench.sort.job import SortProblem
-from workbench.sort.plan import plan_sort
 from workbench.subjects import PRIMITIVES, Input, Workload, WrongAnswerError
 from workbench.subjects.verification import require_same
 
@@ -84,6 +83,6 @@ def test_comparison_takes_nan_for_nan_but_for_nothing_else():
 def test_a_row_is_built_from_the_program_that_sort_runs_under_its_policy(backend, name):
     (configuration,) = configurations(name, dtype="float32", size=100_000, **TILE)
     policy = wb.policy_from_row(configuration.cells)
-    job = plan_sort(backend, SortProblem(np.dtype("float32"), 100_000), policy)
-    build = configuration.build(gpu_model(getattr(backend, "arch", "h100")))
+    job = plan_sort(backend.model, SortProblem(np.dtype("float32"), 100_000), policy)
+    build = configuration.build(backend.model)
     assert (build.program, build.kernel) == (job.program, job.main_kernel)

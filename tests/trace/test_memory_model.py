@@ -16,7 +16,7 @@ PATTERNS = Program("#include <patterns.cuh>\n", (Path(__file__).parent,))
 def run(name, *numbers, values=None, blocks=1, block=32):
     values = np.arange(4096, dtype=np.int32) if values is None else np.asarray(values, np.int32)
     emulator = TracingEmulator()
-    kernel = emulator.kernel(PATTERNS, name, "PP" + "i" * len(numbers))
+    kernel = emulator.kernel(PATTERNS, name)
     with emulator.queue() as queue:
         output = queue.allocate(4096)
         queue.launch(kernel, blocks, block, queue.to_device(values), output, *numbers)
@@ -111,7 +111,7 @@ def test_columns_need_a_kernel_that_ran():
 
 def test_the_busiest_launch_stands_for_a_kernel():
     emulator = TracingEmulator()
-    kernel = emulator.kernel(PATTERNS, "strided", "PPii")
+    kernel = emulator.kernel(PATTERNS, "strided")
     with emulator.queue() as queue:
         for blocks, stride in [(1, 1), (2, 2), (1, 16)]:
             queue.launch(kernel, blocks, 32, queue.allocate(4096), queue.allocate(4096), stride, 0)

@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import re
 import threading
 from collections import Counter
@@ -10,33 +11,35 @@ import pytest
 import workbench as wb
 from workbench.cli import main
 from workbench.hardware import gpu_model
+from workbench.measure import Configuration
+from workbench.operations import Item, saved
+from workbench.operations.scan import InclusiveScan
+from workbench.operations.sort import Argsort, Sort, SortPairs
 from workbench.paths import DATA
 from workbench.runtime import open_backend, open_cuda
-from workbench.sort import tuned
-from workbench.sort.job import SortProblem
-from workbench.subjects import Workload
-from workbench.subjects.sort import UntunedSort
-from workbench.tuning.search import Outcome, Search
+from workbench.tuning.search import Outcome, Search, baseline
 from workbench.tuning.space import is_promising
 
 H100 = gpu_model("h100")
-WORKLOAD = Workload(np.dtype("uint32"), 2**22)
-DEFAULT = UntunedSort(H100, 132).policy_for(WORKLOAD)
+BASELINE = baseline("sort", None, size=2**22)
+DEFAULT = wb.SortPolicy(strategy="AUTO")
+SHORTS = Item(np.dtype("int16"))
+PROBLEM = Sort(inputs=(SHORTS,), length=1000)
 WINNER = wb.DownsweepPolicy(block_threads=64, items_per_thread=6, radix_bits=4)
 
 
 @pytest.fixture(autouse=True)
 def tuned_dir(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBENCH_TUNED_DIR", str(tmp_path))
-    tuned.clear()
+    saved.clear()
     yield tmp_path
-    tuned.clear()
+    saved.clear()
 
 
 class ScriptedRunner:
-    """Gives `cells(policy, times measured before)` as rows; the default's policy is None."""
+    """Gives `cells(policy, times measured before)` as rows."""
 
-    target = SimpleNamespace(model=H100, sm_count=132, gpu="Test GPU")
+    target = SimpleNamespace(model=H100, gpu="Test GPU")
 
     def __init__(self, cells):
         self.cells = cells
@@ -44,7 +47,7 @@ class ScriptedRunner:
 
     def rows(self, grid, options, stop=None):
         for each in grid:
-            policy = None if isinstance(each.primitive, UntunedSort) else each.policy()
+            policy = each.policy()
             yield {"status": "ok", "noise": 0.002} | self.cells(policy, self.measured[policy])
             self.measured[policy] += 1
             if stop and len(self.measured) > 150:
@@ -52,18 +55,18 @@ class ScriptedRunner:
 
 
 def search(cells):
-    return Search(ScriptedRunner(cells), WORKLOAD, lambda best: None).run(threading.Event())
+    return Search(ScriptedRunner(cells), BASELINE, lambda best: None).run(threading.Event())
 
 
 def test_the_search_walks_to_a_distant_optimum():
     def cells(policy, before):
-        policy = policy or DEFAULT
         distance = abs(policy.block_threads - 256) / 64 + abs(policy.items_per_thread - 47)
-        return {"time_ms": 1 + distance / 10 + 9 * isinstance(policy, wb.DownsweepPolicy)}
+        return {"time_ms": 1 + distance / 10}
 
     outcome = search(cells)
     assert (outcome.policy.block_threads, outcome.policy.items_per_thread) == (256, 47)
     assert outcome.beats_default
+    assert outcome.policy.strategy is wb.SortStrategy.AUTO
     assert outcome.time_ms == 1 < outcome.default_time_ms
 
 
@@ -79,38 +82,60 @@ def test_the_search_walks_to_a_distant_optimum():
 )
 def test_noise_never_wins(challenger):
     outcome = search(
-        lambda policy, before: {"time_ms": 1.0} if policy in (None, DEFAULT) else challenger(before)
+        lambda policy, before: {"time_ms": 1.0} if policy == DEFAULT else challenger(before)
     )
     assert (outcome.policy, outcome.beats_default) == (DEFAULT, False)
 
 
+def promising(policy, gpu=H100):
+    return is_promising(Configuration.of(BASELINE.primitive, policy, BASELINE.workload), gpu)
+
+
 def test_policies_are_pruned_by_validity_and_occupancy():
-    assert is_promising(DEFAULT, WORKLOAD, H100)
-    assert not is_promising(wb.SortPolicy(strategy="BLOCK"), WORKLOAD, H100)
-    assert not is_promising(wb.SortPolicy(block_threads=1024, items_per_thread=60), WORKLOAD, H100)
+    assert promising(DEFAULT)
+    assert not promising(wb.SortPolicy(strategy="BLOCK"))
+    assert not promising(wb.SortPolicy(block_threads=1024, items_per_thread=60))
     starving = wb.SortPolicy(block_threads=128, items_per_thread=100)
-    assert is_promising(starving, WORKLOAD, H100)
-    assert not is_promising(starving, WORKLOAD, gpu_model("t4"))
+    assert promising(starving)
+    assert not promising(starving, gpu_model("t4"))
 
 
-def save_winner(backend, policy=WINNER, beats_default=True):
-    Outcome(policy, 1.0, 2.0, beats_default, 9, 0, tuned.gpu_name(backend), "int16", 1000).save()
+def save_winner(backend, policy=WINNER, beats_default=True, problem=PROBLEM):
+    Outcome(
+        policy, 1.0, 2.0, beats_default, 9, 0, saved.Key.of(backend.device_name, problem)
+    ).save()
+
+
+def policy_for(backend, problem=PROBLEM, **change):
+    return saved.saved_policy(backend.device_name, dataclasses.replace(problem, **change))
+
+
+def test_each_operation_and_type_of_value_or_index_has_a_winner_of_its_own(backend):
+    problems = [
+        PROBLEM,
+        *(Argsort(inputs=(SHORTS,), length=1000, index_dtype=each) for each in ("i4", "i8")),
+        *(SortPairs(inputs=(SHORTS, Item(np.dtype("f4"), s)), length=1000) for s in ((), (3,))),
+        *(InclusiveScan(inputs=(SHORTS,), length=1000, op=op) for op in ("sum", "max")),
+    ]
+    winners = [
+        dataclasses.replace(each.default_policy(), items_per_thread=items)
+        for items, each in enumerate(problems, 1)
+    ]
+    for problem, winner in zip(problems, winners, strict=True):
+        assert policy_for(backend, problem) is None
+        save_winner(backend, winner, problem=problem)
+    assert [policy_for(backend, each) for each in problems] == winners
 
 
 def test_a_saved_winner_is_for_its_type_and_size_class_alone(backend):
     save_winner(backend)
-    problem = SortProblem(np.dtype("int16"), 1000)
     for change in ({}, {"length": 513}, {"length": 1024}, {"descending": True}):
-        assert tuned.tuned_policy(backend, problem._replace(**change)) == WINNER
-    others = [{"length": 512}, {"length": 1025}, {"dtype": np.dtype("uint16")}, {"rows": 2}]
-    for change in [*others, {"value_bytes": 4}, {"index_bytes": 8}, {"bits": (0, 3)}]:
-        assert tuned.tuned_policy(backend, problem._replace(**change)) is None
-
-    save_winner(backend, wb.SortPolicy(strategy="BLOCK", block_threads=32, items_per_thread=30))
-    assert tuned.tuned_policy(backend, problem._replace(length=960)) is not None
-    assert tuned.tuned_policy(backend, problem) is None
+        assert policy_for(backend, **change) == WINNER
+    others = [{"length": 512}, {"length": 1025}, {"inputs": (Item(np.dtype("uint16")),)}]
+    for change in [*others, {"rows": 2}, {"bits": (0, 3)}]:
+        assert policy_for(backend, **change) is None
     save_winner(backend, beats_default=False)
-    assert tuned.saved() == []
+    assert saved.saved() == []
 
 
 def launched_by_sort(backend, keys, monkeypatch):
@@ -118,9 +143,9 @@ def launched_by_sort(backend, keys, monkeypatch):
         kind = type(queue)
     programs, launch = set(), kind.launch
 
-    def logged(queue, kernel, *arguments):
+    def logged(queue, kernel, *arguments, **named):
         programs.add(kernel.program.source)
-        launch(queue, kernel, *arguments)
+        launch(queue, kernel, *arguments, **named)
 
     monkeypatch.setattr(kind, "launch", logged)
     np.testing.assert_array_equal(wb.sort(keys, backend=backend.name), np.sort(keys))
@@ -134,10 +159,11 @@ def test_sort_runs_the_saved_winner(backend, rng, monkeypatch):
 
 
 @pytest.mark.parametrize("changed", ["compiler", "library_hash", "gpu"])
-def test_a_winner_from_another_compiler_library_or_gpu_is_not_used(backend, changed):
-    entry = tuned.Tuned.now(tuned.gpu_name(backend), "int16", 10, WINNER, 2.0)
-    tuned.save(dataclasses.replace(entry, **{changed: "another"}))
-    assert tuned.tuned_policy(backend, SortProblem(np.dtype("int16"), 1000)) is None
+def test_a_winner_from_another_compiler_library_or_gpu_is_not_used(backend, changed, tuned_dir):
+    save_winner(SimpleNamespace(device_name="another") if changed == "gpu" else backend)
+    (path,) = tuned_dir.glob("*.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {changed: "another"}))
+    assert policy_for(backend) is None
 
 
 @pytest.mark.parametrize(
@@ -155,14 +181,14 @@ def test_a_winner_from_another_compiler_library_or_gpu_is_not_used(backend, chan
     ],
 )
 def test_a_damaged_file_is_ignored_with_advice_until_it_is_replaced(tuned_dir, spoil):
-    backend, problem = open_backend("emulator"), SortProblem(np.dtype("int16"), 1000)
+    backend = open_backend("emulator")
     save_winner(backend)
     (path,) = tuned_dir.glob("*.json")
     path.write_text(spoil(path.read_text()), errors="surrogateescape")
     with pytest.warns(UserWarning, match=f"{path.name} cannot be read.*tune again, or delete"):
-        assert (tuned.tuned_policy(backend, problem), tuned.saved()) == (None, [])
+        assert (policy_for(backend), saved.saved()) == (None, [])
     save_winner(backend)
-    assert tuned.tuned_policy(backend, problem) == WINNER
+    assert policy_for(backend) == WINNER
 
 
 def test_the_folder_may_be_named_from_home(backend, tuned_dir, monkeypatch):
@@ -202,4 +228,6 @@ def test_bad_requests_name_their_cause(keys, seconds, message):
 def test_tuning_on_real_keys_gives_the_policy_that_sort_then_runs(monkeypatch):
     keys = np.load(DATA / "flights.npz")["departure_delay"]
     policy = wb.tune(keys, seconds=15, save=True)
-    assert policy.to_cpp() in launched_by_sort(open_cuda(), keys, monkeypatch)
+    ran = Sort(inputs=(Item(keys.dtype),), length=keys.size).plan(open_cuda().model, policy).policy
+    assert policy.strategy is wb.SortStrategy.AUTO
+    assert ran.to_cpp() in launched_by_sort(open_cuda(), keys, monkeypatch)

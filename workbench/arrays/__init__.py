@@ -3,14 +3,19 @@
 from workbench.arrays.array import Array
 from workbench.arrays.libraries import as_dtype, describe
 from workbench.arrays.outputs import check_apart, check_output
-from workbench.arrays.workspace import Workspace, choose_backend
+from workbench.arrays.placement import choose_backend, stream_handle
+from workbench.arrays.protocols import Shape
+from workbench.arrays.workspace import Workspace, to_numpy
 
 __all__ = [
     "Array",
+    "Shape",
     "Workspace",
     "as_dtype",
     "check_apart",
     "check_output",
     "choose_backend",
     "describe",
+    "stream_handle",
+    "to_numpy",
 ]

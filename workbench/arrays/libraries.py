@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from workbench.arrays.array import Array, Library, Shape
+from workbench.arrays.array import Array, Library, numpy_over
+from workbench.arrays.protocols import (
+    Shape,
+    View,
+    dlpack_gpu,
+    named_dtype,
+    read_cuda_interface,
+    read_dlpack,
+)
 from workbench.runtime import open_cuda
-
-_DLPACK_CPU = 1
 
 
 class NumPy(Library):
@@ -17,13 +23,13 @@ class NumPy(Library):
     def describe(self, name: str, source: Any) -> Array:
         if type(source) is not np.ndarray:
             _refuse_lossy(name, source)
-        dlpack_only = hasattr(source, "__dlpack__") and not hasattr(source, "__array__")
+        if hasattr(source, "__dlpack__") and not hasattr(source, "__array__"):
+            return self.on_host(name, source, numpy_over(read_dlpack(name, source, on_gpu=False)))
         try:
-            view = np.from_dlpack(source) if dlpack_only else np.asarray(source)
+            array = self.on_host(name, source, np.asarray(source))
         except ValueError as error:
             raise ValueError(f"{name} cannot be made an array: {error}") from None
-        array = self.on_host(name, source, view)
-        array.writable &= dlpack_only or isinstance(source, np.ndarray)
+        array.writable &= isinstance(source, np.ndarray)
         return array
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -50,17 +56,23 @@ def _refuse_lossy(name: str, source: Any) -> None:
 
 class CuPy(Library):
     def describe(self, name: str, source: Any) -> Array:
-        memory = source.data
-        layout = source.shape, source.dtype, source.strides
-        return self.on_device(name, source, *layout, memory.ptr, memory.device_id)
+        view = View(source.shape, source.dtype, source.strides, source.data.ptr)
+        return self.on_device(name, source, view, source.data.device_id)
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         import cupy
 
         if cupy.cuda.runtime.getDevice() == like.device:  # Switching costs as much as allocating.
             return self.describe(name, cupy.ndarray(shape, dtype))
-        with like.source.device:
+        # CuPy's own switch would start a context on the device that it switches back to.
+        with open_cuda(like.device or 0).queue():
             return self.describe(name, cupy.ndarray(shape, dtype))
+
+    def scratch(self, like: Array, nbytes: int) -> tuple[int, Any]:
+        import cupy
+
+        memory = cupy.cuda.alloc(nbytes)
+        return memory.ptr, memory
 
     def current_stream(self, array: Array) -> int:
         import cupy
@@ -82,30 +94,47 @@ class PyTorch(Library):
         if tensor.is_cuda:
             dense = tensor.is_contiguous()
             strides = None if dense else tuple(dtype.itemsize * step for step in tensor.stride())
-            memory = tensor.data_ptr(), tensor.get_device()
-            array = self.on_device(name, tensor, tuple(tensor.shape), dtype, strides, *memory)
+            view = View(tuple(tensor.shape), dtype, strides, tensor.data_ptr())
+            array = self.on_device(name, tensor, view, tensor.get_device())
         else:
             # Tensor.numpy() refuses the types that NumPy has only through ml_dtypes.
             bits = None if dtype.isbuiltin == 1 else getattr(torch, f"int{8 * dtype.itemsize}")
-            view = tensor.view(bits).numpy().view(dtype) if bits else tensor.numpy()
-            array = self.on_host(name, tensor, view)
+            host = tensor.view(bits).numpy().view(dtype) if bits else tensor.numpy()
+            array = self.on_host(name, tensor, host)
         array.writable = tensor is source
         return array
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        tensor = like.source.new_empty(shape, dtype=_torch_dtype(dtype))
+        if like.device is None:
+            return self.describe(name, tensor)
+        return self.on_device(
+            name, tensor, View(shape, dtype, None, tensor.data_ptr()), like.device
+        )
 
-        return self.describe(name, like.source.new_empty(shape, dtype=_torch_dtype(dtype)))
+    def scratch(self, like: Array, nbytes: int) -> tuple[int, Any]:
+        import torch
 
-    def claim(self, array: Array) -> None:
+        tensor = like.source.new_empty(nbytes, dtype=torch.uint8)
+        return tensor.data_ptr(), tensor
+
+    def before_writing(self, array: Array) -> None:
         import torch
 
         # Or a gradient that needs the old items would silently use the new.
         torch.autograd.graph.increment_version(array.source)
 
+    def after_other_stream(self, array: Array) -> None:
+        import torch
+
+        # The allocator would otherwise reuse its memory on the stream that it was made on.
+        array.source.record_stream(torch.cuda.current_stream(array.device))
+
     def current_stream(self, array: Array) -> int:
         import torch
 
-        return int(torch.cuda.current_stream(array.device).cuda_stream)
+        # torch.cuda.current_stream takes longer than a launch, so Triton calls this too.
+        return int(torch._C._cuda_getCurrentRawStream(array.device))
 
 
 @lru_cache
@@ -117,11 +146,7 @@ def _torch_dtype(dtype: np.dtype[Any]) -> Any:
 
 @lru_cache
 def _numpy_dtype(torch_dtype: Any) -> np.dtype[Any] | None:
-    import ml_dtypes
-
-    name = str(torch_dtype).removeprefix("torch.")
-    scalar = getattr(np, name, None) or getattr(ml_dtypes, name, None)
-    return None if scalar is None else np.dtype(scalar)
+    return named_dtype(str(torch_dtype).removeprefix("torch."))
 
 
 class Jax(Library):
@@ -133,12 +158,11 @@ class Jax(Library):
         device, *others = source.devices()
         if others:
             raise ValueError(f"{name} is sharded over {1 + len(others)} devices, not on one")
-        if device.platform != "gpu":
+        if device.platform != "gpu" or source.sharding.memory_kind != "device":
             return self.on_host(name, source, np.asarray(source))
-        memory = source.block_until_ready().unsafe_buffer_pointer(), device.local_hardware_id
-        array = self.on_device(name, source, source.shape, source.dtype, None, *memory)
-        array.writable = False
-        return array
+        # Its layout need not be C's, and DLPack is where every release of JAX tells it.
+        view = read_dlpack(name, source.block_until_ready(), on_gpu=True)
+        return self.on_device(name, source, view._replace(writable=False), device.local_hardware_id)
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         import jax
@@ -153,7 +177,7 @@ class Jax(Library):
 
         if array.host is None:
             return array.source
-        return jax.device_put(array.host, *array.source.devices())
+        return jax.device_put(array.host, array.source.sharding)
 
     def supported(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         import jax
@@ -166,9 +190,8 @@ class PyCuda(Library):
     def describe(self, name: str, source: Any) -> Array:
         from workbench.runtime.driver import device_of
 
-        address = int(source.gpudata or 0)
-        layout = source.shape, source.dtype, tuple(source.strides)
-        return self.on_device(name, source, *layout, address, device_of(address))
+        view = View(source.shape, source.dtype, tuple(source.strides), int(source.gpudata or 0))
+        return self.on_device(name, source, view, device_of(view.address))
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         import pycuda.gpuarray
@@ -186,17 +209,16 @@ class OtherDevice(PyCuda):
     """Any array with the CUDA Array Interface or DLPack. Its results come from its array API
     namespace, or are PyCUDA's if it has none."""
 
-    def describe(self, name: str, source: Any) -> Array:
-        from cuda.core.utils import StridedMemoryView
+    needs_finished_results = True  # Neither protocol tells us where the array is used next.
 
-        # The producer orders the default stream after its own work.
-        with open_cuda().activated():
-            view = StridedMemoryView.from_any_interface(source, stream_ptr=1)
-        strides = view.strides and tuple(view.dtype.itemsize * stride for stride in view.strides)
-        layout = view.shape, view.dtype, strides
-        array = self.on_device(name, source, *layout, view.ptr, view.device_id)
-        array.writable = not view.readonly
-        return array
+    def describe(self, name: str, source: Any) -> Array:
+        from workbench.runtime.driver import device_of
+
+        if hasattr(source, "__dlpack_device__") and (gpu := dlpack_gpu(name, source)) is not None:
+            with open_cuda(gpu).queue():  # The default stream that it orders must be this GPU's.
+                return self.on_device(name, source, read_dlpack(name, source, on_gpu=True), gpu)
+        view = read_cuda_interface(name, source)
+        return self.on_device(name, source, view, device_of(view.address))
 
     def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
         if not hasattr(like.source, "__array_namespace__"):
@@ -232,7 +254,7 @@ def describe(name: str, source: Any) -> Array:
     if library := _library_of(kind):
         return library.describe(name, source)
     on_device = hasattr(source, "__cuda_array_interface__") or (
-        hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] != _DLPACK_CPU
+        hasattr(source, "__dlpack_device__") and dlpack_gpu(name, source) is not None
     )
     return (_OTHER_DEVICE if on_device else _NUMPY).describe(name, source)
 

@@ -1,13 +1,13 @@
 """Checks the arrays that a caller gives as `out`."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.arrays.array import Array, Shape
+from workbench.arrays.array import Array, numpy_over
 from workbench.arrays.libraries import describe
+from workbench.arrays.protocols import Shape, View
 
 
 def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -35,7 +35,7 @@ def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dty
         raise ValueError(f"{name} has items that share memory with each other")
     if not _same_items(array, source):
         check_apart(array, source)
-    array.library.claim(array)
+    array.library.before_writing(array)
     return array
 
 
@@ -61,14 +61,4 @@ def _overlaps_itself(array: Array) -> bool:
 
 
 def _footprint(array: Array) -> NDArray[Any]:
-    """A NumPy array over the same addresses, which must never be read."""
-    if not array.nbytes:
-        return np.empty(0)
-    interface = {
-        "version": 3,
-        "data": (array.address, True),
-        "shape": array.shape,
-        "strides": array.strides,
-        "typestr": f"|V{array.dtype.itemsize}",
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    return numpy_over(View(array.shape, array.dtype, array.strides, array.address))

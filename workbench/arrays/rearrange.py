@@ -3,34 +3,28 @@
 from functools import cache
 from itertools import chain
 from math import gcd, prod
+from typing import Any
 
 import numpy as np
 
-from workbench.arrays.array import Shape
-from workbench.runtime import Backend, Kernel, Program, Queue
-from workbench.runtime.job import ceil_div
+from workbench.arrays.protocols import Shape
+from workbench.runtime import Backend, Module, Program, Queue, ceil_div
 
 _MAX_AXES = 8
 _THREADS = 256
-_SIGNATURES = {
-    "copy_strided": f"PPQ{'Qqq' * _MAX_AXES}Q",
-    "gather": "PPPQQQ",
-    "number_items": "PQQ",
-}
 
 
 @cache
-def _kernel(backend: Backend, name: str, word_bytes: int, index_bytes: int = 4) -> Kernel:
+def _module(backend: Backend, word_bytes: int, index_bytes: int) -> Module:
     word = np.dtype("V16" if word_bytes == 16 else f"u{word_bytes}")
-    program = Program.from_header(
-        "device/rearrange.cuh", Word=word, Index=np.dtype(f"u{index_bytes}")
-    )
-    return backend.kernel(program, name, _SIGNATURES[name])
+    index = np.dtype(f"u{index_bytes}")
+    return backend.load(Program.from_header("device/rearrange.cuh", Word=word, Index=index))
 
 
-def _launch(queue: Queue, kernel: Kernel, words: int, *arguments: int) -> None:
-    blocks = min(ceil_div(words, _THREADS), 64 * queue.backend.sm_count)
-    queue.launch(kernel, blocks, _THREADS, *arguments)
+def _launch(queue: Queue, name: str, word_bytes: int, index_bytes: int, **arguments: Any) -> None:
+    kernel = _module(queue.backend, word_bytes, index_bytes).kernel(name)
+    blocks = min(ceil_div(arguments["words"], _THREADS), 64 * queue.backend.model.sm_count)
+    queue.launch(kernel, blocks, _THREADS, **arguments)
 
 
 def copy_strided(
@@ -59,23 +53,28 @@ def copy_strided(
             merged.append((extent, to_stride, from_stride))
 
     inner_axes, outer_axes = merged[:_MAX_AXES], merged[_MAX_AXES:]
-    words = prod(axis[0] for axis in inner_axes)
-    layout = *chain(*inner_axes), *[0] * 3 * (_MAX_AXES - len(inner_axes)), len(inner_axes)
+    padded = inner_axes + [(1, 0, 0)] * (_MAX_AXES - len(inner_axes))
+    extents, target_strides, source_strides = zip(*padded, strict=True)
+    layout = {
+        "extents": extents,
+        "target_strides": target_strides,
+        "source_strides": source_strides,
+        "count": len(inner_axes),
+    }
     for index in np.ndindex(*(axis[0] for axis in outer_axes)):
         to_offset, from_offset = (
             sum(i * axis[side] for i, axis in zip(index, outer_axes, strict=True))
             for side in (1, 2)
         )
-        addresses = to + to_offset, start + from_offset
-        _launch(
-            queue, _kernel(queue.backend, "copy_strided", word), words, *addresses, words, *layout
-        )
+        ends = {"target": to + to_offset, "source": start + from_offset}
+        _launch(queue, "copy_strided", word, 4, words=prod(extents), axes=layout, **ends)
 
 
 def number_items(queue: Queue, target: int, index_bytes: int, rows: int, length: int) -> None:
-    """Writes each item's place in its row."""
-    kernel = _kernel(queue.backend, "number_items", 4, index_bytes)
-    _launch(queue, kernel, rows * length, target, rows * length, length)
+    """Writes each item's index in its row."""
+    _launch(
+        queue, "number_items", 4, index_bytes, target=target, words=rows * length, length=length
+    )
 
 
 def gather(
@@ -90,6 +89,8 @@ def gather(
 ) -> None:
     """target[row, i] = source[row, indices[row, i]]"""
     word = gcd(16, item_bytes, target, source)
-    words = rows * length * item_bytes // word
-    kernel = _kernel(queue.backend, "gather", word, index_bytes)
-    _launch(queue, kernel, words, target, source, indices, words, length, item_bytes // word)
+    arrays = {"target": target, "source": source, "indices": indices}
+    sizes = {"length": length, "item_words": item_bytes // word}
+    _launch(
+        queue, "gather", word, index_bytes, words=rows * prod(sizes.values()), **arrays, **sizes
+    )

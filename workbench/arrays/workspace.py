@@ -1,127 +1,96 @@
 """Gives the kernels dense, aligned device memory for any array, and copies the results back."""
 
-import operator
-import warnings
-from collections.abc import Callable
-from functools import cache, partial
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workbench.arrays.array import Array, dense_strides
+from workbench.arrays.libraries import describe
+from workbench.arrays.memory import with_room
 from workbench.arrays.rearrange import copy_strided
-from workbench.runtime import (
-    Backend,
-    BackendUnavailableError,
-    backend_name,
-    open_backend,
-    open_cuda,
-)
-from workbench.runtime.job import aligned
+from workbench.runtime import Backend, aligned, open_cuda
 
 Order = tuple[int, ...] | None  # the array's axes as the kernels want them; None for as they are
 
 
-def choose_backend(requested: str | None, array: Array, stream: Any) -> Backend | None:
-    """The back end for a call on this array; None stands for NumPy."""
-    if stream is not None:
-        stream_handle(stream)  # A script must not pass with NumPy and then fail on a GPU.
-    if array.device is not None:
-        # The environment only sets a default, which device arrays have no use for.
-        if requested is not None and backend_name(requested) != "cuda":
-            raise ValueError(
-                f"backend {requested!r} takes host arrays, but {array.name} is on {array.location}"
-            )
-        return open_cuda(array.device, array.library.context(array))
-    name = backend_name(requested)
-    if name is None:
-        return _gpu_or_warning()
-    return None if name == "numpy" else open_backend(name)
-
-
-@cache
-def _gpu_or_warning() -> Backend | None:
-    try:
-        return open_cuda()
-    except BackendUnavailableError as error:
-        warnings.warn(f"workbench is using NumPy, not a GPU. {error}", RuntimeWarning, stacklevel=5)
-        return None
-
-
-def stream_handle(stream: Any) -> int:
-    """The handle of an integer, or of a CuPy, PyTorch or PyCUDA stream."""
-    attribute = next((a for a in ("ptr", "cuda_stream", "handle") if hasattr(stream, a)), None)
-    try:
-        handle = int(getattr(stream, attribute)) if attribute else operator.index(stream)
-    except TypeError:
-        raise TypeError(
-            "stream must be an integer handle, or a PyCUDA, CuPy or PyTorch stream, "
-            f"not {type(stream).__name__}"
-        ) from None
-    if handle < 0:
-        raise ValueError(f"stream is {handle}, but a handle is never negative")
-    return handle
-
-
 class Workspace:
-    """One call's device memory.
+    """One call's device memory and stream.
 
-    Name the inputs, outputs and scratch, and then `run`. Nothing is copied until all the memory
-    has been found, so a MemoryError is quick and leaves every array as it was.
+    Name the inputs, outputs and scratch, and then `run`. Each gives a buffer: a device address, or
+    if negative a part of the scratch. Nothing is copied until all the memory has been found, so a
+    MemoryError is quick and leaves every array as it was.
     """
 
-    def __init__(self, backend: Backend, stream: Any, *arrays: Array) -> None:
-        current = [a.library.current_stream(a) for a in arrays if a.device is not None]
-        handle = stream_handle(stream) if stream is not None else current[0] if current else 0
-        self.queue = backend.queue(handle)
-        self._earlier_streams = set(current) - {handle}
-        self._waits = bool(current) and any(a.library.needs_finished_results for a in arrays)
+    def __init__(self, backend: Backend, stream: int | None, arrays: Sequence[Array]) -> None:
+        self._arrays = arrays if arrays[0].device is not None else ()
+        current = [array.library.current_stream(array) for array in self._arrays]
+        if stream is None:
+            stream = current[0] if current else 0
+        self._queue: Any = backend.queue(stream)
+        self._other_streams = set(current) - {stream}
         self._scratch_bytes = 0
         self._before: list[Callable[[int], None]] = []
         self._after: list[Callable[[int], None]] = []
 
     def scratch(self, nbytes: int) -> int:
-        """A buffer for `run`: a device address, or if negative a part of the scratch."""
         offset = self._scratch_bytes
         self._scratch_bytes += aligned(nbytes)
-        return ~offset
+        return ~offset if nbytes else 0
 
-    def input(self, array: Array, order: Order, alignment: int, *, numeric: bool = True) -> int:
-        """A buffer with the array's items. `numeric` ones are put in native byte order."""
-        swapped = numeric and not array.dtype.isnative
-        if _is_ready(array, order, alignment, swapped):
+    def input(self, array: Array, order: Order, alignment: int, swap: bool, copy: bool) -> int:
+        """With `swap` the items' bytes are reversed. With `copy` the buffer is never the array."""
+        if not (swap or copy) and _is_ready(array, order, alignment):
             return array.address
-        buffer = self.scratch(array.nbytes)
-        self._before.append(partial(self._copy, array, order, swapped, ~buffer, True))
+        if buffer := self.scratch(array.nbytes):
+            self._before.append(partial(self._copy, array, order, swap, ~buffer, True))
         return buffer
 
-    def output(
-        self, array: Array, order: Order, alignment: int, reuse: int = 0, *, numeric: bool = True
-    ) -> int:
+    def output(self, array: Array, order: Order, alignment: int, swap: bool, reuse: int) -> int:
         """A buffer that ends up in the array. If one is needed, `reuse` may lend an input's."""
-        swapped = numeric and not array.dtype.isnative
-        if _is_ready(array, order, alignment, swapped):
+        if not swap and _is_ready(array, order, alignment):
             return array.address
-        buffer = reuse if reuse < 0 else self.scratch(array.nbytes)
-        self._after.append(partial(self._copy, array, order, swapped, ~buffer, False))
+        if buffer := reuse if reuse < 0 else self.scratch(array.nbytes):
+            self._after.append(partial(self._copy, array, order, swap, ~buffer, False))
         return buffer
 
     def run(self, work: Callable[..., None], *buffers: int) -> None:
         """Calls `work(queue, *addresses)` between the copies in and the copies out."""
-        with self.queue as queue:
-            base = queue.allocate(self._scratch_bytes) if self._scratch_bytes else 0
-            for stream in self._earlier_streams:
-                cast(Any, queue).wait_for(stream)
-            for copy in self._before:
-                copy(base)
-            work(queue, *[base + ~buffer if buffer < 0 else buffer for buffer in buffers])
-            for copy in self._after:
-                copy(base)
-            if self._waits:
-                queue.synchronize()
+        with self._queue as queue:
+            device, nbytes = getattr(queue.backend, "ordinal", None), self._scratch_bytes
+            base, _owner = with_room(device, nbytes, self._allocate) if nbytes else (0, None)
+            for stream in self._other_streams:
+                queue.order(stream, queue.stream)
+            try:
+                for copy in self._before:
+                    copy(base)
+                work(queue, *[base + ~buffer if buffer < 0 else buffer for buffer in buffers])
+                for copy in self._after:
+                    copy(base)
+            finally:
+                self._hand_back()
+
+    def _allocate(self) -> tuple[int, Any]:
+        """From the arrays' own library where it can, so that its limits and statistics hold."""
+        first = self._arrays[0] if self._arrays else None
+        theirs = first and first.library.scratch(first, self._scratch_bytes)
+        return theirs or (self._queue.allocate(self._scratch_bytes), None)
+
+    def _hand_back(self) -> None:
+        """A library reads, frees and reuses memory in the order of its current stream, so that
+        stream must wait for our work."""
+        for stream in self._other_streams:
+            self._queue.order(self._queue.stream, stream)
+        for array in self._arrays:
+            if array.library.needs_finished_results:
+                self._queue.synchronize()
+            elif self._other_streams:
+                array.library.after_other_stream(array)
 
     def _copy(
-        self, array: Array, order: Order, swapped: bool, offset: int, inward: bool, base: int
+        self, array: Array, order: Order, swap: bool, offset: int, inward: bool, base: int
     ) -> None:
         buffer = base + offset
         if array.host is None:
@@ -130,29 +99,29 @@ class Workspace:
             theirs = array.address, tuple(array.strides[axis] for axis in axes)
             ours = buffer, dense_strides(shape, array.dtype.itemsize)
             layouts = (ours, theirs) if inward else (theirs, ours)
-            copy_strided(self.queue, shape, array.dtype.itemsize, *layouts, swap_bytes=swapped)
+            copy_strided(self._queue, shape, array.dtype.itemsize, *layouts, swap_bytes=swap)
             return
         view = array.host.transpose(order) if order else array.host
-        dtype = view.dtype.newbyteorder() if swapped else view.dtype
+        dtype = view.dtype.newbyteorder() if swap else view.dtype
         if inward:
-            self.queue.upload(buffer, np.ascontiguousarray(view, dtype))
-        elif view.flags.c_contiguous and not swapped:
-            self.queue.download(view, buffer)
+            self._queue.upload(buffer, np.ascontiguousarray(view, dtype))
+        elif view.flags.c_contiguous and not swap:
+            self._queue.download(view, buffer)
         else:
-            view[...] = self.queue.to_host(buffer, view.shape, dtype)
+            view[...] = self._queue.to_host(buffer, view.shape, dtype)
 
 
-def is_direct(stream: Any, source: Array, target: Array) -> bool:
-    """Whether kernels can use both arrays as they are, on the one stream, with no Workspace."""
-    return (
-        stream is None
-        and source.library is target.library
-        and not source.library.needs_finished_results
-        and _is_ready(source, None, source.dtype.itemsize, not source.dtype.isnative)
-        and _is_ready(target, None, target.dtype.itemsize, False)
-    )
+def to_numpy(name: str, source: Any) -> NDArray[Any]:
+    """The items of an array of any library, copied to the host if they are not there."""
+    array = describe(name, source)
+    if array.host is not None:
+        return array.host
+    work = Workspace(open_cuda(array.device or 0, array.library.context(array)), None, [array])
+    host = np.empty(array.shape, array.dtype)
+    work.run(lambda queue, at: queue.download(host, at), work.input(array, None, 1, False, False))
+    return host
 
 
-def _is_ready(array: Array, order: Order, alignment: int, swapped: bool) -> bool:
-    in_place = array.host is None and array.contiguous and order is None
-    return in_place and not swapped and array.address % alignment == 0
+def _is_ready(array: Array, order: Order, alignment: int) -> bool:
+    is_dense = array.host is None and array.contiguous and order is None
+    return is_dense and array.address % alignment == 0

@@ -5,13 +5,14 @@ import pandas as pd
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from workbench.bench.results import geometric_mean, size_label
+from workbench.bench.summary import geometric_mean, speedups
+from workbench.measure.sweeps.sizes import count_text
 
 _LOG2_RANGE = Normalize(-2.5, 2.5)
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    cells = table[table["suite"] == "sort"]
+    cells = speedups(table[table["suite"] == "sort"])
     operations, inputs, sizes = (cells[name].unique() for name in ("operation", "input", "size"))
     height = 0.9 + len(sizes) * (0.4 + 0.21 * len(operations))
     figure = Figure((2 + 0.72 * max(len(inputs), 6), height), dpi=110, layout="constrained")
@@ -20,16 +21,16 @@ def draw(table: pd.DataFrame) -> Figure:
     for panel, size in zip(panels, sorted(sizes, reverse=True), strict=True):
         own = cells[cells["size"] == size]
         grid = own.pivot_table("speedup", "operation", "input").reindex(operations, columns=inputs)
-        speedups = grid.to_numpy(float)
-        panel.imshow(np.log2(speedups), cmap="RdBu", norm=_LOG2_RANGE, aspect="auto")
-        for row, column in np.argwhere(~np.isnan(speedups)):
-            speedup = speedups[row, column]
+        ratios = grid.to_numpy(float)
+        panel.imshow(np.log2(ratios), cmap="RdBu", norm=_LOG2_RANGE, aspect="auto")
+        for row, column in np.argwhere(~np.isnan(ratios)):
+            speedup = ratios[row, column]
             colour = "white" if speedup > 2.6 else "firebrick" if speedup < 1 else "black"
             panel.text(
                 column, row, f"{speedup:.2f}", ha="center", va="center", color=colour, size=8
             )
         title = (
-            f"{size_label(int(size))} items: geometric mean {geometric_mean(own['speedup']):.2f}"
+            f"{count_text(int(size))} items: geometric mean {geometric_mean(own['speedup']):.2f}"
         )
         panel.set_title(title, loc="left", size=9)
         panel.set_xticks(range(len(inputs)), inputs)

@@ -6,13 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.sort.tuning import Buckets
+from workbench.hardware import GpuModel
+from workbench.operations.sort import defaults
+from workbench.operations.sort.job import SortProblem
 
 _Keys = NDArray[Any]
+NAMES = (
+    *("giant_bucket", "clusters", "hidden_repeats", "hidden_giant_bucket"),
+    *("hidden_over_finish", "hidden_alternate", "hidden_over_large"),
+)
+
+
+def make(name: str, dtype: np.dtype[Any], size: int, value_bytes: int, gpu: GpuModel) -> _Keys:
+    buckets = defaults.buckets(gpu, SortProblem(dtype, size, value_bytes=value_bytes))
+    return HostileKeys(dtype, size, buckets).makers()[name]()
 
 
 class HostileKeys:
-    def __init__(self, dtype: np.dtype[Any], size: int, buckets: Buckets) -> None:
+    def __init__(self, dtype: np.dtype[Any], size: int, buckets: defaults.Buckets) -> None:
         self._buckets = buckets
         self._even = np.random.default_rng(0).integers(0, 256**dtype.itemsize, size, dtype)
 

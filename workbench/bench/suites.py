@@ -1,71 +1,97 @@
-"""Runs the chosen suites, after compiling all that they need in parallel."""
+"""The benchmark's suites. Each is a grid of configurations, which is measured as any sweep is."""
 
-import os
+import dataclasses
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from itertools import product
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from workbench.bench import calls, device
-from workbench.bench.operations import OPERATIONS, Operation
-from workbench.bench.results import Result
-from workbench.cub.device import CubPeer, scan_program
-from workbench.sort.plan import plan_sort
-from workbench.subjects.inputs import DISTRIBUTIONS, generator
+import numpy as np
+import pandas as pd
 
-if TYPE_CHECKING:
-    from workbench.runtime.cuda import Cuda
+from workbench.bench import hostile
+from workbench.hardware import GpuModel
+from workbench.measure import Configuration, Options, configurations
+from workbench.measure.sweeps.sweep import sweep_grid
+from workbench.operations.sort import Argsort, Sort
+from workbench.runtime import open_cuda
+from workbench.subjects import DISTRIBUTIONS, Primitive
+from workbench.subjects.calls import WholeCall
+from workbench.subjects.inputs import suits
+from workbench.tables import to_table
 
 SUITES = ("sort", "hostile", "scan", "calls", "rows", "host", "costs")
-_HOSTILE_SIZE = 2**26  # large enough for buckets at every key width
+SUBJECTS = {"keys": "sort", "pairs": "sort_pairs", "argsort": "argsort"}
+OPERATIONS = (  # a key type, and what is sorted
+    *(f"{dtype}_keys" for dtype in ("uint32", "float32", "uint64", "float64")),
+    *("uint32_pairs", "float32_argsort", "int64_argsort"),
+)
+LARGE_SIZE = 2**26  # enough for buckets at every key width
+_ROW_LENGTHS = tuple(2**power for power in range(4, 21, 2))
+_CALLS = {"keys": WholeCall(Sort), "argsort": WholeCall(Argsort)}
 
 
 @dataclass(frozen=True)
 class Selection:
     suites: Sequence[str] = SUITES
-    operations: Sequence[Operation] = tuple(OPERATIONS.values())
+    operations: Sequence[str] = OPERATIONS
     sizes: Sequence[int] = tuple(2**power for power in range(12, 29, 4))
     inputs: Sequence[str] = tuple(DISTRIBUTIONS)
 
+    def cells(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """What is sorted, and the axes for it."""
+        for dtype, kind in (name.split("_") for name in self.operations):
+            if inputs := [name for name in self.inputs if suits(name, np.dtype(dtype))]:
+                yield kind, {"dtype": dtype, "size": self.sizes, "distribution": inputs}
 
-def run_suites(gpu: "Cuda", chosen: Selection, cub: Path | None = None) -> Iterator[Result | str]:
-    """Yields each comparison, and a line of text for each cost."""
-    cells = list(product(chosen.operations, chosen.sizes))
-    sorts = [("sort", op, size) for op, size in cells]
-    unsigned = [op for op in chosen.operations if op.dtype.kind == "u"]
-    large = [_HOSTILE_SIZE, *(size for size in chosen.sizes if size > _HOSTILE_SIZE)]
-    sorts += product(["hostile"], unsigned, large)
-    sorts = [cell for cell in sorts if cell[0] in chosen.suites]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        peers = {
-            op: pool.submit(CubPeer, op.cub_program(), gpu.arch, cub)
-            for op in {op for _, op, _ in sorts}
-        }
-        if "scan" in chosen.suites:
-            scan_peer = pool.submit(CubPeer, scan_program(device.SCAN_DTYPE), gpu.arch, cub)
-        needed = [cell[1:] for cell in sorts] + (cells if "calls" in chosen.suites else [])
-        programs = {plan_sort(gpu, op.problem(size)).program for op, size in needed}
-        programs |= {p for op, _ in needed for p in (generator(op.dtype), device.checker(op))}
-        list(pool.map(gpu.compile, programs))
 
-    copy = device.copy_bytes_per_ms(gpu)
-    yield f"a copy moves {copy / 1e6:,.0f} GB/s"
-    for suite, op, size in sorts:
-        if suite == "sort":
-            inputs = device.grid_inputs(op, size, chosen.inputs)
-        else:
-            inputs = device.hostile_inputs(gpu, op, size)
-        yield from device.sort_cells(gpu, peers[op].result(), suite, op, size, inputs, copy)
-    for size in chosen.sizes if "scan" in chosen.suites else ():
-        yield device.scan_cell(gpu, scan_peer.result(), size, copy)
-    gpu.release_memory()
-    for op, size in cells if "calls" in chosen.suites else ():
-        yield from calls.library_cells(gpu, op, size, chosen.inputs)
-    if "rows" in chosen.suites:
-        yield from calls.row_cells(gpu)
-    if "host" in chosen.suites:
-        yield from calls.host_cells(gpu)
-    if "costs" in chosen.suites:
-        yield from calls.costs(gpu)
+def measure(chosen: Selection) -> pd.DataFrame:
+    """A row for each cell, with its suite's name in the column `suite`."""
+    gpu, rows = open_cuda().model, []
+    for suite in (name for name in SUITES if name in chosen.suites):
+        if grid := list(suite_grid(suite, chosen, gpu)):
+            beside_cub = suite in ("sort", "hostile", "scan")
+            options = Options(cub="shipped" if beside_cub else False, model=False)
+            rows += [row | {"suite": suite} for row in sweep_grid(grid, options, backend="cuda")]
+    return to_table(rows)
+
+
+def suite_grid(suite: str, chosen: Selection, gpu: GpuModel) -> Iterator[Configuration]:
+    callers = [name for name in ("cupy", "torch") if find_spec(name)]
+    match suite:
+        case "sort":
+            for kind, axes in chosen.cells():
+                yield from _by_default(SUBJECTS[kind], **axes)
+        case "hostile":
+            yield from _hostile(chosen, gpu)
+        case "scan":
+            yield from configurations("inclusive_scan", result_dtype="uint32", size=chosen.sizes)
+        case "calls":
+            for (kind, axes), caller in product(chosen.cells(), callers):
+                # torch.sort has no unsigned keys wider than a byte.
+                if kind in _CALLS and not (caller == "torch" and axes["dtype"].startswith("u")):
+                    yield from _by_default(_CALLS[kind], caller=caller, **axes)
+        case "rows" if "torch" in callers:
+            rows = {"dtype": "float32", "distribution": "normal", "row_length": _ROW_LENGTHS}
+            for subject in _CALLS.values():
+                yield from _by_default(subject, caller="torch", size=2**24, **rows)
+        case "host" if "cupy" in callers:
+            yield from _by_default(_CALLS["keys"], caller="numpy", dtype="int32", size=LARGE_SIZE)
+
+
+def _by_default(subject: str | Primitive[Any], **axes: Any) -> list[Configuration]:
+    return configurations(subject, strategy="AUTO", **axes)
+
+
+def _hostile(chosen: Selection, gpu: GpuModel) -> Iterator[Configuration]:
+    sizes = [LARGE_SIZE, *(size for size in chosen.sizes if size > LARGE_SIZE)]
+    for dtype, kind in (name.split("_") for name in chosen.operations if name.startswith("u")):
+        for each, name in product(
+            _by_default(SUBJECTS[kind], dtype=dtype, size=sizes), hostile.NAMES
+        ):
+            own = each.workload
+            recipe = partial(hostile.make, name, own.dtype, own.size, 4 * (kind == "pairs"), gpu)
+            workload = dataclasses.replace(own, distribution=name, recipe=recipe)
+            yield dataclasses.replace(each, workload=workload)

@@ -4,31 +4,29 @@ Every output is checked before it is timed. The first run compiles for a few min
 """
 
 import argparse
+import os
 from pathlib import Path
 
-from tqdm import tqdm
-
-from workbench import provenance
-from workbench.bench.operations import OPERATIONS
-from workbench.bench.results import summary, to_table
-from workbench.bench.suites import SUITES, Selection, run_suites
+from workbench.bench.costs import costs
+from workbench.bench.suites import OPERATIONS, SUITES, Selection, measure
+from workbench.bench.summary import summary
 from workbench.cub.device import cub_include_dir
 from workbench.measure.sweeps.sizes import parse_counts
-from workbench.runtime import open_cuda
-from workbench.subjects.inputs import DISTRIBUTIONS
-from workbench.tables import to_csv
+from workbench.subjects import DISTRIBUTIONS
+from workbench.tables import Status, to_csv
 from workbench.tables.csv_files import writable_path
+from workbench.tables.printing import format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     all_of = Selection()
     add = parser.add_argument
     add("--suite", nargs="+", type=str.lower, choices=SUITES, default=all_of.suites)
-    add("--operation", nargs="+", type=str.lower, choices=OPERATIONS, default=list(OPERATIONS))
+    add("--operation", nargs="+", type=str.lower, choices=OPERATIONS, default=OPERATIONS)
     add("--input", nargs="+", type=str.lower, choices=DISTRIBUTIONS, default=all_of.inputs)
     add("--size", nargs="+", help="such as 1000000 or 2^24")
     add("--cub", type=Path, metavar="DIR", help="a folder with the CUB headers to use, not nvcc's")
-    add("--csv", type=Path, metavar="FILE", help="save every comparison")
+    add("--csv", type=Path, metavar="FILE", help="save the table, with a row for each cell")
     add("--chart", type=Path, metavar="FILE", help="draw the sort suite, as .svg or .png")
 
 
@@ -44,31 +42,22 @@ def run(args: argparse.Namespace) -> int:
     csv, chart = (path and writable_path(path) for path in (args.csv, args.chart))
     if chart and "sort" not in args.suite:
         raise ValueError("--chart draws the sort suite, which --suite leaves out")
-    cub = cub_include_dir(args.cub)
-    gpu = open_cuda()
-    operations = [OPERATIONS[name] for name in args.operation]
-    chosen = Selection(args.suite, operations, sizes, args.input)
+    if args.cub:
+        os.environ["WORKBENCH_CUB"] = str(args.cub)  # for the workers too
+    cub_include_dir()
 
-    results = []
-    for outcome in tqdm(run_suites(gpu, chosen, cub), unit=" cells", disable=None, leave=False):
-        if isinstance(outcome, str):
-            tqdm.write(outcome)
-        else:
-            results.append(outcome)
-    if not results:
-        return 0
-
-    table = to_table(results).assign(
-        gpu=gpu.device.name(),
-        compiler=provenance.compiler(),
-        source_hash=provenance.library_hash(),
-        date=provenance.now(),
-    )
-    print(f"\n{summary(table)}")
-    if csv:
-        to_csv(table.round({"ms": 5, "peer_ms": 5, "speedup": 3, "memory_share": 4}), csv)
-    if chart:
+    table = measure(Selection(args.suite, args.operation, sizes, args.input))
+    if csv and len(table):
+        to_csv(table, csv)
+    failed = ~table.filter(["status", "cub_status"]).isin([Status.OK, ""]).all(axis=1)
+    if (~failed).any():
+        print(summary(table[~failed]))
+    if failed.any():
+        print(f"These cells failed:\n{format_table(table[failed])}")
+    elif chart:
         from workbench.bench.chart import draw
 
         draw(table).savefig(chart)
-    return 0
+    for line in costs() if "costs" in args.suite else ():
+        print(line)
+    return int(failed.any())

@@ -92,15 +92,14 @@ def _axis(primitive: Primitive[Any], text: str) -> tuple[str, Any]:
     name, has_values, values = text.partition("=")
     name = name.strip().lower().replace("-", "_")
     defaults = vars(primitive.default)
-    if name not in (*defaults, *_WORKLOAD_AXES):
-        axes = ", ".join((*defaults, *_WORKLOAD_AXES))
-        raise ValueError(f"{primitive.name} has no axis {name!r}: choose {axes}")
+    if name not in (axes := (*defaults, *primitive.axes, *_WORKLOAD_AXES)):
+        raise ValueError(f"{primitive.name} has no axis {name!r}: choose {', '.join(axes)}")
     if name != "size" and type(defaults.get(name)) is not int:
         if has_values:
             return name, values.split(",")
         if isinstance(default := defaults.get(name), Choice | bool):
             return name, type(default)
-        return name, primitive.dtypes if name == "dtype" else list(DISTRIBUTIONS)
+        return name, {"dtype": primitive.dtypes, **primitive.axes}.get(name, list(DISTRIBUTIONS))
     if not has_values:
         raise ValueError(f"{name} needs its values, as in {name}=128,256")
     return name, parse_counts(name, values)

@@ -1,4 +1,4 @@
-"""Searches for the fastest policy for sorting your keys on this GPU, and manages those saved."""
+"""Searches for the fastest policy for your keys on this GPU, and manages those saved."""
 
 import argparse
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from workbench.algorithms import Choice
+from workbench.operations import OPERATIONS, saved
 from workbench.policies import Policy
-from workbench.sort import tuned
 from workbench.subjects.key_files import load_keys
 from workbench.tables.printing import format_rows
-from workbench.tuning.search import search
+from workbench.tuning.search import baseline, search
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     task("--clear", action="store_true", help="forget all the saved policies")
     add = parser.add_argument
     add("--column", metavar="NAME", help="the array to take from a .npz")
+    names = [kind.name for kind in OPERATIONS]
+    add("--operation", type=str.lower, choices=names, default="sort", help="by default sort")
+    add("--set", action="append", default=[], metavar="AXIS=VALUE", help="such as op=max")
     add("--seconds", type=float, default=60, help="the time to search for (default: 60)")
-    add("--save", action="store_true", help="make `sort` use the winner for such keys")
+    add("--save", action="store_true", help="make calls use the winner for such keys")
     add("--device", type=int, default=0, help="the GPU's number")
 
 
@@ -29,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     if args.list:
         print(_listing())
     elif args.clear:
-        print(f"Saved policies cleared: {tuned.clear()}.")
+        print(f"Saved policies cleared: {saved.clear()}.")
     else:
         _tune(args)
     return 0
@@ -37,9 +40,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _tune(args: argparse.Namespace) -> None:
     if args.save:
-        tuned.require_writable()  # Better refused now than after the search.
-    outcome = search(load_keys(args.keys, args.column), args.seconds, device=args.device)
-    print(f"Measured {outcome.measured} policies on {outcome.gpu}; pruned {outcome.pruned}.")
+        saved.require_writable()  # Better refused now than after the search.
+    axes = {name.strip(): value for name, _, value in (each.partition("=") for each in args.set)}
+    default = baseline(args.operation, load_keys(args.keys, args.column), **axes)
+    outcome = search(default, args.seconds, device=args.device)
+    print(f"Measured {outcome.measured} policies on {outcome.key.gpu}; pruned {outcome.pruned}.")
     if outcome.beats_default:
         speedup = outcome.default_time_ms / outcome.time_ms
         print(f"The winner takes {outcome.time_ms:.4g} ms: {speedup:.2f}x the default's speed.")
@@ -49,14 +54,15 @@ def _tune(args: argparse.Namespace) -> None:
     if args.save:
         outcome.save()
         used = "it" if outcome.beats_default else "the default"
-        sizes = _sizes(tuned.size_class(outcome.size))
-        print(f"From now on sort uses {used} for {sizes} keys of {outcome.dtype}.")
+        sizes, key = _sizes(outcome.key.size_class), outcome.key
+        print(f"From now on {key.operation} uses {used} for {sizes} keys of {key.dtype}.")
 
 
 def _listing() -> str:
     table = pd.DataFrame(
         {
             "gpu": each.gpu,
+            "operation": each.operation,
             "dtype": each.dtype,
             "keys": _sizes(each.size_class),
             "speedup": each.speedup,
@@ -64,7 +70,7 @@ def _listing() -> str:
             "state": "in use" if each.is_current else "stale",
             "policy": _as_python(each.policy),
         }
-        for each in tuned.saved()
+        for each in saved.saved()
     )
     return "No policy is saved." if table.empty else format_rows(table, [], list(table.columns))
 

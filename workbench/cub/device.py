@@ -6,11 +6,15 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench.operations import Operation
+from workbench.operations.scan import ExclusiveScan, InclusiveScan
+from workbench.operations.sort import Argsort, Sort
 from workbench.paths import real_path
+from workbench.policies import PolicyError
 from workbench.runtime import CppType, DeviceError, Program, nvcc, toolchain
 from workbench.runtime.cache import cache_entry
 
@@ -18,41 +22,51 @@ if TYPE_CHECKING:
     from workbench.runtime.cuda import CudaQueue
 
 
-def cub_include_dir(given: str | Path | None = None) -> Path | None:
-    """The folder that holds `cub/`, under the one given or WORKBENCH_CUB. None is nvcc's own."""
-    if not (root := given or os.environ.get("WORKBENCH_CUB")):
+def cub_include_dir() -> Path | None:
+    """The folder that holds `cub/`, under WORKBENCH_CUB. None is nvcc's own."""
+    if not (root := os.environ.get("WORKBENCH_CUB")):
         return None
     if header := next(real_path(root).glob("**/cub/version.cuh"), None):
         return header.parent.parent
     raise FileNotFoundError(f"no CUB headers under {root}: cub/version.cuh is missing")
 
 
-def cub_hash(given: str | Path | None = None) -> str:
+def cub_hash() -> str:
     """Changes with any edit to the CUB of `cub_include_dir`. nvcc's own changes only with nvcc."""
     digest = hashlib.sha256()
-    if folder := cub_include_dir(given):
+    if folder := cub_include_dir():
         for header in sorted(folder.glob("cub/**/*.cuh")):
             digest.update(header.read_bytes())
     return digest.hexdigest()
 
 
-def sort_program(dtype: np.dtype[Any], value_bytes: int = 0, *, argsort: bool = False) -> Program:
-    """With `argsort`, the values are filled with indices before each sort."""
-    value = np.dtype(f"u{value_bytes}") if value_bytes else CppType("void")
-    return Program.from_header("peers/device.cu", Item=dtype, Value=value, ARGSORT=argsort)
-
-
-def scan_program(dtype: np.dtype[Any]) -> Program:
-    """An inclusive sum, in the items' own type."""
-    return Program.from_source("#define WB_SCAN\n#include <peers/device.cu>", Item=dtype)
+def shipped_program(operation: Operation) -> Program:
+    """CUB's own call for the operation. Raises PolicyError where it has none."""
+    if isinstance(operation, InclusiveScan):
+        return Program.from_source(
+            "#define WB_SCAN\n#include <peers/device.cu>",
+            "thread/operators.cuh",
+            Item=operation.dtype,
+            Output=operation.result_dtype,
+            Op=CppType(f"wb::{operation.op.title()}"),
+            EXCLUSIVE=isinstance(operation, ExclusiveScan),
+        )
+    size = 0 if type(operation) is Sort else operation.outputs[-1].nbytes
+    if size not in (0, 1, 2, 4, 8, 16):
+        raise PolicyError(f"CUB is not measured on values of {size} bytes")
+    value = np.dtype("V16" if size == 16 else f"u{size}") if size else CppType("void")
+    is_argsort = isinstance(operation, Argsort)
+    return Program.from_header(
+        "peers/device.cu", Item=operation.dtype, Value=value, ARGSORT=is_argsort
+    )
 
 
 class CubPeer:
-    """Compiles one of the programs above, which takes a while the first time. It needs no GPU."""
+    """Compiles a program of cuda_src/peers/, which is slow the first time. It needs no GPU."""
 
-    def __init__(self, program: Program, arch: str, include: str | Path | None = None) -> None:
-        headers = cub_include_dir(include)
-        with cache_entry(program.digest, arch, cub_hash(headers), nvcc.identity()) as folder:
+    def __init__(self, program: Program, arch: str) -> None:
+        headers = cub_include_dir()
+        with cache_entry(program.digest, arch, cub_hash(), nvcc.identity()) as folder:
             if not (library := folder / "peer.so").exists():
                 (folder / "peer.cu").write_text(program.source)
                 paths = filter(None, (headers, *program.include_path))
@@ -64,11 +78,6 @@ class CubPeer:
         self._library.error_text.restype = ctypes.c_char_p
         pointer = ctypes.c_void_p
         self._library.run.argtypes = [*[pointer] * 6, ctypes.c_int64, ctypes.c_int, pointer]
-
-    @property
-    def version(self) -> str:
-        number = self._library.cub_version()
-        return f"{number // 100_000}.{number // 100 % 1000}.{number % 100}"
 
     def launchers(self, queue: "CudaQueue", count: int, *arrays: int) -> list[Callable[[], object]]:
         """A function that queues one run, for each width of the item count: time them all, and

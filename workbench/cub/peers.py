@@ -1,20 +1,22 @@
 """CUB's counterpart of a configuration, as a primitive that is measured like any other."""
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from workbench.cub.device import CubPeer, scan_program, sort_program
+from workbench.cub.device import CubPeer, shipped_program
 from workbench.cub.headers import with_cub
 from workbench.cub.policies import cub_departure, cub_lacks, cub_struct, policy_kind
-from workbench.hardware import GpuModel, gpu_model
-from workbench.policies import Policy, PolicyError, ScanPolicy
+from workbench.hardware import GpuModel
+from workbench.operations.sort import Argsort, Sort
+from workbench.policies import Policy, PolicyError
 from workbench.runtime import Backend, Program, Queue, Resources, nvcc
 from workbench.subjects import Build, Input, Primitive, Trial, Workload
 from workbench.subjects.guards import Guards
-from workbench.subjects.jobs import JobPrimitive
+from workbench.subjects.operations import OperationSubject, Run
 from workbench.subjects.tiles import TilePrimitive
-from workbench.subjects.verification import fetch, poison
 
 # For each policy: the switch in cuda_src/peers/tuned_device.cu, CUB's header, and its main kernel.
 _TUNED = {
@@ -24,17 +26,28 @@ _TUNED = {
 }
 
 
-def counterpart(primitive: Primitive[Any], policy: Policy) -> tuple[Primitive[Any], str]:
+def counterpart(
+    primitive: Primitive[Any], policy: Policy, workload: Workload, *, shipped: bool = False
+) -> tuple[Primitive[Any], str]:
     """The peer, and how it departs from the policy. Raises PolicyError where there is none."""
     lacking = cub_lacks(policy)
     if isinstance(primitive, TilePrimitive):
         if lacking:
             raise PolicyError(lacking)
         return primitive.rewritten(_with_cubs_collectives), cub_departure(policy)
-    if not isinstance(primitive, JobPrimitive):
+    if not isinstance(primitive, OperationSubject):
         raise PolicyError(f"{primitive.name} has no counterpart in CUB")
-    if lacking:
-        return _DevicePeer(primitive, tuned=False), f"{lacking}, so it ran as shipped"
+    operation = primitive.operation(workload)
+    is_plain_sum = operation.name == "inclusive_scan" and operation.axis_values == {
+        "op": "sum",
+        "result_dtype": workload.dtype.name,
+    }
+    if not (is_plain_sum or operation.name == "sort"):
+        lacking = "CUB takes our policy only for keys alone and for plain inclusive sums"
+    if shipped or lacking:
+        return _DevicePeer(
+            primitive, tuned=False
+        ), "" if shipped else f"{lacking}, so it ran as shipped"
     return _DevicePeer(primitive, tuned=True), cub_departure(policy)
 
 
@@ -45,16 +58,17 @@ def _with_cubs_collectives(program: Program) -> Program:
 class _DevicePeer(Primitive[Policy]):
     """CUB's own dispatch: under our policy if `tuned`, and else under its own for the GPU."""
 
-    def __init__(self, ours: JobPrimitive[Any], *, tuned: bool) -> None:
+    def __init__(self, ours: OperationSubject, *, tuned: bool) -> None:
         self.name, self._ours, self._tuned = ours.name, ours, tuned
 
     def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
-        if workload.dtype.name not in self._ours.dtypes:
-            raise PolicyError(f"CUB is not measured on {workload.dtype}")
+        operation = self._ours.operation(workload)
+        for dtype in workload.dtype, operation.outputs[0].dtype:
+            if dtype.name not in self._ours.dtypes:
+                raise PolicyError(f"CUB is not measured on {dtype}")
         switch, header, kernel = _TUNED[policy_kind(policy)]
         if not self._tuned:
-            stock = scan_program if isinstance(policy, ScanPolicy) else sort_program
-            return Build(with_cub(stock(workload.dtype)), kernel, policy.block_threads)
+            return Build(with_cub(shipped_program(operation)), kernel, policy)
         tuned = cub_struct(policy, "Tuned")
         program = Program.from_source(
             f"{tuned}\n#define {switch}\n#include <peers/tuned_device.cu>",
@@ -62,12 +76,11 @@ class _DevicePeer(Primitive[Policy]):
             Item=workload.dtype,
             Offset=np.dtype(np.uint32 if workload.size < 2**31 else np.uint64),
         )
-        return Build(with_cub(program), kernel, policy.block_threads)
+        return Build(with_cub(program), kernel, policy)
 
     def compile(self, backend: Backend, build: Build) -> None:
-        arch = cast(Any, backend).arch
-        CubPeer(build.program, arch)
-        self.resources(build, gpu_model(arch))
+        CubPeer(build.program, backend.model.arch)
+        self.resources(build, backend.model)
 
     def resources(self, build: Build, gpu: GpuModel) -> Resources | None:
         """As shipped, CUB has a kernel for each width of the count, so no one figure is true."""
@@ -77,38 +90,26 @@ class _DevicePeer(Primitive[Policy]):
         return next(each for name, each in kernels.items() if build.kernel in name)
 
     def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
-        workload, gpu = source.workload, gpu_model(cast(Any, queue.backend).arch)
-        build = self.build(policy, workload, gpu)
-        guards = Guards(queue)
-        target = guards.allocate("the output", workload.nbytes)
-        peer = CubPeer(build.program, gpu.arch)
-        runs = peer.launchers(cast(Any, queue), workload.size, source.address, target)
-        runs = runs[:1] if self._tuned else runs
+        workload, gpu = source.workload, queue.backend.model
+        build, operation = self.build(policy, workload, gpu), self._ours.operation(workload)
 
-        expected, early = self._ours.expected(source), 0
-        if workload.dtype.kind == "f" and not isinstance(policy, ScanPolicy):
-            # CUB sorts negative NaNs first.
-            early = int(np.count_nonzero(np.isnan(source.host) & np.signbit(source.host)))
+        def launchers(*arrays: int) -> list[Run]:
+            if isinstance(operation, Argsort):  # CUB sorts pairs, and writes the keys too.
+                indices = queue.allocate(workload.size * operation.outputs[0].nbytes)
+                arrays = arrays[0], indices, queue.allocate(workload.nbytes), arrays[1]
+            peer = CubPeer(build.program, gpu.arch)
+            in_cubs_order = arrays if len(arrays) == 2 else (*arrays[::2], *arrays[1::2])
+            runs = peer.launchers(cast(Any, queue), workload.size, *in_cubs_order)
+            return runs[:1] if self._tuned else runs
 
-        def check() -> None:
-            guards.check()
-            self._ours.check(np.roll(fetch(queue, target, expected), -early), policy, source)
+        def expected() -> Sequence[NDArray[Any]]:
+            ours = self._ours.expected(source)
+            if workload.dtype.kind != "f" or not isinstance(operation, Sort):
+                return ours
+            early = np.count_nonzero(np.isnan(source.host) & np.signbit(source.host))
+            if early and operation.name != "sort":
+                raise PolicyError("CUB sorts negative NaNs first, so its order is not NumPy's")
+            return [np.roll(each, early, 1) for each in ours]
 
-        def verify() -> None:
-            for run in runs:
-                guards.arm()
-                poison(queue, target, np.roll(expected, early))
-                run()
-                check()
-
-        moved = self._ours.bytes_moved(policy, workload)
-        return Trial(
-            runs[0],
-            verify,
-            check,
-            workload.size,
-            moved,
-            self.resources(build, gpu),
-            other_runs=runs[1:],
-            passes=moved / (2 * workload.nbytes),
-        )
+        resources = self.resources(build, gpu)
+        return self._ours.trial_of(launchers, Guards(queue), policy, source, resources, expected)

@@ -110,7 +110,9 @@ def launch_each() -> None:
 def compare(ncu: str) -> pd.DataFrame:
     gpu, grid = open_cuda(), checked()
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda each: gpu.compile(each.build(gpu_model(gpu.arch)).program), grid))
+        list(
+            pool.map(lambda each: gpu.compile(each.build(gpu_model(gpu.model.arch)).program), grid)
+        )
         models = list(pool.map(modelled, grid))
     kernels = "|".join({each.primitive.name for each in grid})
     command = [ncu, "--csv", "--clock-control=none", f"--metrics={','.join(_METRICS)}"]
@@ -134,7 +136,7 @@ def main() -> int:
     except BackendUnavailableError as error:
         parser.error(str(error))
     folder.mkdir(parents=True, exist_ok=True)
-    table.to_csv(folder / f"{gpu_model(open_cuda().arch).name}_counters.csv", index=False)
+    table.to_csv(folder / f"{gpu_model(open_cuda().model.arch).name}_counters.csv", index=False)
     print(table.drop(columns=["gpu", "date"]).assign(agrees=agrees(table)).to_string())
     return 0 if agrees(table).all() else 1
 

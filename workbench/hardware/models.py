@@ -1,7 +1,7 @@
 """What one multiprocessor (SM) holds, for each compute capability from 7.5 on."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _KB = 1024
 
@@ -16,6 +16,9 @@ class GpuModel:
     shared_bytes_per_sm: int
     products: tuple[str, ...]
     registers_per_sm: int = 64 * _KB
+    # These differ between products. They are an H100's, unless a back end has put in its own.
+    sm_count: int = field(default=132, compare=False)
+    l2_bytes: int = field(default=50 << 20, compare=False)
 
     @property
     def arch(self) -> str:

@@ -5,7 +5,7 @@ import threading
 from typing import TYPE_CHECKING, Any
 
 from workbench.extras import install_command
-from workbench.runtime.backend import Backend, Kernel, Queue, Resources
+from workbench.runtime.backend import Backend, Kernel, Module, Queue, Resources, aligned, ceil_div
 from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, CompileError, DeviceError
 from workbench.runtime.program import CppType, Program
 
@@ -19,10 +19,13 @@ __all__ = [
     "CppType",
     "DeviceError",
     "Kernel",
+    "Module",
     "Program",
     "Queue",
     "Resources",
+    "aligned",
     "backend_name",
+    "ceil_div",
     "open_backend",
     "open_cuda",
     "release_memory",
@@ -30,7 +33,7 @@ __all__ = [
 
 BACKEND_NAMES = ("cuda", "emulator", "numpy")
 
-_gpus: dict[tuple[int, int], "Cuda"] = {}
+_gpus: dict[tuple[int, int | None], "Cuda"] = {}  # by ordinal and context; None is the primary
 _opening = threading.Lock()
 
 
@@ -50,9 +53,9 @@ def open_cuda(device: int = 0, context: Any = None) -> "Cuda":
 
     Raises BackendUnavailableError, with the cause.
     """
-    key = device, context.handle if context else 0
-    if key in _gpus:
-        return _gpus[key]
+    key = device, None if context is None else _context_id(context)
+    if (gpu := _gpus.get(key)) and not gpu.was_reset:
+        return gpu
     with _opening:
         try:
             import pycuda.driver
@@ -64,13 +67,19 @@ def open_cuda(device: int = 0, context: Any = None) -> "Cuda":
                 f"as recent as that, and {install_command('gpu')}"
             ) from None
         try:
-            gpu = _gpus[key] = _gpus.get(key) or Cuda(device, context)
-            _gpus.setdefault((device, gpu.context.handle), gpu)  # PyCUDA's arrays may be in it too.
-            return gpu
-        except (pycuda.driver.Error, RuntimeError) as error:
+            if _gpus.get(key) is gpu:
+                _gpus[key] = Cuda(device, context)
+            return _gpus[key]
+        except (pycuda.driver.Error, RuntimeError, MemoryError) as error:
             # This is all that the driver says where another library used CUDA before the fork.
             hint = f". {AFTER_FORK}" if "initialization error" in str(error) else ""
             raise BackendUnavailableError(f"GPU {device} cannot be used: {error}{hint}") from None
+
+
+def _context_id(context: Any) -> int | None:
+    from workbench.runtime.driver import context_id
+
+    return context_id(context.handle)
 
 
 def open_backend(name: str, device: int = 0) -> Backend:

@@ -1,25 +1,33 @@
 """The small interface that the `cuda` and `emulator` back ends share.
 
-    kernel = backend.kernel(program, "copy", "PPQ")
+    kernel = backend.kernel(program, "copy")
     with backend.queue() as queue:
         source, target = queue.to_device(array), queue.allocate(array.nbytes)
-        queue.launch(kernel, blocks, threads, source, target, array.size)
+        queue.launch(kernel, blocks, threads, source=source, target=target, count=count)
         result = queue.to_host(target, array.shape, array.dtype)
 
 Device addresses are plain integers.
 """
 
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from workbench.hardware import GpuModel
 from workbench.policies import PolicyError
+from workbench.runtime.errors import no_such_kernel
 from workbench.runtime.program import Program
+from workbench.runtime.signature import Signature
 
-Extent = int | tuple[int, int, int]
+Dim3 = tuple[int, int, int]
+Extent = int | Dim3
+
+_ALIGNMENT = 256
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Resources:
 class Kernel:
     program: Program
     name: str
-    signature: str  # its parameters, in the codes of the `struct` module
+    signature: Signature
     dynamic_shared_bytes: int  # as declared by WB_DYNAMIC_SHARED
     resources: Resources | None  # known only on a GPU
     function: Any
@@ -58,8 +66,14 @@ class Queue(ABC):
     def allocate(self, nbytes: int) -> int:
         """Uninitialised memory on a 256-byte boundary. Raises MemoryError."""
 
+    def launch(
+        self, kernel: Kernel, grid: Extent, block: Extent, /, *positional: Any, **named: Any
+    ) -> None:
+        """The arguments are named as in the kernel's source. Raises TypeError if they misfit."""
+        self._launch(kernel, dim3(grid), dim3(block), kernel.signature.pack(positional, named))
+
     @abstractmethod
-    def launch(self, kernel: Kernel, grid: Extent, block: Extent, *arguments: Any) -> None: ...
+    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None: ...
 
     @abstractmethod
     def fill(self, target: int, byte: int, nbytes: int) -> None: ...
@@ -89,30 +103,88 @@ class Queue(ABC):
         return array
 
 
+class Module(ABC):
+    """A program that a back end has loaded."""
+
+    def __init__(self, program: Program, gpu: GpuModel) -> None:
+        self.program, self._gpu = program, gpu
+        self._kernels: dict[str, Kernel] = {}
+
+    def kernel(self, name: str) -> Kernel:
+        """Raises CompileError, or PolicyError if the kernel cannot fit."""
+        if name not in self._kernels:
+            if not (table := self._table(f"{name}_signature")):
+                raise no_such_kernel(name)
+            dynamic = self.size_of(f"{name}_shared")
+            function, resources = self._function(name, dynamic)
+            shared = resources.shared_bytes if resources else dynamic
+            if shared > self._gpu.max_shared_bytes:
+                raise PolicyError(
+                    f"with this policy {name} needs {shared:,} bytes of shared memory, "
+                    f"but a block can have {self._gpu.max_shared_bytes:,}"
+                )
+            signature = Signature(self.program, name, table)
+            self._kernels[name] = Kernel(
+                self.program, name, signature, dynamic, resources, function
+            )
+        return self._kernels[name]
+
+    def size_of(self, name: str) -> int:
+        """As published by WB_EXPORT_SIZE or WB_DYNAMIC_SHARED, or else 0."""
+        return sum(self._words(f"{name}_bytes", 1))
+
+    def _table(self, name: str) -> Sequence[int]:
+        head = self._words(name, 1)
+        return head and self._words(name, 2 + 4 * head[0])
+
+    @abstractmethod
+    def _words(self, name: str, count: int) -> Sequence[int]:
+        """The first 32-bit words of a constant, or none if the program lacks it."""
+
+    @abstractmethod
+    def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, Resources | None]: ...
+
+
 class Backend(ABC):
     name: str
-    sm_count: int
-    max_shared_bytes: int  # for one block
+    device_name: str
+    model: GpuModel  # what its jobs are planned for
+
+    def __init__(self) -> None:
+        self._modules: dict[tuple[str, str | None], Module] = {}
+        self._loading: dict[tuple[str, str | None], threading.Lock] = {}
 
     @abstractmethod
     def compile(self, program: Program) -> None:
         """Fills the cache without loading anything. Threads may do so in parallel."""
 
-    @abstractmethod
-    def kernel(self, program: Program, name: str, signature: str) -> Kernel:
-        """Compiles and loads. Raises CompileError, or PolicyError if the kernel cannot fit."""
+    def load(self, program: Program) -> Module:
+        """Compiles and loads, once however many threads ask. Raises CompileError."""
+        key = program.digest, program.entry
+        with self._loading.setdefault(key, threading.Lock()):
+            if key not in self._modules:
+                self._modules[key] = self._load(program)
+            return self._modules[key]
+
+    def kernel(self, program: Program, name: str) -> Kernel:
+        return self.load(program).kernel(name)
 
     @abstractmethod
     def queue(self, stream: int = 0) -> Queue:
         """A queue on the stream with this handle; 0 is the default stream."""
 
-    def _check_shared_bytes(self, name: str, shared_bytes: int) -> None:
-        if shared_bytes > self.max_shared_bytes:
-            raise PolicyError(
-                f"with this policy {name} needs {shared_bytes:,} bytes of shared memory, "
-                f"but a block can have {self.max_shared_bytes:,}"
-            )
+    @abstractmethod
+    def _load(self, program: Program) -> Module: ...
 
 
-def dim3(extent: Extent) -> tuple[int, int, int]:
+def dim3(extent: Extent) -> Dim3:
     return extent if isinstance(extent, tuple) else (extent, 1, 1)
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def aligned(nbytes: int) -> int:
+    """The room that a part of an allocation takes, so that the next starts on a boundary too."""
+    return ceil_div(nbytes, _ALIGNMENT) * _ALIGNMENT

@@ -1,24 +1,32 @@
-"""The `cuda` back end: PyCUDA compiles, loads and launches, in the device's primary context."""
+"""The `cuda` back end, in a context of PyCUDA's: by default the device's primary one.
 
+Kernels are loaded and launched by the driver's own calls, since PyCUDA launches only on streams
+that it made, and ours must run on the caller's.
+"""
+
+import ctypes
+import dataclasses
 import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-import pycuda.compiler
 import pycuda.driver
 from numpy.typing import NDArray
 
+from workbench.hardware import GPU_MODELS, GpuModel, gpu_model
 from workbench.runtime import nvcc, toolchain
-from workbench.runtime.backend import Backend, Extent, Kernel, Queue, Resources, dim3
-from workbench.runtime.driver import checked, cu
-from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, CompileError, DeviceError
+from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue, Resources
+from workbench.runtime.driver import checked, context_id, cu
+from workbench.runtime.errors import (
+    AFTER_FORK,
+    BackendUnavailableError,
+    DeviceError,
+    no_such_kernel,
+)
+from workbench.runtime.memory import memory_of
 from workbench.runtime.program import Program
 from workbench.runtime.staging import PIECE_BYTES, Staging
-
-_DEFAULT_STREAMS = (0, 1)  # The null stream, and the name that CUDA gives it as the legacy one.
 
 
 class Cuda(Backend):
@@ -26,24 +34,26 @@ class Cuda(Backend):
     _forked = False
 
     def __init__(self, ordinal: int, context: Any = None) -> None:
+        super().__init__()
         pycuda.driver.init()
         toolchain.require_driver(pycuda.driver.get_driver_version())
         self.ordinal = ordinal
         self.device = pycuda.driver.Device(ordinal)
-        self.arch = "sm_{}{}".format(*self.device.compute_capability())
-        self.sm_count = self._attribute("MULTIPROCESSOR_COUNT")
-        self.max_shared_bytes = self._attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
-        self.l2_bytes = self._attribute("L2_CACHE_SIZE")
-        self.total_bytes = int(self.device.total_memory())
+        self.device_name = str(self.device.name())
+        self.model = self._model()
         self.context = context or self.device.retain_primary_context()
+        self._is_primary = context is None
         self._context_handle = cu.CUcontext(self.context.handle)
-        self._modules: dict[str, Any] = {}  # by the digest of their program
-        self._loading: dict[str, threading.Lock] = {}
-        self._relay_of_stream: dict[int, _Relay] = {}
-        self._relaying = threading.Lock()
+        self._context_id = context_id(self._context_handle)
         self._staging = Staging(self._context_handle)
-        self._pool = _new_pool(ordinal)
+        with self.activated():
+            self.memory = memory_of(ordinal)
         os.register_at_fork(after_in_child=self._disown)
+
+    @property
+    def was_reset(self) -> bool:
+        """Whether another library has reset the primary context, and with it our kernels."""
+        return not self._forked and context_id(self._context_handle) != self._context_id
 
     @contextmanager
     def activated(self) -> Iterator[None]:
@@ -59,191 +69,164 @@ class Cuda(Backend):
             checked(cu.cuCtxSetCurrent(outer))
 
     def compile(self, program: Program) -> None:
-        self._through_cache(pycuda.compiler.compile, program)
-
-    def kernel(self, program: Program, name: str, signature: str) -> Kernel:
-        with self.activated():
-            module = self._module(program)
-            try:
-                function = module.get_function(name).prepare(signature)
-            except pycuda.driver.LogicError:
-                raise CompileError(
-                    f'the program has no extern "C" __global__ function named {name!r}'
-                ) from None
-            declared = np.zeros(1, np.uint32)
-            with suppress(pycuda.driver.LogicError):
-                pycuda.driver.memcpy_dtoh(declared, module.get_global(f"{name}_shared_bytes")[0])
-            dynamic = int(declared[0])
-            shared = dynamic + function.shared_size_bytes
-            self._check_shared_bytes(name, shared)
-            attribute = pycuda.driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
-            function.set_attribute(attribute, dynamic)
-            resources = Resources(function.num_regs, shared, function.local_size_bytes)
-            return Kernel(program, name, signature, dynamic, resources, function)
+        nvcc.compile_offline(program, self.model.arch)
 
     def queue(self, stream: int = 0) -> "CudaQueue":
         if self._forked:
             raise BackendUnavailableError(AFTER_FORK)
         return CudaQueue(self, stream)
 
-    def held_bytes(self) -> int:
-        """The device memory that is kept for reuse."""
-        attribute = cu.CUmemPool_attribute.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
-        return int(checked(cu.cuMemPoolGetAttribute(self._pool, attribute)))
-
-    def peak_scratch_bytes(self) -> int:
-        """The most of it that was in use at once, since this was last asked."""
-        attribute = cu.CUmemPool_attribute.CU_MEMPOOL_ATTR_USED_MEM_HIGH
-        peak = int(checked(cu.cuMemPoolGetAttribute(self._pool, attribute)))
-        checked(cu.cuMemPoolSetAttribute(self._pool, attribute, cu.cuuint64_t(0)))
-        return peak
-
-    def memory_error(self, nbytes: int) -> MemoryError:
-        """Also gives back what the pool holds, which a failed allocation may have added to."""
+    def memory_error(self, nbytes: int, cause: object = "") -> MemoryError:
         with self.activated():
-            checked(cu.cuMemPoolTrimTo(self._pool, 0))
             free, _ = checked(cu.cuMemGetInfo())
-        return MemoryError(f"{nbytes:,} more bytes of GPU memory are needed, but {free:,} are free")
+        needed = f"{nbytes:,} more bytes of GPU memory are needed"
+        if nbytes > free:
+            return MemoryError(f"{needed}, but {free:,} are free")
+        reason = cause or "the driver keeps some, and gives out the rest in pages of 2 MiB"
+        return MemoryError(f"{needed}, and {free:,} are free, but they cannot be had: {reason}")
 
     def release_memory(self) -> None:
         if self._forked:
             return
-        with self.activated():
-            checked(cu.cuCtxSynchronize())
-            checked(cu.cuMemPoolTrimTo(self._pool, 0))
-            self._staging.release()
+        # A context of the caller's may be gone by now, unless it is the current one.
+        is_current = context_id(checked(cu.cuCtxGetCurrent())) == self._context_id
+        if is_current or (self._is_primary and not self.was_reset):
+            with self.queue():
+                checked(cu.cuCtxSynchronize())
+                self._staging.release()
+        self.memory.trim()
+
+    def _load(self, program: Program) -> Module:
+        return _CudaModule(self, program)
 
     def _disown(self) -> None:
         """A forked child has our handles but no driver behind them, so it must not call it."""
         self._forked = True
 
-    def _may_fit(self, nbytes: int) -> bool:
-        """Asked of large allocations, since the pool would take all there is before it failed."""
-        if nbytes < self.total_bytes // 16:
-            return True
-        return bool(nbytes <= checked(cu.cuMemGetInfo())[0] + self.held_bytes())
-
     def _attribute(self, name: str) -> int:
         return int(self.device.get_attribute(getattr(pycuda.driver.device_attribute, name)))
 
-    def _module(self, program: Program) -> Any:
-        """Loaded by one thread only: PyCUDA could not unload a spare copy from another."""
-        with self._loading.setdefault(program.digest, threading.Lock()):
-            if program.digest not in self._modules:
-                loaded = self._through_cache(pycuda.compiler.SourceModule, program)
-                self._modules[program.digest] = loaded
-            return self._modules[program.digest]
-
-    def _through_cache(self, build: Any, program: Program) -> Any:
-        with nvcc.staged(program, self.arch) as (folder, options):
-            try:
-                return build(
-                    "",
-                    nvcc=toolchain.nvcc(),
-                    options=[*options, "--disable-warnings"],
-                    no_extern_c=True,
-                    arch=self.arch,
-                    cache_dir=str(folder),
-                )
-            except pycuda.driver.CompileError as error:
-                raise CompileError(f"{error.stdout}{error.stderr}".strip()) from None
-
-    def _relay(self, stream: int) -> "_Relay":
-        if stream not in self._relay_of_stream:
-            with self._relaying, self.activated():
-                if stream not in self._relay_of_stream:
-                    self._relay_of_stream[stream] = _Relay(stream)
-        return self._relay_of_stream[stream]
+    def _model(self) -> GpuModel:
+        """From our table, or for a GPU that it lacks from the driver."""
+        capability = tuple(self.device.compute_capability())
+        model = next((each for each in GPU_MODELS if each.capability == capability), None)
+        if older := os.environ.get("WORKBENCH_PLAN_FOR"):  # to run an older GPU's paths on this one
+            model = gpu_model(older)
+        model = model or GpuModel(
+            capability,
+            warps_per_sm=self._attribute("MAX_THREADS_PER_MULTIPROCESSOR") // 32,
+            max_blocks_per_sm=self._attribute("MAX_BLOCKS_PER_MULTIPROCESSOR"),
+            shared_bytes_per_sm=self._attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+            products=(),
+            registers_per_sm=self._attribute("MAX_REGISTERS_PER_MULTIPROCESSOR"),
+        )
+        return dataclasses.replace(
+            model,
+            capability=nvcc.nearest_capability(model.capability),
+            sm_count=self._attribute("MULTIPROCESSOR_COUNT"),
+            l2_bytes=self._attribute("L2_CACHE_SIZE"),
+        )
 
 
-def _new_pool(ordinal: int) -> Any:
-    """A stream-ordered pool that keeps what is freed until it is trimmed."""
-    properties = cu.CUmemPoolProps()
-    properties.allocType = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-    properties.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-    properties.location.id = ordinal
-    pool = checked(cu.cuMemPoolCreate(properties))
-    threshold = cu.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
-    checked(cu.cuMemPoolSetAttribute(pool, threshold, cu.cuuint64_t(2**64 - 1)))
-    return pool
+class _CudaModule(Module):
+    def __init__(self, backend: Cuda, program: Program) -> None:
+        super().__init__(program, backend.model)
+        self._backend = backend
+        with backend.queue():
+            self._compiled = compiled = nvcc.compile_offline(program, backend.model.arch)
+            is_native = backend.model.capability == tuple(backend.device.compute_capability())
+            image = compiled.cubin.read_bytes() if is_native else f"{compiled.ptx}\0".encode()
+            self._handle = checked(cu.cuModuleLoadData(image))
+
+    def _words(self, name: str, count: int) -> Sequence[int]:
+        return self._compiled.words(name, count)
+
+    def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, Resources]:
+        if name not in self._compiled.resources:  # It has C++ linkage.
+            raise no_such_kernel(name)
+
+        def attribute(name: str) -> Any:
+            return getattr(cu.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
+
+        with self._backend.queue():
+            function = checked(cu.cuModuleGetFunction(self._handle, name.encode()))
+            registers, static, local = (
+                int(checked(cu.cuFuncGetAttribute(attribute(each), function)))
+                for each in ("NUM_REGS", "SHARED_SIZE_BYTES", "LOCAL_SIZE_BYTES")
+            )
+            if (shared := static + dynamic_shared_bytes) <= self._gpu.max_shared_bytes:
+                limit = attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
+                checked(cu.cuFuncSetAttribute(function, limit, dynamic_shared_bytes))
+        return function, Resources(registers, shared, local)
 
 
-class _Relay:
-    """A PyCUDA stream that stands in for a caller's, since PyCUDA launches on no other kind."""
+class _PackedArguments(ctypes.Structure):
+    """The `extra` of cuLaunchKernel: tags and pointers, and then the size that one points to."""
 
-    def __init__(self, callers: int) -> None:
-        self.stream = pycuda.driver.Stream(flags=int(cu.CUstream_flags.CU_STREAM_NON_BLOCKING))
-        self.handle = cu.CUstream(self.stream.handle)
-        self._callers = cu.CUstream(callers)
-        self._event = checked(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
-        self._lock = threading.Lock()
-
-    def take_over(self) -> None:
-        self._order(self._callers, self.handle)
-
-    def hand_back(self) -> None:
-        self._order(self.handle, self._callers)
-
-    def _order(self, first: Any, then: Any) -> None:
-        with self._lock:
-            checked(cu.cuEventRecord(self._event, first))
-            checked(cu.cuStreamWaitEvent(then, self._event, 0))
+    _fields_ = (
+        ("buffer_tag", ctypes.c_size_t),
+        ("buffer", ctypes.c_char_p),
+        ("size_tag", ctypes.c_size_t),
+        ("size_address", ctypes.c_size_t),
+        ("end_tag", ctypes.c_size_t),
+        ("size", ctypes.c_size_t),
+    )
 
 
 class CudaQueue(Queue):
     backend: Cuda
 
     def __init__(self, backend: Cuda, stream: int) -> None:
-        self.backend = backend
-        self._relay = None if stream in _DEFAULT_STREAMS else backend._relay(stream)
-        self._allocations: list[Any] = []
-        self.stream = self._relay.handle if self._relay else 0  # for driver calls
+        self.backend, self.stream = backend, stream
+        self._frees: list[Callable[[], object]] = []
 
     def __enter__(self) -> "CudaQueue":
         checked(cu.cuCtxPushCurrent(self.backend._context_handle))
-        if self._relay:
-            self._relay.take_over()
         return self
 
     def __exit__(self, *error: object) -> None:
         try:
-            for allocation in self._allocations:
-                cu.cuMemFreeAsync(allocation, self.stream)
-            if self._relay:
-                self._relay.hand_back()
+            while self._frees:
+                self._frees.pop()()
         finally:
             cu.cuCtxPopCurrent()
 
     def allocate(self, nbytes: int) -> int:
         try:
-            if not self.backend._may_fit(nbytes):
-                raise MemoryError
-            allocation = checked(
-                cu.cuMemAllocFromPoolAsync(max(nbytes, 1), self.backend._pool, self.stream)
-            )
+            address, free = self.backend.memory.allocate(max(nbytes, 1), self.stream)
         except MemoryError:
             raise self.backend.memory_error(nbytes) from None
-        self._allocations.append(allocation)
-        return int(allocation)
+        self._frees.append(free)
+        return address
 
-    def launch(self, kernel: Kernel, grid: Extent, block: Extent, *arguments: Any) -> None:
+    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
+        packed = _PackedArguments(1, arguments, 2, 0, 0, len(arguments))
+        extra = ctypes.addressof(packed)
+        packed.size_address = extra + _PackedArguments.size.offset
+        shared = kernel.dynamic_shared_bytes
         try:
-            kernel.function.prepared_async_call(
-                dim3(grid),
-                dim3(block),
-                self._relay and self._relay.stream,
-                *arguments,
-                shared_size=kernel.dynamic_shared_bytes,
+            checked(
+                cu.cuLaunchKernel(
+                    kernel.function,
+                    *grid,
+                    *block,
+                    shared,
+                    self.stream,
+                    0,
+                    extra if arguments else 0,
+                )
             )
-        except pycuda.driver.Error as error:
+        except DeviceError as error:
             raise DeviceError(f"{kernel.name}: {error}") from None
 
-    def wait_for(self, stream: int) -> None:
-        """Orders what follows after the work that is now on another stream."""
+    def order(self, first: int, then: int) -> None:
+        """Makes the stream `then` wait, on the device, for the work that is now on `first`."""
         event = checked(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
-        checked(cu.cuEventRecord(event, stream))
-        checked(cu.cuStreamWaitEvent(self.stream, event, 0))
-        checked(cu.cuEventDestroy(event))
+        try:
+            checked(cu.cuEventRecord(event, first))
+            checked(cu.cuStreamWaitEvent(then, event, 0))
+        finally:
+            cu.cuEventDestroy(event)
 
     def fill(self, target: int, byte: int, nbytes: int) -> None:
         checked(cu.cuMemsetD8Async(target, byte, nbytes, self.stream))
@@ -253,6 +236,7 @@ class CudaQueue(Queue):
 
     def upload(self, target: int, source: NDArray[Any]) -> None:
         if source.nbytes > PIECE_BYTES:
+            self.synchronize()  # To the staging threads, a per-thread stream is another stream.
             self.backend._staging.upload(target, source.ctypes.data, source.nbytes, self.stream)
         elif source.nbytes:
             checked(cu.cuMemcpyHtoDAsync(target, source.ctypes.data, source.nbytes, self.stream))
@@ -260,6 +244,7 @@ class CudaQueue(Queue):
 
     def download(self, target: NDArray[Any], source: int) -> None:
         if target.nbytes > PIECE_BYTES:
+            self.synchronize()
             self.backend._staging.download(target.ctypes.data, source, target.nbytes, self.stream)
         elif target.nbytes:
             checked(cu.cuMemcpyDtoHAsync(target.ctypes.data, source, target.nbytes, self.stream))

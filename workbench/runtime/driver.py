@@ -6,7 +6,7 @@ from cuda.bindings import driver as cu
 
 from workbench.runtime.errors import DeviceError
 
-__all__ = ["checked", "cu", "device_of"]
+__all__ = ["checked", "context_id", "cu", "device_of"]
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -18,7 +18,14 @@ def checked(result: tuple[Any, ...]) -> Any:
     return result[1] if len(result) == 2 else result[1:]
 
 
+def context_id(handle: Any) -> int | None:
+    """None once the context is destroyed. Unlike its handle, an id is never used again."""
+    status, number = cu.cuCtxGetId(handle)
+    return None if status else int(number)
+
+
 def device_of(address: int) -> int:
     """The ordinal of the GPU that holds this address; 0 for the null one of an empty array."""
+    checked(cu.cuInit(0))
     attribute = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
     return address and int(checked(cu.cuPointerGetAttribute(attribute, address)))

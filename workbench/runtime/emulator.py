@@ -1,11 +1,12 @@
 """The `emulator` back end: the kernels' own source, compiled for the CPU and run as fibers."""
 
 import ctypes
+import dataclasses
 import os
 import re
-import struct
 import sys
 import threading
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.hardware import GpuModel, gpu_model
 from workbench.paths import CUDA_SRC
 from workbench.runtime import toolchain
-from workbench.runtime.backend import Backend, Extent, Kernel, Queue, dim3
+from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue
 from workbench.runtime.cache import cache_entry
 from workbench.runtime.errors import BackendUnavailableError, CompileError, DeviceError
 from workbench.runtime.program import Program
+from workbench.runtime.signature import kernel_names, with_signatures
 
 _EMULATOR_SRC = CUDA_SRC / "emulator"
 _FLAGS = (
@@ -33,10 +36,6 @@ _FLAGS = (
     "-Wl,--no-undefined",
 )
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'‘](.+)['’]|symbol: (.+))")  # noqa: RUF001
-_KERNEL_NAME = re.compile(
-    r'extern\s+"C"\s+__global__\s+(?:__launch_bounds__\s*\([^;{]*?\)\s*)?void\s+'
-    r"(?:__launch_bounds__\s*\([^;{]*?\)\s*)?(?!__launch_bounds__)(\w+)\s*\("
-)
 _GUARD_BYTES = 256
 _POISON = 0xA5
 one_launch_at_a_time = threading.RLock()
@@ -56,7 +55,6 @@ class _Launch(ctypes.Structure):
         ("block", ctypes.c_uint * 3),
         ("dynamic_shared_bytes", ctypes.c_size_t),
         ("arguments", ctypes.c_char_p),
-        ("argument_bytes", ctypes.c_size_t),
         ("seed", ctypes.c_uint64),
         ("scramble_lanes", ctypes.c_bool),
     )
@@ -89,22 +87,21 @@ def scheduler_library() -> Path:
 
 def with_entries(program: Program) -> str:
     """The program's source, then an entry point for each of its kernels."""
-    names = dict.fromkeys(name for text in program.texts for name in _KERNEL_NAME.findall(text))
-    entries = "".join(f"WB_EMULATOR_ENTRY({name})\n" for name in names)
-    return f"#include <entry.h>\n{program.source}\n{entries}"
+    entries = "".join(f"WB_EMULATOR_ENTRY({name})\n" for name in kernel_names(program))
+    return f"#include <entry.h>\n{with_signatures(program).source}{entries}"
 
 
 class Emulator(Backend):
     """`seed` draws the order of blocks and warps, and with `scramble_lanes` that of lanes too."""
 
-    name = "emulator"
-    sm_count = 2
-    max_shared_bytes = 227 * 1024
+    name = device_name = "emulator"
+    model = dataclasses.replace(gpu_model("h100"), sm_count=2)
 
     def __init__(self, seed: int = 0, *, scramble_lanes: bool = False) -> None:
         if sys.platform != "linux":
             raise BackendUnavailableError("the emulator runs on Linux and WSL2 only")
         toolchain.host_compiler()
+        super().__init__()
         self.seed = seed
         self.scramble_lanes = scramble_lanes
 
@@ -115,21 +112,27 @@ class Emulator(Backend):
         options = ("-Og", scheduler_library())
         return build_library(with_entries(program), *options, include_dirs=program.include_dirs)
 
-    def kernel(self, program: Program, name: str, signature: str) -> Kernel:
-        library = ctypes.CDLL(str(self.library(program)))
-        if not hasattr(library, f"{name}_entry"):
-            raise CompileError(f'the program has no extern "C" __global__ function named {name!r}')
-        entry = library[f"{name}_entry"]
-        entry.restype = ctypes.c_char_p
-        declared = f"{name}_shared_bytes"
-        shared = (
-            ctypes.c_uint32.in_dll(library, declared).value if hasattr(library, declared) else 0
-        )
-        self._check_shared_bytes(name, shared)
-        return Kernel(program, name, signature, shared, None, entry)
+    def _load(self, program: Program) -> Module:
+        return _Library(program, self.model, self.library(program))
 
     def queue(self, stream: int = 0) -> Queue:
         return EmulatorQueue(self)
+
+
+class _Library(Module):
+    def __init__(self, program: Program, gpu: GpuModel, path: Path) -> None:
+        super().__init__(program, gpu)
+        self._library = ctypes.CDLL(str(path))
+
+    def _words(self, name: str, count: int) -> Sequence[int]:
+        if not hasattr(self._library, name):
+            return []
+        return list((ctypes.c_uint32 * count).in_dll(self._library, name))
+
+    def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, None]:
+        entry = self._library[f"{name}_entry"]
+        entry.restype = ctypes.c_char_p
+        return entry, None
 
 
 @cache
@@ -156,15 +159,13 @@ class EmulatorQueue(Queue):
         self._guards += [memory[:begin], memory[begin + nbytes :]]
         return memory.ctypes.data + begin
 
-    def launch(self, kernel: Kernel, grid: Extent, block: Extent, *arguments: Any) -> None:
-        packed = struct.pack(kernel.signature, *arguments)
+    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
         self._launches += 1
         launch = _Launch(
-            dim3(grid),
-            dim3(block),
+            grid,
+            block,
             kernel.dynamic_shared_bytes,
-            packed,
-            len(packed),
+            arguments,
             hash((self.backend.seed, self._launches)),
             self.backend.scramble_lanes,
         )

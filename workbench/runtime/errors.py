@@ -16,3 +16,7 @@ class CompileError(RuntimeError):
 
 class DeviceError(RuntimeError):
     """A kernel faulted, or the driver refused a call."""
+
+
+def no_such_kernel(name: str) -> CompileError:
+    return CompileError(f'the program has no extern "C" __global__ function named {name!r}')

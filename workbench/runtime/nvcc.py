@@ -1,20 +1,22 @@
-"""Compiles a program for a GPU model with no GPU present, and reads what its kernels use."""
+"""Compiles a program for a GPU model, which needs no GPU, and reads what its kernels use."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from workbench.runtime import toolchain
 from workbench.runtime.backend import Resources
 from workbench.runtime.cache import cache_entry
-from workbench.runtime.errors import BackendUnavailableError, CompileError
+from workbench.runtime.errors import BackendUnavailableError, CompileError, no_such_kernel
 from workbench.runtime.program import Program
+from workbench.runtime.signature import with_signatures
 
-_FLAGS = ("-std=c++17",)
+_FLAGS = ("-std=c++17", "--cubin", "--resource-usage", "--keep")
+_OLDEST_ARCH = 70  # The look-back needs the memory model that came with it.
 _VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")  # which nvcc reads for itself
 
 
@@ -23,6 +25,16 @@ class Compiled:
     cubin: Path
     ptx: str
     resources: dict[str, Resources]  # by kernel name
+
+    def words(self, name: str, count: int) -> list[int]:
+        """The first 32-bit words of a constant, or none if the program lacks it."""
+        if not (found := re.search(rf"\.[bu](8|32) {name}\b[^=;]*=?([^;]*);", self.ptx)):
+            return []
+        # PTX leaves out the zeros that a constant ends with.
+        parts = [*map(int, re.findall(r"\d+", found[2])), *[0] * 4 * count]
+        return list(
+            map(int, np.array(parts, f"uint{found[1]}")[: 4 * count].view(np.uint32)[:count])
+        )
 
 
 def as_argument(path: Path) -> str:
@@ -39,45 +51,56 @@ def identity() -> tuple[str | None, ...]:
     return toolchain.version(toolchain.nvcc()), *map(os.environ.get, _VARIABLES)
 
 
-@contextmanager
-def staged(program: Program, arch: str) -> Iterator[tuple[Path, list[str]]]:
-    """The program's locked cache folder, and the options that make nvcc compile it.
-
-    The source goes in by --pre-include, since PyCUDA would run the preprocessor on every cache
-    hit if it saw an #include. The folder's name already depends on all the headers.
-    """
-    with cache_entry(program.digest, arch, _FLAGS, identity()) as folder:
-        stub = folder / "program.cu"
-        if not stub.exists():
-            stub.write_text(program.source)
-        includes = [f"-I{as_argument(path)}" for path in program.include_path]
-        try:
-            yield folder, [*_FLAGS, *includes, "--pre-include", as_argument(stub)]
-        except CompileError as error:
-            if "Failed to preprocess host compiler properties" not in str(error):
-                raise
-            raise BackendUnavailableError(
-                f"nvcc needs a C++ compiler ({str(error).splitlines()[0]}): "
-                "install g++, or name another in NVCC_CCBIN"
-            ) from None
+def nearest_capability(capability: tuple[int, int]) -> tuple[int, int]:
+    """That GPU's own, or else the newest before it that nvcc has, whose PTX the driver compiles."""
+    own = 10 * capability[0] + capability[1]
+    known = map(
+        int, re.findall(r"compute_(\d+)", toolchain.run(toolchain.nvcc(), "--list-gpu-arch"))
+    )
+    if usable := [number for number in known if _OLDEST_ARCH <= number <= own]:
+        return divmod(max(usable), 10)
+    if own < _OLDEST_ARCH:
+        raise BackendUnavailableError(
+            f"the GPU is sm_{own}, but the kernels need sm_{_OLDEST_ARCH} or later"
+        )
+    raise BackendUnavailableError(
+        f"the nvcc of CUDA {toolchain.nvcc_release()} cannot compile for this GPU, an sm_{own}: "
+        "put a CUDA 12 toolkit first on the PATH"
+    )
 
 
 def compile_offline(program: Program, arch: str) -> Compiled:
-    """Compiles for `arch`, such as "sm_90", with the stub and flags of the `cuda` back end."""
-    with staged(program, arch) as (folder, options):
+    """Compiles for `arch`, such as "sm_90". The `cuda` back end loads these very files."""
+    whole = with_signatures(program)
+    with cache_entry(whole.digest, arch, _FLAGS, identity()) as folder:
         report = folder / "resources.txt"
         if not report.exists():
-            with TemporaryDirectory(dir=folder) as name:
+            includes = [f"-I{as_argument(path)}" for path in program.include_path]
+            with TemporaryDirectory(dir=as_argument(folder)) as name:
                 work = Path(name)
-                (work / "kernel.cu").touch()
-                flags = ["--cubin", f"-arch={arch}", "--resource-usage", "--keep", *options]
-                (work / report.name).write_text(
-                    toolchain.run(toolchain.nvcc(), *flags, "kernel.cu", cwd=work)
+                (work / "kernel.cu").write_text(whole.source)
+                printed = _run_nvcc(
+                    program, f"-arch={arch}", *_FLAGS, *includes, "kernel.cu", cwd=work
                 )
+                (work / report.name).write_text(printed)
                 for result in ("kernel.cubin", "kernel.ptx", report.name):
                     (work / result).replace(folder / result)
         ptx = (folder / "kernel.ptx").read_text()
         return Compiled(folder / "kernel.cubin", ptx, _read_resources(report.read_text(), ptx))
+
+
+def _run_nvcc(program: Program, *arguments: str, cwd: Path) -> str:
+    try:
+        return toolchain.run(toolchain.nvcc(), *arguments, cwd=cwd)
+    except CompileError as error:
+        if "Failed to preprocess host compiler properties" in str(error):
+            raise BackendUnavailableError(
+                f"nvcc needs a C++ compiler ({str(error).splitlines()[0]}): "
+                "install g++, or name another in NVCC_CCBIN"
+            ) from None
+        if program.entry and f'identifier "{program.entry}" is undefined' in str(error):
+            raise no_such_kernel(program.entry) from None
+        raise
 
 
 def _read_resources(report: str, ptx: str) -> dict[str, Resources]:

@@ -1,5 +1,6 @@
 """A unit of CUDA source, and the few lines that instantiate one of the library's kernel headers."""
 
+import dataclasses
 import hashlib
 import re
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ class Program:
 
     source: str
     include_dirs: tuple[Path, ...] = ()
+    entry: str | None = None  # the one kernel that is wanted, in source that is not ours
 
     @classmethod
     def from_source(cls, source: str, /, *headers: str, **definitions: Definition) -> "Program":
@@ -71,6 +73,9 @@ class Program:
     def from_header(cls, header: str, /, **definitions: Definition) -> "Program":
         """The kernels of `header`, a path under `cuda_src/`, for these definitions."""
         return cls.from_source(f"#include <{header}>", **definitions)
+
+    def with_source(self, source: str) -> "Program":
+        return dataclasses.replace(self, source=source)
 
     @property
     def include_path(self) -> tuple[Path, ...]:

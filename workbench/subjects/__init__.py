@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from workbench.operations import OPERATIONS
+from workbench.operations.sort import Sort
+from workbench.policies import ScanPolicy, SortPolicy
 from workbench.subjects.base import Build, Primitive, Trial
 from workbench.subjects.block_load import BlockLoad
 from workbench.subjects.block_rank import BlockRank
 from workbench.subjects.block_scan import BlockScan
 from workbench.subjects.block_store import BlockStore
-from workbench.subjects.downsweep import Downsweep
 from workbench.subjects.inputs import DISTRIBUTIONS
-from workbench.subjects.scan import Scan
-from workbench.subjects.sort import Sort
+from workbench.subjects.operations import Downsweep, OperationSubject, PlainSum
 from workbench.subjects.thread_load import ThreadLoad
 from workbench.subjects.thread_store import ThreadStore
 from workbench.subjects.user_kernel.kernel import Kernel
@@ -38,8 +39,9 @@ _ALL: tuple[Primitive[Any], ...] = (
     BlockScan(),
     BlockRank(),
     Downsweep(),
-    Sort(),
-    Scan(),
+    OperationSubject(Sort, default=SortPolicy()),
+    PlainSum(ScanPolicy()),
+    *(OperationSubject(kind) for kind in OPERATIONS if kind is not Sort),
 )
 PRIMITIVES = {primitive.name: primitive for primitive in _ALL}
 

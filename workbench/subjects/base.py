@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -25,7 +25,11 @@ class Build:
 
     program: Program
     kernel: str
-    threads: int
+    policy: Policy  # that kernel's, with nothing left to be chosen
+
+    @property
+    def threads(self) -> int:
+        return self.policy.block_threads
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Trial:
     other_runs: Sequence[Callable[[], object]] = ()  # that do the same; the fastest counts
     verifies_run: bool = True  # False if `verify` launches with other arguments than `run`
     passes: float = 1  # how many times `bytes_moved` counts each byte
+    peer: Callable[[], object] | None = None  # another library's call: both are timed by the clock
 
 
 class Primitive(ABC, Generic[P]):
@@ -50,7 +55,9 @@ class Primitive(ABC, Generic[P]):
     name: str
     default: P
     dtypes: tuple[str, ...]  # the first is the default
+    axes: Mapping[str, tuple[str, ...]] = {}  # more of them, each with some usual values
     reads_input = True
+    takes_values = False
 
     @property
     def label(self) -> str:
@@ -60,6 +67,14 @@ class Primitive(ABC, Generic[P]):
     def policy(self, **fields: Any) -> P:
         """The default policy with these fields changed. Raises PolicyError."""
         return dataclasses.replace(self.default, **fields)
+
+    def settings(self, given: Mapping[str, Any], workload: Workload) -> dict[str, Any]:
+        """Every field of the policy: the `given` ones, and defaults that suit them."""
+        return {**vars(self.default), **given}
+
+    def completed(self, workload: Workload) -> Workload:
+        """With a value for each of `axes`, by its usual name. Raises ValueError or TypeError."""
+        return workload
 
     @abstractmethod
     def build(self, policy: P, workload: Workload, gpu: GpuModel) -> Build:

@@ -28,8 +28,9 @@ class BlockRank(TileReader[BlockRankPolicy]):
     def output_itemsize(self, dtype: np.dtype[Any]) -> int:
         return 4
 
-    def arguments(self, workload: Workload, rounds: int | None) -> tuple[int, ...]:
-        return (rounds or 2, 0)  # A second round shows that the storage can be used again.
+    def arguments(self, workload: Workload, rounds: int | None) -> dict[str, int]:
+        # A second round shows that the storage can be used again.
+        return {"rounds": rounds or 2, "bit_step": 0}
 
     def expected(self, policy: BlockRankPolicy, source: Input) -> NDArray[Any]:
         lanes = 1 if policy.rank_algorithm in _BLOCKED_RANKS else WARP_THREADS

@@ -21,8 +21,8 @@ class BlockScan(TileReader[BlockScanPolicy]):
     def item_type(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return dtype if dtype.kind == "f" else super().item_type(dtype)
 
-    def arguments(self, workload: Workload, rounds: int | None) -> tuple[int, ...]:
-        return (rounds or _verified_rounds(workload),)
+    def arguments(self, workload: Workload, rounds: int | None) -> dict[str, int]:
+        return {"rounds": rounds or _verified_rounds(workload)}
 
     def expected(self, policy: BlockScanPolicy, source: Input) -> NDArray[Any]:
         def compute() -> NDArray[Any]:

@@ -10,14 +10,14 @@ BAND_BYTES = 2**20
 
 class Guards:
     def __init__(self, queue: Queue) -> None:
-        self._queue = queue
+        self.queue = queue
         self._arrays: list[tuple[str, int, int]] = []
         self._armings = 0
 
     def allocate(self, name: str, nbytes: int) -> int:
-        address = self._queue.allocate(nbytes + 2 * BAND_BYTES) + BAND_BYTES
-        if isinstance(self._queue, TracingQueue):
-            self._queue.narrow_last(address, nbytes)
+        address = self.queue.allocate(nbytes + 2 * BAND_BYTES) + BAND_BYTES
+        if isinstance(self.queue, TracingQueue):
+            self.queue.narrow_last(address, nbytes)
         self._arrays.append((name, address, nbytes))
         return address
 
@@ -26,7 +26,7 @@ class Guards:
         self._armings += 1
         for index, (_, address, nbytes) in enumerate(self._arrays):
             for band in (address - BAND_BYTES, address + nbytes):
-                self._queue.fill(band, self._byte(index), BAND_BYTES)
+                self.queue.fill(band, self._byte(index), BAND_BYTES)
 
     def check(self) -> None:
         """Raises DeviceError if a band has changed since `arm`."""
@@ -35,7 +35,7 @@ class Guards:
                 (address + nbytes, 1, "past the end"),
                 (address - BAND_BYTES, -1, "before the start"),
             ):
-                outwards = self._queue.to_host(band, BAND_BYTES, np.uint8)[::step]
+                outwards = self.queue.to_host(band, BAND_BYTES, np.uint8)[::step]
                 if (changed := np.flatnonzero(outwards != self._byte(index))).size:
                     raise DeviceError(
                         f"it wrote out of bounds, up to {changed[-1] + 1:,} bytes {side} of {name}"

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.paths import DATA
-from workbench.runtime import Program, Queue
-from workbench.runtime.job import ceil_div
+from workbench.runtime import Program, Queue, ceil_div
 
 DISTRIBUTIONS = {
     "uniform": "integers over their whole range, and floats from 0 to 1",
@@ -55,7 +54,14 @@ def generate(
     if not suits(distribution, dtype):
         raise ValueError(f"distribution {distribution} does not suit dtype {dtype}")
     column = _flights_column(dtype) if distribution == "flights" else np.empty(0, dtype)
-    kernel = queue.backend.kernel(generator(dtype), "generate", "PQQPQi")
-    blocks = min(ceil_div(size, _THREADS), 16 * queue.backend.sm_count)
-    source = queue.to_device(column), column.size, list(DISTRIBUTIONS).index(distribution)
-    queue.launch(kernel, blocks, _THREADS, target, size, seed, *source)
+    queue.launch(
+        queue.backend.kernel(generator(dtype), "generate"),
+        min(ceil_div(size, _THREADS), 16 * queue.backend.model.sm_count),
+        _THREADS,
+        items=target,
+        count=size,
+        seed=seed,
+        column=queue.to_device(column),
+        column_size=column.size,
+        distribution=list(DISTRIBUTIONS).index(distribution),
+    )

@@ -37,7 +37,7 @@ class TilePrimitive(Primitive[P]):
             raise PolicyError(
                 f"size {workload.size:,} is less than one tile of {policy.tile_items:,} items"
             )
-        return Build(self._program(policy, workload), self.name, policy.block_threads)
+        return Build(self._program(policy, workload), self.name, policy)
 
     def rewritten(self, rewrite: Callable[[Program], Program]) -> Self:
         """The same kernel and checks, on the primitive that `rewrite` puts in place of ours."""
@@ -58,7 +58,7 @@ class TileWriter(TilePrimitive[P]):
 
     def trial(self, queue: Queue, policy: P, source: Input) -> Trial:
         workload = source.workload
-        kernel = queue.backend.kernel(self._program(policy, workload), self.name, "P")
+        kernel = queue.backend.kernel(self._program(policy, workload), self.name)
         tiles = workload.size // policy.tile_items
         items = tiles * policy.tile_items
         made = source.reference("made", lambda: _made_items(workload))
@@ -67,7 +67,7 @@ class TileWriter(TilePrimitive[P]):
         output = guards.allocate("the output", expected.nbytes)
 
         def run() -> None:
-            queue.launch(kernel, tiles, policy.block_threads, output)
+            queue.launch(kernel, tiles, policy.block_threads, output=output)
 
         def check() -> None:
             guards.check()
@@ -97,36 +97,36 @@ class TileReader(TilePrimitive[P]):
     def output_itemsize(self, dtype: np.dtype[Any]) -> int:
         return dtype.itemsize
 
-    def arguments(self, workload: Workload, rounds: int | None) -> tuple[int, ...]:
-        """The kernel's last arguments, for a timed run of `rounds` or for verification."""
-        return ()
+    def arguments(self, workload: Workload, rounds: int | None) -> dict[str, int]:
+        """The kernel's further arguments, for a timed run of `rounds` or for verification."""
+        return {}
 
     def trial(self, queue: Queue, policy: P, source: Input) -> Trial:
         workload = source.workload
         # Nothing is timed off the GPU, and the model of a single round is easier to read.
         rounds = self.timed_rounds if queue.backend.name == "cuda" else 1
         timed, verified = self.arguments(workload, rounds), self.arguments(workload, None)
-        signature = "PPI" + "i" * len(timed)
-        kernel = queue.backend.kernel(self._program(policy, workload), self.name, signature)
+        kernel = queue.backend.kernel(self._program(policy, workload), self.name)
         tiles = workload.size // policy.tile_items
         items = tiles * policy.tile_items
         address = source.address
         guards = Guards(queue)
         output = guards.allocate("the output", items * self.output_itemsize(workload.dtype))
 
-        def launch(*arguments: int) -> None:
-            queue.launch(kernel, tiles, policy.block_threads, address, output, *arguments)
+        launch = partial(
+            queue.launch, kernel, tiles, policy.block_threads, input=address, output=output
+        )
 
         def verify() -> None:
             expected = self.expected(policy, source)
             guards.arm()
             poison(queue, output, expected)
-            launch(_WRITE_OUT, *verified)
+            launch(rare_fold=_WRITE_OUT, **verified)
             guards.check()
             actual = fetch(queue, output, expected)
             require_same(actual, expected, tolerance=self.tolerance(policy, source))
 
-        run = partial(launch, _RARE_FOLD, *timed)
+        run = partial(launch, rare_fold=_RARE_FOLD, **timed)
         read = items * workload.dtype.itemsize
         return Trial(
             run, verify, guards.check, items * rounds, read, kernel.resources, verifies_run=False

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,33 +11,67 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from workbench.arrays import to_numpy
+from workbench.arrays.rearrange import number_items
 from workbench.policies import PolicyError
 from workbench.runtime import Queue
 from workbench.subjects.inputs import generate, suits
 
 _T = TypeVar("_T")
+NUMBERED_SIZES = (4, 8)  # of the generated values that are indices
 
 
 @dataclass(frozen=True)
 class Workload:
-    """`size` items of a named distribution, or the first `size` of the user's own `keys`."""
+    """`size` items of a named distribution, or the first `size` of the user's own `keys`.
+
+    A `recipe` makes the items of a distribution that is not one of ours, where they are needed.
+    """
 
     dtype: np.dtype[Any]
     size: int
     distribution: str = "uniform"
+    options: tuple[tuple[str, Any], ...] = ()  # the values of a subject's further axes
     keys: NDArray[Any] | None = field(default=None, compare=False, repr=False)
+    values: NDArray[Any] | None = field(default=None, compare=False, repr=False)  # as bytes
+    recipe: Callable[[], NDArray[Any]] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def of_keys(cls, keys: ArrayLike) -> "Workload":
+    def of_keys(cls, keys: ArrayLike, values: ArrayLike | None = None) -> "Workload":
         """The keys in flat order, under a name that is a hash of them."""
-        given = np.asarray(keys)
+        given = _on_host("keys", keys)
         if given.dtype.kind in "OSUT" or given.dtype.names or given.size == 0:
             raise ValueError(
                 f"keys must be an array of at least one number, not {given.size:,} of {given.dtype}"
             )
         flat = np.array(given, given.dtype.newbyteorder("="), order="C").reshape(-1)
         name = "keys:" + hashlib.sha256(flat.view(np.uint8).data).hexdigest()[:12]
-        return cls(flat.dtype, flat.size, name, flat)
+        if values is None:
+            return cls(flat.dtype, flat.size, name, keys=flat)
+        payload = _on_host("values", values)
+        if (
+            payload.shape[: given.ndim] != given.shape
+            or payload.dtype.hasobject
+            or not payload.size
+        ):
+            raise ValueError(
+                f"values must be of a fixed-size type, in a shape that starts with {given.shape}, "
+                f"not {payload.shape} of {payload.dtype}"
+            )
+        rows = np.ascontiguousarray(payload).reshape(flat.size, -1).view(np.uint8)
+        is_number = payload.shape == given.shape and payload.dtype.kind in "biufc"
+        dtype = payload.dtype.name if is_number else f"V{rows.shape[1]}"
+        return cls(flat.dtype, flat.size, name, (("value_dtype", dtype),), flat, rows)
+
+    @property
+    def value_dtype(self) -> np.dtype[Any]:
+        """NumPy prints a type of 12 raw bytes as void96, but reads it only as V12."""
+        name = dict(self.options).get("value_dtype", "uint32")
+        bits = re.fullmatch(r"(?:void|bytes)(\d+)", name)
+        dtype = np.dtype(f"V{int(bits[1]) // 8}" if bits else name)
+        if dtype.hasobject or not dtype.itemsize:
+            raise ValueError(f"value_dtype is {name}, whose items have no fixed size")
+        return dtype
 
     @property
     def nbytes(self) -> int:
@@ -52,8 +87,17 @@ class Workload:
             raise PolicyError(f"distribution {self.distribution} does not suit dtype {self.dtype}")
 
     def at_most(self, size: int) -> "Workload":
-        keys = None if self.keys is None else self.keys[:size]
-        return dataclasses.replace(self, size=min(size, self.size), keys=keys)
+        keys, values = (None if each is None else each[:size] for each in (self.keys, self.values))
+        return dataclasses.replace(self, size=min(size, self.size), keys=keys, values=values)
+
+
+def _on_host(name: str, source: ArrayLike) -> NDArray[Any]:
+    is_foreign = hasattr(source, "__dlpack__") or hasattr(source, "__cuda_array_interface__")
+    return (
+        to_numpy(name, source)
+        if is_foreign and not isinstance(source, np.ndarray)
+        else np.asarray(source)
+    )
 
 
 class Input:
@@ -69,6 +113,8 @@ class Input:
         workload = self.workload
         if workload.keys is not None:
             return self._queue.to_device(workload.keys)
+        if workload.recipe:
+            return self._queue.to_device(workload.recipe()[: workload.size])
         address = self._queue.allocate(workload.nbytes)
         count = workload.nbytes // workload.drawn_as.itemsize
         generate(self._queue, address, workload.distribution, workload.drawn_as, count)
@@ -79,6 +125,25 @@ class Input:
         if self.workload.keys is not None:
             return self.workload.keys
         return self._queue.to_host(self.address, self.workload.size, self.workload.dtype)
+
+    @cached_property
+    def values_address(self) -> int:
+        """The user's values, or else each key's index where that fits, or else random bytes."""
+        size, width = self.workload.size, self.workload.value_dtype.itemsize
+        if self.workload.values is not None:
+            return self._queue.to_device(self.workload.values)
+        address = self._queue.allocate(size * width)
+        if width in NUMBERED_SIZES:
+            number_items(self._queue, address, width, 1, size)
+        else:
+            generate(self._queue, address, "uniform", np.dtype(np.uint8), size * width, seed=1)
+        return address
+
+    @property
+    def host_values(self) -> NDArray[np.uint8]:
+        """A row of bytes for each key."""
+        shape = self.workload.size, self.workload.value_dtype.itemsize
+        return self._queue.to_host(self.values_address, shape, np.uint8)
 
     def reference(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """What `compute` gives. Consecutive rows often share it, so the last one is kept."""

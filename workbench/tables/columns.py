@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.subjects import PRIMITIVES
+from workbench.subjects.calls import CALL_AXES
 from workbench.trace import COLUMNS as MODELLED
 
 FORMAT_VERSION = 1
@@ -30,6 +31,7 @@ class Status(StrEnum):
 POLICY_FIELDS = {  # each with one of its defaults
     name: value for each in PRIMITIVES.values() for name, value in vars(each.default).items()
 }
+OPERATION_AXES = {*(name for each in PRIMITIVES.values() for name in each.axes), *CALL_AXES}
 WORKLOAD: dict[str, type] = {"dtype": str, "size": int, "distribution": str}
 RESULTS: dict[str, type] = {
     "status": str,
@@ -59,6 +61,7 @@ CUB: dict[str, type] = {
     "cub_shared_bytes": int,
     "cub_version": str,
 }
+PEER: dict[str, type] = {"peer_time_ms": float, "speedup_over_peer": float}
 MODEL: dict[str, type] = dict.fromkeys(MODELLED, float)
 # Tells the axes of the user's own kernel from columns that were added to its table.
 OWN_KERNEL: dict[str, type] = {"kernel_parameters": str}
@@ -74,7 +77,7 @@ PROVENANCE: dict[str, type] = {
     "date": str,
     "format_version": int,
 }
-AFTER_AXES = RESULTS | CUB | MODEL | OWN_KERNEL | PROVENANCE
+AFTER_AXES = RESULTS | CUB | PEER | MODEL | OWN_KERNEL | PROVENANCE
 TYPES: dict[str, type] = {"primitive": str} | WORKLOAD | AFTER_AXES
 
 _DTYPES: dict[type, Any] = {str: str, int: "Int64", float: "float64", bool: "boolean"}
@@ -87,9 +90,8 @@ def failure(status: Status, detail: object) -> Row:
 def axes_of(table: pd.DataFrame) -> list[str]:
     """The columns that say what a row is a measurement of."""
     own = {name for names in table.get("kernel_parameters", ()) for name in str(names).split()}
-    return [
-        name for name in table.columns if name in {"primitive", *POLICY_FIELDS, *WORKLOAD, *own}
-    ]
+    axes = {"primitive", *POLICY_FIELDS, *OPERATION_AXES, *WORKLOAD, *own}
+    return [name for name in table.columns if name in axes]
 
 
 def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
@@ -100,7 +102,7 @@ def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         name: _axis_type(name, rows) for name in present if name not in TYPES
     }
     types |= WORKLOAD | RESULTS
-    for optional in (CUB, MODEL, OWN_KERNEL):
+    for optional in (CUB, PEER, MODEL, OWN_KERNEL):
         if not present.keys().isdisjoint(optional):
             types |= optional
     types |= PROVENANCE

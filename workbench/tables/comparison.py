@@ -17,6 +17,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     the fraction `threshold`, and otherwise "same". It is "broken" or "mended" where only one row
     is ok, "untimed" where there are not two times, and "removed" or "added" for a lone row.
     """
+    old, new = _with_optional_axes(old, new), _with_optional_axes(new, old)
     axes = axes_of(old)
     if odd := set(axes) ^ set(axes_of(new)):
         raise ValueError(f"the tables have different axes: only one has {', '.join(sorted(odd))}")
@@ -51,6 +52,13 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     }
     verdict = np.select(list(verdicts.values()), list(verdicts), "same")
     return both[[*axes, "old_time_ms", "new_time_ms"]].assign(speedup=speedup, verdict=verdict)
+
+
+def _with_optional_axes(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """A table of several primitives, such as the benchmark's, has axes that some rows lack."""
+    lacking = other[[name for name in axes_of(other) if name not in table]]
+    empty = {name: cells[cells.isna() | (cells == "")] for name, cells in lacking.items()}
+    return table.assign(**{str(name): cells.iloc[0] for name, cells in empty.items() if len(cells)})
 
 
 def real_times(times: "pd.Series[float]") -> "pd.Series[float]":

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.paths import real_path
+from workbench.tables import benchmark_files
 from workbench.tables.cells import escape, parse_cells, unescape
 from workbench.tables.columns import FORMAT_VERSION, POLICY_FIELDS, TYPES
 
@@ -64,6 +65,11 @@ def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Reads a table that `to_csv`, `table.to_csv` or a spreadsheet saved."""
     try:
         cells, separator = _split(Path(os.path.expanduser(path)).read_bytes().decode("utf-8-sig"))
+        old = cells.rename(columns=lambda name: _in_any_case(name, benchmark_files.COLUMNS))
+        if "status" not in cells and set(old.columns) >= benchmark_files.COLUMNS:
+            return benchmark_files.migrate(
+                parse_cells(old.rename(columns={"ms": "time_ms"}), separator)
+            )
         return parse_cells(_in_current_format(cells), separator)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None

@@ -12,6 +12,7 @@ _MAIN_COLUMNS = (
     *("status", "time_ms", "noise", "gb_per_s", "percent_of_copy"),
     *("registers", "shared_bytes", "occupancy", "limiter"),
     *("cub_time_ms", "speedup_over_cub", "cub_registers", "cub_shared_bytes"),
+    *("peer_time_ms", "speedup_over_peer"),
 )
 _PROVENANCE = ("gpu", "origin", "driver", "compiler")
 _FORMATS = {

@@ -3,11 +3,10 @@
 import ctypes
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from workbench.runtime.backend import Extent, Kernel, Queue, dim3
+from workbench.runtime.backend import Dim3, Kernel, Queue
 from workbench.runtime.emulator import (
     Emulator,
     EmulatorQueue,
@@ -91,20 +90,20 @@ class TracingQueue(EmulatorQueue):
         self._addresses[-1] = address
         self.backend.buffers[address] = nbytes
 
-    def launch(self, kernel: Kernel, grid: Extent, block: Extent, *arguments: Any) -> None:
+    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
         tracer = ctypes.CDLL(str(_tracer_library()))
         buffers = np.array(list(self.backend.buffers.items()), np.uintp)
         with one_launch_at_a_time:
             limits = map(ctypes.c_size_t, (len(buffers), MAX_REQUESTS))
             tracer.wb_trace_begin(buffers.ctypes, *limits)
-            super().launch(kernel, grid, block, *arguments)
+            super()._launch(kernel, grid, block, arguments)
             requests = np.empty(tracer.wb_trace_size(), REQUEST)
             tracer.wb_trace_end(requests.ctypes)
         self.backend.traces.append(
             Trace(
                 kernel=kernel.name,
-                blocks=int(np.prod(dim3(grid))),
-                threads=int(np.prod(dim3(block))),
+                blocks=int(np.prod(grid)),
+                threads=int(np.prod(block)),
                 requests=as_instructions(requests),
                 library=self.backend.library(kernel.program),
             )

@@ -1,4 +1,4 @@
-"""Searches the sort's policies for one GPU and one array of keys."""
+"""Searches an operation's policies for one GPU and one input."""
 
 import dataclasses
 import itertools
@@ -8,22 +8,21 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.algorithms import SortStrategy
-from workbench.measure.sweeps.grid import Configuration
+from workbench.measure.sweeps.grid import Configuration, configurations
 from workbench.measure.sweeps.runner import Options, Runner, processors
 from workbench.measure.sweeps.sweep import progress_bar
-from workbench.policies import Policy, SortPolicy
+from workbench.operations import OPERATIONS, saved
+from workbench.policies import Policy
 from workbench.runtime import BackendUnavailableError, DeviceError
-from workbench.sort import tuned
-from workbench.sort.order import is_key_type
-from workbench.subjects import Workload
-from workbench.subjects.sort import UntunedSort
+from workbench.subjects import find_primitive
+from workbench.subjects.operations import OperationSubject
 from workbench.tables.columns import Row, Status
-from workbench.tuning.space import configuration, is_promising, neighbours, seeds
+from workbench.tuning.space import is_promising, neighbours
 
 _OPTIONS = Options(model=False)
 _SEARCH_SHARE = 0.85  # of the budget; the rest is for the final
@@ -40,55 +39,75 @@ class Outcome:
     beats_default: bool
     measured: int
     pruned: int
-    gpu: str
-    dtype: str
-    size: int
+    key: saved.Key
 
     def save(self) -> None:
-        """Makes `sort` use the winner, which may be its own default again."""
-        key = self.gpu, self.dtype, tuned.size_class(self.size)
+        """Makes calls use the winner, which may be their own default again."""
         if self.beats_default:
-            tuned.save(tuned.Tuned.now(*key, self.policy, self.default_time_ms / self.time_ms))
+            saved.save(self.key, self.policy, self.default_time_ms / self.time_ms)
         else:
-            tuned.forget(*key)
+            saved.forget(self.key)
 
 
 def tune(
-    keys: ArrayLike,
+    operation: str | ArrayLike = "sort",
+    /,
     seconds: float = 60,
     save: bool = False,
     *,
+    keys: ArrayLike | None = None,
     device: int = 0,
     progress: bool | None = None,
+    **axes: Any,
 ) -> Policy:
-    """The fastest policy that about `seconds` of search finds for sorting `keys` on this GPU.
+    """The fastest policy that about `seconds` of search finds for an operation on this GPU.
 
-    It is the default's, unless another beats that by more than the noise. With `save`, `sort` uses
-    it from then on for keys of this type and size class.
+    `tune(keys)` is short for `tune("sort", keys=keys)`. The input is given as in `sweep`, with one
+    value for each axis: `tune("sort_pairs", keys=keys, values=values)`, for example.
+
+    The result is the default, unless another beats that by more than the noise. With `save`, calls
+    use it from then on for inputs of these types and this size class.
     """
+    if not isinstance(operation, str):
+        if keys is not None:
+            raise TypeError("keys are given twice: name an operation first, or give them once")
+        operation, keys = "sort", operation
     if save:
-        tuned.require_writable()  # Better refused now than after the search.
-    outcome = search(keys, seconds, device=device, progress=progress)
+        saved.require_writable()  # Better refused now than after the search.
+    outcome = search(baseline(operation, keys, **axes), seconds, device=device, progress=progress)
     if save:
         outcome.save()
     return outcome.policy
 
 
+def baseline(name: str, keys: ArrayLike | None, **axes: Any) -> Configuration:
+    """The operation on its input, under the policy that a call has with none saved."""
+    subject = find_primitive(name)
+    names = [kind.name for kind in OPERATIONS]
+    if not isinstance(subject, OperationSubject) or subject.name not in names:
+        raise ValueError(
+            f"{name!r} is not an operation that can be tuned: choose {', '.join(names)}"
+        )
+    if keys is not None and np.ndim(keys) != 1:
+        raise ValueError(f"tune takes one row of keys, not an array of shape {np.shape(keys)}")
+    if field := next((each for each in axes if each in vars(subject.default)), None):
+        raise TypeError(f"{field} is for the search to choose: to try values of it, use sweep")
+    if len(grid := configurations(subject, keys=keys, **axes)) > 1:
+        raise ValueError(f"tune takes one value for each axis, but these make {len(grid)} inputs")
+    workload = grid[0].workload
+    return Configuration.of(subject, subject.operation(workload).default_policy(), workload)
+
+
 def search(
-    keys: ArrayLike, seconds: float, *, device: int = 0, progress: bool | None = None
+    default: Configuration, seconds: float, *, device: int = 0, progress: bool | None = None
 ) -> Outcome:
     started = time.monotonic()
     if not 0 < seconds < threading.TIMEOUT_MAX:
         raise ValueError(f"seconds must be a finite number above 0, not {seconds!r}")
-    workload = Workload.of_keys(keys)
-    if np.ndim(keys) != 1:
-        raise ValueError(f"tune takes one row of keys, not an array of shape {np.shape(keys)}")
-    if not is_key_type(workload.dtype):
-        raise ValueError(f"sort does not take keys of {workload.dtype}")
     try:
         runner = Runner("cuda", device)
     except BackendUnavailableError as error:
-        raise BackendUnavailableError(f"tuning needs a GPU to time the sort on: {error}") from None
+        raise BackendUnavailableError(f"tuning needs a GPU to time on: {error}") from None
 
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s{postfix}"
     with runner, progress_bar("tune", progress, total=seconds, bar_format=layout) as bar:
@@ -101,7 +120,7 @@ def search(
         timer = threading.Timer(started + _SEARCH_SHARE * seconds - time.monotonic(), stop.set)
         timer.start()
         try:
-            return Search(runner, workload, report).run(stop)
+            return Search(runner, default, report).run(stop)
         finally:
             timer.cancel()
 
@@ -109,11 +128,17 @@ def search(
 class Search:
     """Best first: each batch is of the untried neighbours of the fastest policies so far."""
 
-    def __init__(self, runner: Runner, workload: Workload, report: Callable[[float], None]) -> None:
-        self._runner, self._workload, self._report = runner, workload, report
-        untuned = UntunedSort(runner.target.model, runner.target.sm_count or 1)
-        self._default = untuned.policy_for(workload)
-        self._baseline = Configuration.of(untuned, self._default, workload)
+    def __init__(
+        self, runner: Runner, default: Configuration, report: Callable[[float], None]
+    ) -> None:
+        self._runner, self._default, self._report = runner, default, report
+        # The default with its tile spelled out, which the first steps are taken from.
+        tile = default.build(runner.target.model).policy
+        self._start = dataclasses.replace(
+            default.policy(),
+            block_threads=tile.block_threads,
+            items_per_thread=tile.items_per_thread,
+        )
         self._times: dict[Policy, float] = {}
         self._seen: set[Policy] = set()
         self._pruned = 0
@@ -121,35 +146,37 @@ class Search:
     def run(self, stop: threading.Event) -> Outcome:
         width = max(processors(), 4)
         while not stop.is_set() and (batch := list(itertools.islice(self._untried(), width))):
-            grid = [configuration(policy, self._workload) for policy in batch]
+            grid = [self._with(policy) for policy in batch]
             for policy, row in zip(batch, self._runner.rows(grid, _OPTIONS, stop), strict=False):
                 if row["status"] == Status.OK:
                     self._times[policy] = row["time_ms"]
                     self._report(min(self._times.values()))
         return self._final()
 
+    def _with(self, policy: Policy) -> Configuration:
+        return Configuration.of(self._default.primitive, policy, self._default.workload)
+
     def _ranking(self) -> list[Policy]:
         return sorted(self._times, key=self._times.__getitem__)
 
     def _untried(self) -> Iterator[Policy]:
-        around = map(neighbours, [*self._ranking(), self._default])
-        for policy in itertools.chain(seeds(self._default), *around):
+        around = map(neighbours, [*self._ranking(), self._start])
+        for policy in itertools.chain([self._start], *around):
             if policy not in self._seen:
                 self._seen.add(policy)
-                if is_promising(policy, self._workload, self._runner.target.model):
+                if is_promising(self._with(policy), self._runner.target.model):
                     yield policy
                 else:
                     self._pruned += 1
 
     def _final(self) -> Outcome:
         """The fastest of many is partly lucky, so the best few are timed again, in turns."""
-        same = self._same_as_default()
-        finalists = [policy for policy in self._ranking() if policy not in same][:_FINALISTS]
-        field = [self._baseline, *(configuration(each, self._workload) for each in finalists)]
+        finalists = self._ranking()[:_FINALISTS]
+        field = [self._default, *map(self._with, finalists)]
         rows = list(self._runner.rows(field * _FINAL_ROUNDS, _OPTIONS))
         defaults, *others = (rows[place :: len(field)] for place in range(len(field)))
         if failed := next((row for row in defaults if row["status"] != Status.OK), None):
-            raise DeviceError(f"the default sort gave {failed['status']}: {failed['detail']}")
+            raise DeviceError(f"the default gave {failed['status']}: {failed['detail']}")
 
         default_ms = _median_ms(defaults)
         winners = {
@@ -157,8 +184,10 @@ class Search:
             for policy, rounds in zip(finalists, others, strict=True)
             if all(map(_clearly_faster, rounds, defaults))
         }
-        fallback = min(same, key=lambda policy: self._times.get(policy, math.inf))
-        best = min(winners, key=winners.__getitem__, default=fallback)
+        best = min(winners, key=winners.__getitem__, default=self._default.policy())
+        operation = cast(OperationSubject, self._default.primitive).operation(
+            self._default.workload
+        )
         return Outcome(
             policy=best,
             time_ms=winners.get(best, default_ms),
@@ -166,16 +195,8 @@ class Search:
             beats_default=bool(winners),
             measured=len(self._times),
             pruned=self._pruned,
-            gpu=self._runner.target.gpu,
-            dtype=self._workload.dtype.name,
-            size=self._workload.size,
+            key=saved.Key.of(self._runner.target.gpu, operation),
         )
-
-    def _same_as_default(self) -> list[SortPolicy]:
-        """By default HYBRID may turn to ONESWEEP on seeing the keys. As a policy it never does."""
-        if self._default.strategy is not SortStrategy.HYBRID:
-            return [self._default]
-        return [dataclasses.replace(self._default, strategy=SortStrategy.ONESWEEP), self._default]
 
 
 def _median_ms(rows: list[Row]) -> float:

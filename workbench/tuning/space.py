@@ -1,4 +1,4 @@
-"""The sort policies that tuning may try, and which of them are worth compiling."""
+"""The policies that tuning may try, and which of them are worth compiling."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -6,35 +6,16 @@ from contextlib import suppress
 from typing import Any
 
 from workbench.algorithms import (
-    ONE_TILE_STRATEGIES,
     Choice,
-    LoadAlgorithm,
-    RankAlgorithm,
-    SortStrategy,
 )
 from workbench.hardware import GpuModel, occupancy
 from workbench.measure.sweeps.grid import Configuration
-from workbench.policies import WARP_THREADS, DownsweepPolicy, Policy, PolicyError, SortPolicy
-from workbench.subjects import PRIMITIVES, Workload
+from workbench.policies import WARP_THREADS, Policy, PolicyError
 
 _THREADS = (128, 192, 256, 384, 512, 768, 1024)
 _FEWEST_WARPS = 8  # on an SM; fewer cannot hide the latency of memory
 _MOST_REGISTERS = 255
 _REGISTERS_BESIDES_KEYS = 16
-
-
-def configuration(policy: Policy, workload: Workload) -> Configuration:
-    name = "downsweep" if isinstance(policy, DownsweepPolicy) else "sort"
-    return Configuration.of(PRIMITIVES[name], policy, workload)
-
-
-def seeds(default: SortPolicy) -> Iterator[Policy]:
-    """The default under each strategy, and a downsweep, which no step leads to from there."""
-    yield default
-    yield from _changed(default, [{"strategy": each} for each in SortStrategy])
-    yield DownsweepPolicy(
-        load_algorithm=LoadAlgorithm.WARP_STRIPED, rank_algorithm=RankAlgorithm.ATOMIC, radix_bits=8
-    )
 
 
 def neighbours(policy: Policy) -> Iterator[Policy]:
@@ -48,22 +29,20 @@ def neighbours(policy: Policy) -> Iterator[Policy]:
         same_tile = round(policy.tile_items / max(other, 1))
         steps += [{"block_threads": other, "items_per_thread": each} for each in (items, same_tile)]
     steps += [{"items_per_thread": items + by} for by in (1, -1)]
-    if getattr(policy, "strategy", None) not in ONE_TILE_STRATEGIES:  # They do not rank.
-        for field, value in vars(policy).items():
-            if isinstance(value, Choice):
-                steps += [{field: each} for each in type(value)]
-            elif field == "radix_bits":
-                steps += [{field: value + by} for by in (1, -1)]
+    for field, value in vars(policy).items():
+        # A sort stays with AUTO, whose checks protect it from keys unlike those it was tuned on.
+        if isinstance(value, Choice) and field != "strategy":
+            steps += [{field: each} for each in type(value)]
     return _changed(policy, steps)
 
 
-def is_promising(policy: Policy, workload: Workload, gpu: GpuModel) -> bool:
-    """False if it cannot sort these keys, or if holding its tile would alone starve an SM."""
+def is_promising(configuration: Configuration, gpu: GpuModel) -> bool:
+    """False if it cannot work, or if holding its tile would alone starve an SM."""
     try:
-        configuration(policy, workload).build(gpu)
+        policy = configuration.build(gpu).policy
     except PolicyError:
         return False
-    key_bytes = workload.dtype.itemsize
+    key_bytes = configuration.workload.dtype.itemsize
     registers = policy.items_per_thread * max(key_bytes // 4, 1) + _REGISTERS_BESIDES_KEYS
     if registers > _MOST_REGISTERS:
         return False
@@ -79,5 +58,6 @@ def is_promising(policy: Policy, workload: Workload, gpu: GpuModel) -> bool:
 def _changed(policy: Policy, steps: list[dict[str, Any]]) -> Iterator[Policy]:
     for step in steps:
         with suppress(PolicyError):
-            if (other := dataclasses.replace(policy, **step)) != policy:
+            # 0 would leave the tile to the sort again.
+            if 0 not in step.values() and (other := dataclasses.replace(policy, **step)) != policy:
                 yield other

@@ -5,6 +5,7 @@
 
 #include <device/look_back/scan_look_back.cuh>
 #include <device/scan/scan_tile.cuh>
+#include <device/signature.cuh>
 #include <device/sort/downsweep_agent.cuh>
 #include <device/sort/sort_types.cuh>
 
@@ -21,15 +22,16 @@ struct PassTerms {
 
 using Upsweep = wb::UpsweepAgent<Policy, Data>;
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
-    upsweep(const __grid_constant__ Data data, PassTerms pass) {
+    upsweep(const __grid_constant__ Data data, PassTerms terms) {
   __shared__ Upsweep::TempStorage storage;
-  const Run run(pass.spine, pass.shares);
-  Upsweep(storage).run(data.keys(pass.from, run.row_begin), run,
-                       Digit{data.order, {pass.begin_bit}});
+  const Run run(terms.spine, terms.shares);
+  Upsweep(storage).run(data.keys(terms.from, run.row_begin), run,
+                       Digit{data.order, {terms.begin_bit}});
 }
 
 // A block for each tile of the spine. `tickets` and `states` start as zeros.
 using SpineScan = wb::ScanTileAgent<SpinePolicy, uint64_t, uint64_t, uint64_t, wb::Sum, true>;
+WB_EXPORT_SIZE(tile_state, wb::TileState<uint64_t>);
 extern "C" __global__ void __launch_bounds__(SpinePolicy::BLOCK_THREADS)
     scan_spine(uint64_t* spine, uint64_t count, uint32_t* tickets,
                wb::TileState<uint64_t>* states) {
@@ -44,9 +46,9 @@ extern "C" __global__ void __launch_bounds__(SpinePolicy::BLOCK_THREADS)
 using Downsweep = wb::DownsweepAgent<Policy, Data>;
 WB_DYNAMIC_SHARED(downsweep, Downsweep::TempStorage);
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
-    downsweep(const __grid_constant__ Data data, PassTerms pass) {
-  const Run run(pass.spine, pass.shares);
+    downsweep(const __grid_constant__ Data data, PassTerms terms) {
+  const Run run(terms.spine, terms.shares);
   Downsweep(wb::dynamic_shared<Downsweep::TempStorage>())
-      .run(wb::Move<Data>::of(data, run.row_begin, pass.from, pass.to, pass.is_last), run,
-           Digit{data.order, {pass.begin_bit}});
+      .run(wb::Move<Data>::of(data, run.row_begin, terms.from, terms.to, terms.is_last), run,
+           Digit{data.order, {terms.begin_bit}});
 }

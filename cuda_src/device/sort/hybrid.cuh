@@ -17,6 +17,9 @@ using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE_OF<Policy>>;
 using AnyBucketOf = wb::BucketOf<Data::Order, false>;
 using Census = wb::Census<CENSUS_COUNTERS>;
 
+WB_EXPORT_SIZE(map, Map);
+WB_EXPORT_SIZE(bucket_segment, BucketSchedule::Entry);
+
 // Where the buckets are put: an argsort's finish cannot work in place, and the other sorts' first
 // pass must leave HOME, in case it is their input.
 constexpr wb::Place BUCKET_PLACE =
@@ -46,12 +49,12 @@ using Sample = wb::SampleAgent<Data, wb::BlockShape<SamplePolicy::BLOCK_THREADS>
                                SamplePolicy::ITEMS_PER_THREAD>;
 WB_DYNAMIC_SHARED(sample, Sample::TempStorage);
 extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
-    sample(const __grid_constant__ Data data, BucketSchedule partition, KeySchedule leftovers,
+    sample(const __grid_constant__ Data data, BucketSchedule schedule, KeySchedule leftovers,
            Census census, Map* map, uint64_t count, wb::BucketTerms terms, wb::Place source) {
   const bool buckets =
       Sample(wb::dynamic_shared<Sample::TempStorage>()).run(data, count, terms, *map);
-  if (threadIdx.x == 0) partition.reset(buckets, 0);
-  partition.open(0, 0, count, 0, source);
+  if (threadIdx.x == 0) schedule.reset(buckets, 0);
+  schedule.open(0, 0, count, 0, source);
   open_leftovers(leftovers, buckets, count, source);
   if (buckets) census.clear();
 }

@@ -3,6 +3,7 @@
 // Needs: those of sort_types.cuh; KeyPolicy, KEY_BLOCKS, HISTOGRAM_THREADS, HISTOGRAM_BYTES.
 #pragma once
 
+#include <device/signature.cuh>
 #include <device/sort/onesweep/agent.cuh>
 #include <device/sort/onesweep/histogram.cuh>
 #include <device/sort/sort_types.cuh>
@@ -17,6 +18,9 @@ using Histogram = wb::HistogramAgent<Data, WordOf, DIGITS, TILE_OF<PassPolicy>,
 using KeySchedule = wb::Schedule<Offset, sizeof(Key), TILE_OF<KeyPolicy>>;
 using KeyHistogram = Histogram<KeyPolicy, Data::Order, sizeof(Key), HISTOGRAM_BYTES>;
 using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data, Data::Order, sizeof(Key)>;
+
+WB_EXPORT_SIZE(progress, wb::Progress);
+WB_EXPORT_SIZE(key_segment, KeySchedule::Entry);
 
 // A block for each row.
 extern "C" __global__ void list_rows(KeySchedule schedule, uint64_t length, wb::Place source) {

@@ -16,10 +16,10 @@ __device__ __forceinline__ Place other_than(Place place) {
 
 // Value is Nothing when keys are sorted alone. Index is Nothing except in an argsort, whose values
 // start as each key's place in its row, and end in `indices`. Offset can count a row's items with
-// two bits to spare. workbench/sort/job.py fills the structure in.
-template <typename Order_, typename Value_, typename Index_, typename Offset_>
+// two bits to spare. workbench/operations/sort/job.py fills the structure in.
+template <typename KeyOrder, typename Value_, typename Index_, typename Offset_>
 struct SortData {
-  using Order = Order_;
+  using Order = KeyOrder;
   using Key = typename Order::Key;
   using Word = typename Order::Word;
   using Value = Value_;
@@ -31,7 +31,7 @@ struct SortData {
   // Whether items with equal words can be told apart, and so must keep their order.
   static constexpr bool STABLE = HAS_VALUES || Order::TIES;
 
-  Order order;
+  KeyOrder order;
   Key* key_arrays[3];  // by Place
   Value* value_arrays[3];
   Index* indices;

@@ -8,6 +8,7 @@ enum class SortStrategy {
   HYBRID,     // a pass or two into buckets, which are finished in shared memory
   BLOCK,      // each row is merge-sorted by one block
   ALL_PAIRS,  // each key is compared with every other, by all the SMs at once
+  AUTO,       // one of those, chosen by the keys' type, number and distribution
 };
 
 }  // namespace wb

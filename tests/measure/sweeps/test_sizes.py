@@ -20,12 +20,11 @@ def read_sizes(request, monkeypatch, capsys):
 
     def read(text):
         if request.param == "explorer":
-            field = NumberField("size", [], [1], lambda: None)
+            field = NumberField("size", [1], lambda: None)
             field.editor.value = text
             return field.values
         monkeypatch.setattr("workbench.cli.sweep.sweep", lambda *_, size, **__: found(size))
-        monkeypatch.setattr("workbench.cli.bench.open_cuda", lambda: None)
-        monkeypatch.setattr("workbench.cli.bench.run_suites", lambda _, of, __: found(of.sizes))
+        monkeypatch.setattr("workbench.cli.bench.measure", lambda of: found(of.sizes))
         try:
             main([request.param, *["sort"] * (request.param == "sweep"), "--size", text])
         except ReadError as error:

@@ -103,7 +103,7 @@ def test_so_it_is_in_a_row_and_the_next_row_is_unharmed(runner):
 
 def test_so_it_is_for_a_built_in_primitive(backend):
     def overrun(program):
-        entry = 'extern "C" __global__ void thread_store(uint32_t* out) { out[-1] = 0; }'
+        entry = 'extern "C" __global__ void thread_store(uint32_t* output) { output[-1] = 0; }'
         return Program.from_source(entry)
 
     with pytest.raises(DeviceError, match="before the start of the output"):

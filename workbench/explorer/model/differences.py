@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from workbench.explorer.model.results import Entry
+from workbench.measure.sweeps.sizes import count_text
+from workbench.tables.columns import OPERATION_AXES
 
 Standing = Literal["best", "tied"]
 
 # Rows compete only where they do the same work.
-_WORKLOAD = ("primitive", "dtype", "size", "distribution", "gpu")
+_WORKLOAD = ("primitive", *OPERATION_AXES, "dtype", "size", "distribution", "gpu")
 
 
 def varied(entries: Sequence[Entry]) -> list[str]:
@@ -23,7 +25,7 @@ def varied(entries: Sequence[Entry]) -> list[str]:
 
 def cell_text(name: str, value: Any) -> str:
     if name == "size" and value >= 4096:
-        return f"2^{value.bit_length() - 1}" if value.bit_count() == 1 else f"{value:,}"
+        return count_text(value)
     return "" if value is None else str(value)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from workbench.algorithms import Choice
 from workbench.measure import Configuration, Options, configurations
-from workbench.policies import PolicyError
+from workbench.policies import DownsweepPolicy, PolicyError, ScanPolicy, SortPolicy
 from workbench.subjects import Primitive, find_primitive
 
 MAX_ROWS = 512
@@ -20,7 +20,11 @@ SUGGESTED = {  # what a number is varied over, until the user says otherwise
     "size": [2**20, 2**22, 2**24, 2**26],
 }
 # Where a primitive's main choice is not its first.
-_FIRST_VARIED = {"downsweep": "rank_algorithm", "sort": "rank_algorithm", "scan": "scan_algorithm"}
+_FIRST_VARIED: dict[type, str] = {
+    DownsweepPolicy: "rank_algorithm",
+    SortPolicy: "rank_algorithm",
+    ScanPolicy: "scan_algorithm",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +60,7 @@ def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
     """What a primitive's first view varies."""
     fields = vars(primitive.default)
     first_choice = next((name for name in fields if isinstance(fields[name], Choice)), None)
-    if not (name := _FIRST_VARIED.get(primitive.label, first_choice)):
+    if not (name := _FIRST_VARIED.get(type(primitive.default), first_choice)):
         return {"block_threads": SUGGESTED["block_threads"]}
     valid = []
     for member in type(fields[name]):

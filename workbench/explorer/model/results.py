@@ -54,6 +54,11 @@ class Entry:
         return next((row for row in rows if row and row.get("registers") is not None), None)
 
     @property
+    def threads(self) -> int:
+        """Those of its main kernel's blocks, which its policy may leave open."""
+        return self.configuration.build(self.gpu).threads
+
+    @property
     def is_outdated(self) -> bool:
         return bool(self["origin"] == "recorded" and self["source_hash"] != self.source_hash)
 

@@ -12,19 +12,14 @@ from workbench.explorer.model.request import Request
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render.markup import join, note, tag
 from workbench.explorer.render.views import NothingToShowError
-from workbench.policies import DownsweepPolicy, ScanPolicy, SortPolicy
 from workbench.runtime import toolchain
 from workbench.runtime.nvcc import compile_offline
 from workbench.subjects import Kernel
+from workbench.subjects.operations import OperationSubject
 
 _ACCESS = {  # memory and barrier instructions
     "PTX": r"(?<![\w.$])((?:ld|st|atom|red)\.(?!param)[\w.:]+|bar(?:rier)?\.[\w.]+)",
     "SASS": r"\b((?:(?:LD|ST)[GSL]?|ATOM[GS]?|REDG?|BAR)\b[\w.]*)",
-}
-_USE_OF_POLICY = {
-    DownsweepPolicy: "wb.sort(keys, policy=policy)",
-    SortPolicy: "wb.sort(keys, policy=policy)",
-    ScanPolicy: "wb.inclusive_scan(values, policy=policy)",
 }
 
 
@@ -74,6 +69,7 @@ def python(entry: Entry, request: Request) -> str:
         name: f"wb.{value!r}" if isinstance(value, Choice) else repr(value)
         for name, value in configuration.settings
     }
+    arguments |= {name: f'"{value}"' for name, value in workload.options}
     if workload.keys is not None:
         arguments["keys"] = request.keys_name
     else:
@@ -96,6 +92,7 @@ def python(entry: Entry, request: Request) -> str:
         ")",
         f"policy = wb.policy_from_row(table.iloc[0]{', kernel' * is_own})",
     ]
-    if use := _USE_OF_POLICY.get(type(primitive.default)):
+    if isinstance(primitive, OperationSubject):
+        use = f"wb.{primitive.kind.name}({', '.join(primitive.kind.input_names)}, policy=policy)"
         lines.append(f"# To run it on your data: {use}")
     return "\n".join([*lines, "print(policy.to_cpp())"])

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from workbench.bench.summary import speedups
 from workbench.explorer.model.differences import cell_text
 from workbench.explorer.render import charts
 from workbench.explorer.render.markup import Page, note
 from workbench.paths import DATA
+from workbench.tables import read_csv
 
 
 def flights() -> dict[str, NDArray[Any]]:
@@ -39,7 +41,7 @@ def digits(columns: Mapping[str, NDArray[Any]]) -> Page:
 
 def benchmark_rows(inputs: Sequence[str]) -> pd.DataFrame:
     """The sorts of these inputs that `workbench bench` recorded in data/, at its largest size."""
-    rows = pd.read_csv(DATA / "bench.csv").query("suite == 'sort'")
+    rows = speedups(read_csv(DATA / "bench.csv")).query("suite == 'sort'")
     if missing := set(inputs) - set(rows["input"]):
         raise ValueError(f"{missing.pop()!r} is not among {', '.join(rows['input'].unique())}")
     return rows.query("input in @inputs and size == size.max()")

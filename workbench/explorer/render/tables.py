@@ -86,9 +86,7 @@ def occupancy_table(
             reason = entry["detail"] if entry.is_ok else _status_text(entry) or waiting
             return [_remark(reason, len(headings))], ""
         counts = ("registers", "shared_bytes", "local_bytes", "blocks_per_sm")
-        advice = what_would_lift(
-            row["block_threads"], row["registers"], row["shared_bytes"], entry.gpu
-        )
+        advice = what_would_lift(entry.threads, row["registers"], row["shared_bytes"], entry.gpu)
         limiter = row["limiter"].replace("_", " ").replace("+", " + ")
         return [
             *(tag("td", whole(row[name])) for name in counts),

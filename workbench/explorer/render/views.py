@@ -54,7 +54,7 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
 def occupancy_chart(entry: Entry, title: str) -> Markup:
     if not (row := entry.resources):
         raise NothingToShowError(f"{title} has not been compiled, so its resources are not known.")
-    point = (row["block_threads"], row["registers"], row["shared_bytes"])
+    point = (entry.threads, row["registers"], row["shared_bytes"])
     caption = f"{title} on {entry.gpu.arch}: each curve changes one resource from the dot."
     return join(charts.occupancy_curves(*point, entry.gpu), note(caption))
 

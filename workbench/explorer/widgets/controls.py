@@ -48,6 +48,10 @@ class Controls(widgets.VBox):  # type: ignore[misc]
         if self._keys_name not in arrays:
             raise ValueError(f"the notebook no longer has an array named {self._keys_name}")
         axes = {name: each.values for name, each in self.fields.items() if not each.editor.disabled}
+        primitive = self._primitives[self._primitive.editor.value]
+        if self._keys_name == _GIVEN and primitive.takes_values and "values" in self._first.axes:
+            axes["values"] = self._first.axes["values"]
+            del axes["value_dtype"]
         backend, gpu = self._first.backend, self._gpu.editor.value
         if gpu == _THIS_GPU:
             backend, gpu = "cuda", None
@@ -55,7 +59,7 @@ class Controls(widgets.VBox):  # type: ignore[misc]
             backend = "emulator"
         return replace(
             self._first,
-            primitive=self._primitives[self._primitive.editor.value],
+            primitive=primitive,
             axes=axes,
             keys=arrays[self._keys_name],
             keys_name="keys" if self._keys_name == _GIVEN else self._keys_name,

@@ -1,5 +1,6 @@
 """A control for one axis, which either has one value or varies over several."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,7 @@ from workbench.explorer.model.differences import cell_text
 from workbench.explorer.model.request import SUGGESTED
 from workbench.measure import Configuration
 from workbench.measure.sweeps.sizes import parse_counts
-from workbench.subjects import DISTRIBUTIONS
+from workbench.subjects import DISTRIBUTIONS, Workload
 
 _VARIED = "(varied)"
 
@@ -148,6 +149,11 @@ def axis_fields(
     choices: dict[str, Any] = {"dtype": primitive.dtypes, "size": None}  # None for a number
     if primitive.reads_input:
         choices["distribution"] = DISTRIBUTIONS
+    choices |= primitive.axes
+    for name in (name for name, usual in primitive.axes.items() if "default" in usual):
+        plain = (primitive.completed(_without(name, each.workload)) for each in grid)
+        if list(plain) == [each.workload for each in grid]:  # It should follow the other axes.
+            rows = [row | {name: "default"} for row in rows]
     for name, default in vars(primitive.default).items():
         members = type(default) if isinstance(default, Choice) else (False, True)
         choices[name] = members if isinstance(default, Choice | bool) else None
@@ -160,3 +166,8 @@ def axis_fields(
         else:
             fields[name] = ChoiceField(name, [*map(str, members)], [*map(str, chosen)], changed)
     return fields
+
+
+def _without(axis: str, workload: Workload) -> Workload:
+    options = tuple(option for option in workload.options if option[0] != axis)
+    return dataclasses.replace(workload, options=options)

@@ -20,7 +20,9 @@ class Emulation:
     """Making one compiles it, which threads may do in parallel. Nothing is loaded here."""
 
     def __init__(self, configuration: Configuration, gpu: GpuModel) -> None:
-        self._primitive, self._policy = configuration.primitive, configuration.policy()
+        self._primitive = configuration.primitive
+        # The policy that the whole workload gets, since a few tiles might get another.
+        self._policy = configuration.build(gpu).policy
         self._whole = configuration.workload
         self._small = self._primitive.small(self._policy, self._whole)
         build = self._primitive.build(self._policy, self._small, gpu)

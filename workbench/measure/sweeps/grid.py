@@ -1,11 +1,13 @@
 """Turns a sweep's axes into its configurations."""
 
+import dataclasses
 import itertools
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sized
+import re
+from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -75,6 +77,7 @@ class Configuration:
                 name: str(value) if isinstance(value, Choice) else value
                 for name, value in self.settings
             },
+            **dict(self.workload.options),
             "dtype": self.workload.dtype.name,
             "size": self.workload.size,
             "distribution": self.workload.distribution if self.primitive.reads_input else "",
@@ -96,14 +99,17 @@ def configurations(
     defaults = vars(chosen.default)
     if taken := [name for name in defaults if name in TYPES or name in _SWEEP_OPTIONS]:
         raise ValueError(f"the parameter {taken[0]} has the name of a column or option: rename it")
-    if unknown := [name for name in axes if name not in defaults]:
+    values = axes.pop("values", None) if chosen.takes_values else None
+    if unknown := [name for name in axes if name not in defaults and name not in chosen.axes]:
         raise TypeError(
             f"{chosen.name} has no axis {unknown[0]}: "
-            f"its axes are {', '.join(defaults)}, dtype, size and distribution"
+            f"its axes are {', '.join([*defaults, *chosen.axes])}, dtype, size and distribution"
         )
+    if values is not None and (keys is None or "value_dtype" in axes):
+        raise ValueError("values go with keys, and have their own value_dtype")
     given = {"dtype": dtype, "size": size, "distribution": distribution}
     given = {name: value for name, value in given.items() if value is not None}
-    listed = {name: _listed(name, values) for name, values in (given | axes).items()}
+    listed = {name: _listed(name, each) for name, each in (given | axes).items()}
     if (count := math.prod(map(_length, listed.values()))) > MAX_CONFIGURATIONS:
         shape = " x ".join(
             f"{_length(each):,} {name}" for name, each in listed.items() if _length(each) > 1
@@ -122,20 +128,41 @@ def configurations(
     elif not chosen.reads_input:
         raise ValueError(f"{chosen.name} reads no input, so it takes no keys")
     else:
-        workloads = [Workload.of_keys(keys)]
+        workloads = [Workload.of_keys(keys, values)]
         if not chosen.takes_keys(workloads[0].dtype):
             raise ValueError(f"{chosen.name} does not take keys of {workloads[0].dtype}")
-    choices = [
-        dict.fromkeys(
-            (name, parse_setting(name, default, each)) for each in listed.get(name, [default])
-        )
-        for name, default in defaults.items()
-    ]
-    return [
-        Configuration(chosen, settings, workload)
-        for workload in workloads
-        for settings in itertools.product(*choices)
-    ]
+    options = _combinations({name: listed[name] for name in chosen.axes if name in listed}, _option)
+    varied = dict.fromkeys(
+        chosen.completed(dataclasses.replace(each, options=(*each.options, *more.items())))
+        for each in workloads
+        for more in options
+    )
+    fields = _combinations(
+        {name: listed[name] for name in defaults if name in listed},
+        lambda name, value: parse_setting(name, defaults[name], value),
+    )
+    grid = (
+        Configuration(chosen, tuple(chosen.settings(given, workload).items()), workload)
+        for workload in varied
+        for given in fields
+    )
+    return list(dict.fromkeys(grid))
+
+
+def _combinations(
+    axes: Mapping[str, Any], parse: Callable[[str, Any], Any]
+) -> list[dict[str, Any]]:
+    choices = [dict.fromkeys(parse(name, each) for each in axes[name]) for name in axes]
+    return [dict(zip(axes, each, strict=True)) for each in itertools.product(*choices)]
+
+
+def _option(name: str, value: object) -> str | int:
+    """A type by its name, and any name in any letter case."""
+    if isinstance(value, int):
+        return value
+    if isinstance(value, str) and re.fullmatch(r"[a-z]{3,}\d*", word := value.strip().lower()):
+        return word
+    return np.dtype(cast(Any, value)).name if name.endswith("dtype") else str(value)
 
 
 def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:

@@ -29,7 +29,7 @@ def fingerprint(parts: Iterable[object]) -> str:
 
 def row_keys(grid: Sequence[Configuration], options: Options) -> list[str]:
     """For each row, a hash of all that is asked of it but its time limit."""
-    cub = options.cub and cub_hash()
+    cub = options.cub and cub_hash() + "shipped" * (options.cub == "shipped")
     shared = fingerprint([grid[0].primitive.identity(), cub, options.warm, options.model])
     return [fingerprint([each.cells, shared]) for each in grid]
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from workbench import provenance
 from workbench.cub.headers import cub_version
@@ -31,7 +31,7 @@ _MODEL_SECONDS = 10  # on a GPU's machine, where a row is whole without its mode
 class Options:
     """Those of `sweep` that bear on each row."""
 
-    cub: bool = False
+    cub: bool | Literal["shipped"] = False
     warm: bool = False
     model: bool = True
     timeout: float = 60.0
@@ -125,7 +125,9 @@ class Runner:
                 emulate()
             if options.cub:
                 with trials.failures_into(cubs):
-                    peer, cubs["departure"] = counterpart(primitive, policy)
+                    peer, cubs["departure"] = counterpart(
+                        primitive, policy, workload, shipped=options.cub == "shipped"
+                    )
                     cubs["version"] = cub_version()
                     compile_for(cubs, peer, policy)
                     cubs |= failure(Status.UNVERIFIED, "CUB runs only on a GPU")

@@ -49,3 +49,8 @@ def _number(name: str, text: str, word: str) -> int:
     sign, base, operator, power = found[1], int(found[2]), found[3], int(found[4] or 1)
     number: int = {"<<": base << power, "e": base * 10**power}.get(operator, base**power)
     return -number if sign == "-" else number
+
+
+def count_text(count: int) -> str:
+    """As people would type it, and `parse_counts` reads it."""
+    return f"2^{count.bit_length() - 1}" if count.bit_count() == 1 else f"{count:,}"

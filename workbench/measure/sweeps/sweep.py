@@ -4,7 +4,7 @@ import os
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from tqdm.auto import tqdm
@@ -26,7 +26,7 @@ def sweep(
     backend: str | None = None,
     device: int = 0,
     gpu: Any = None,
-    cub: bool = False,
+    cub: bool | Literal["shipped"] = False,
     warm: bool = False,
     model: bool = True,
     timeout: float = 60.0,
@@ -39,12 +39,14 @@ def sweep(
 
     `primitive` is a name, such as "block_store", or a `Kernel` of your own. The axes are its
     policy's fields, `dtype`, `size` and `distribution`. Each takes one value, a list, or an enum
-    class for all its members. `keys`, an array, takes the place of the last three.
+    class for all its members. `keys`, an array, takes the place of the last three. An operation,
+    such as "argsort", has axes for its types or operator too, and "sort_pairs" takes `values`.
 
     With no GPU, or `backend="emulator"`, rows are verified in the emulator, compiled for the model
     `gpu` (by default an H100), and not timed.
 
-    `cub` also measures CUB's counterpart of each row. `warm` leaves L2 unflushed between samples.
+    `cub` also measures CUB's counterpart of each row: under the row's policy, or with "shipped"
+    under CUB's own. `warm` leaves L2 unflushed between samples.
     `model` adds the modelled memory columns. `timeout` is the seconds that one row may run for.
     `journal` is a file that keeps the finished rows; by default they are kept only until the sweep
     ends, so that the same call resumes it if it is interrupted, and with False not at all.
@@ -52,7 +54,25 @@ def sweep(
     `progress` forces the progress bar on or off.
     """
     grid = configurations(primitive, **axes)
-    options = Options(cub=bool(cub), warm=bool(warm), model=bool(model), timeout=timeout)
+    options = Options(
+        cub=cub if cub == "shipped" else bool(cub),
+        warm=bool(warm),
+        model=bool(model),
+        timeout=timeout,
+    )
+    return to_table(sweep_grid(grid, options, backend, device, gpu, journal, executor, progress))
+
+
+def sweep_grid(
+    grid: Sequence[Configuration],
+    options: Options,
+    backend: str | None = None,
+    device: int = 0,
+    gpu: Any = None,
+    journal: str | os.PathLike[str] | bool = True,
+    executor: Any = None,
+    progress: bool | None = None,
+) -> list[Row]:
     with ExitStack() as stack:
         machines: Runner | Cluster
         if executor is None:
@@ -85,7 +105,7 @@ def sweep(
     if saved and journal is True:
         with suppress(OSError):
             saved.path.unlink()
-    return to_table(rows[key] for key in keys)
+    return [rows[key] for key in keys]
 
 
 def progress_bar(label: str, shown: bool | None, **more: Any) -> "tqdm[Any]":

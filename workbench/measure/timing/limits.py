@@ -21,8 +21,8 @@ class Limits:
         """The copy's speed stands in where the driver understates the memory's."""
         device = gpu.device  # Its rates are in kHz, and memory moves data twice in a clock.
         memory = 2 * device.memory_clock_rate * device.global_memory_bus_width / 8 / 1e6
-        l2 = _L2_BYTES_PER_CLOCK * gpu.sm_count * device.clock_rate / 1e6
-        return cls(max(memory, copy_gb_per_s), max(l2, copy_gb_per_s), gpu.l2_bytes)
+        l2 = _L2_BYTES_PER_CLOCK * gpu.model.sm_count * device.clock_rate / 1e6
+        return cls(max(memory, copy_gb_per_s), max(l2, copy_gb_per_s), gpu.model.l2_bytes)
 
     def note(self, nbytes: int, time_ms: float, *, warm: bool) -> str:
         """Empty if that many different bytes can be read or written in that time."""

@@ -7,30 +7,33 @@ from typing import Any
 _THROTTLING = 0x04 | 0x08 | 0x20 | 0x40 | 0x80
 
 
+def identify(pci_bus_id: str) -> tuple[str, str]:
+    """The GPU's UUID and the driver's version. Either is empty if NVML refuses it."""
+    driver = _ask("SystemGetDriverVersion")
+    return _ask("DeviceGetUUID", pci_bus_id) or "", f"NVIDIA {driver}" if driver else ""
+
+
+def is_throttled(pci_bus_id: str) -> bool | None:
+    """Whether power or heat is holding the clocks down. None on a GPU that does not tell."""
+    reasons = _ask("DeviceGetCurrentClocksThrottleReasons", pci_bus_id)
+    return None if reasons is None else bool(reasons & _THROTTLING)
+
+
+def _ask(query: str, *pci_bus_id: str) -> Any:
+    """None where NVML refuses, as it does much under MIG, WSL2 and in some containers."""
+    import pynvml
+
+    try:
+        return getattr(pynvml, f"nvml{query}")(
+            *map(_nvml().nvmlDeviceGetHandleByPciBusId, pci_bus_id)
+        )
+    except pynvml.NVMLError:
+        return None
+
+
 @cache
 def _nvml() -> Any:
     import pynvml
 
     pynvml.nvmlInit()
     return pynvml
-
-
-@cache
-def _handle(pci_bus_id: str) -> Any:
-    """CUDA and NVML number the GPUs differently, but agree on their places on the bus."""
-    return _nvml().nvmlDeviceGetHandleByPciBusId(pci_bus_id)
-
-
-def identify(pci_bus_id: str) -> tuple[str, str]:
-    """The GPU's UUID and the driver's version."""
-    uuid = _nvml().nvmlDeviceGetUUID(_handle(pci_bus_id))
-    return uuid, f"NVIDIA {_nvml().nvmlSystemGetDriverVersion()}"
-
-
-def is_throttled(pci_bus_id: str) -> bool | None:
-    """Whether power or heat is holding the clocks down. None on a GPU that does not tell."""
-    try:
-        reasons = _nvml().nvmlDeviceGetCurrentClocksThrottleReasons(_handle(pci_bus_id))
-    except _nvml().NVMLError_NotSupported:
-        return None
-    return bool(reasons & _THROTTLING)

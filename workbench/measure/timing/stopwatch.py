@@ -1,6 +1,7 @@
 """Times work on the GPU, one sample at a time, with the host's overhead kept out."""
 
 import ctypes
+import time
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -14,42 +15,47 @@ _PROGRAM = Program.from_header("harness/stopwatch.cuh")
 
 
 class Stopwatch:
-    """Use it inside its queue's `with` block."""
+    """Use it inside the `with` block of its queue, which must be on the default stream."""
 
     def __init__(self, queue: "CudaQueue") -> None:
+        import pycuda.driver
+
         from workbench.runtime.driver import checked, cu
 
         self._queue = queue
-        self._hold = queue.backend.kernel(_PROGRAM, "hold_stream", "P")
-        self._flush = queue.backend.kernel(_PROGRAM, "flush_cache", "PQ")
-        self._zero_bytes = 3 * queue.backend.l2_bytes
+        self._module = queue.backend.load(_PROGRAM)
+        self._zero_bytes = 3 * queue.backend.model.l2_bytes
         self._zeros = queue.allocate(self._zero_bytes)
         queue.fill(self._zeros, 0, self._zero_bytes)
-        self._events = [checked(cu.cuEventCreate(0)) for _ in range(2)]
+        # PyCUDA's events, since cuda-bindings 13 cannot read a time from a driver before 570.
+        with queue.backend.activated():
+            self._events = [pycuda.driver.Event() for _ in range(2)]
         self._flag = int(checked(cu.cuMemHostAlloc(4, cu.CU_MEMHOSTALLOC_DEVICEMAP)))
         weakref.finalize(self, cu.cuMemFreeHost, self._flag)
-        for event in self._events:
-            weakref.finalize(self, cu.cuEventDestroy, event)
 
     def sample(self, run: Callable[[], object], *, warm: bool = False) -> float:
         """Milliseconds of device time for the work that `run` queues, after flushing L2 unless
         `warm`. The stream is held until all of it is queued, so `run` must not wait for the
         device, as compiling, loading or downloading would: call it once beforehand."""
-        from workbench.runtime.driver import checked, cu
-
         queue, (start, stop) = self._queue, self._events
         if not warm:
-            queue.launch(
-                self._flush, 8 * queue.backend.sm_count, 256, self._zeros, self._zero_bytes // 16
-            )
+            flush, blocks = self._module.kernel("flush_cache"), 8 * queue.backend.model.sm_count
+            queue.launch(flush, blocks, 256, zeros=self._zeros, count=self._zero_bytes // 16)
         released = ctypes.c_uint32.from_address(self._flag)
         released.value = 0
         try:
-            queue.launch(self._hold, 1, 1, self._flag)
-            checked(cu.cuEventRecord(start, queue.stream))
+            queue.launch(self._module.kernel("hold_stream"), 1, 1, released=self._flag)
+            start.record()
             run()
-            checked(cu.cuEventRecord(stop, queue.stream))
+            stop.record()
         finally:
             released.value = 1
-        checked(cu.cuEventSynchronize(stop))
-        return float(checked(cu.cuEventElapsedTime(start, stop)))
+        return float(stop.synchronize().time_since(start))
+
+    def wall_sample(self, run: Callable[[], object]) -> float:
+        """Milliseconds by the clock, from an idle device until it is idle again."""
+        self._queue.synchronize()
+        start = time.perf_counter()
+        run()
+        self._queue.synchronize()
+        return 1000 * (time.perf_counter() - start)

@@ -23,7 +23,6 @@ class Target:
 
     model: GpuModel
     device: int | None
-    sm_count: int | None
     gpu: str
     gpu_uuid: str
     driver: str
@@ -44,19 +43,18 @@ class Target:
             if device != 0:
                 raise
             return cls._modelled(model)
-        present = gpu_model(cuda.arch)
-        if model not in (None, present):
+        if model not in (None, cuda.model):
             raise ValueError(
-                f"gpu is {gpu!r}, but this machine's is {cuda.device.name()}: "
+                f"gpu is {gpu!r}, but this machine's is {cuda.device_name}: "
                 'add backend="emulator" to compile for another'
             )
         uuid, driver = nvml.identify(cuda.device.pci_bus_id())
-        return cls(present, device, cuda.sm_count, cuda.device.name(), uuid, driver, compiler())
+        return cls(cuda.model, device, cuda.device_name, uuid, driver, compiler())
 
     @classmethod
     def _modelled(cls, model: GpuModel | None) -> "Target":
         model = model or gpu_model("h100")
-        return cls(model, None, None, model.name, "", "", compiler())
+        return cls(model, None, model.name, "", "", compiler())
 
     @property
     def cells(self) -> Row:

@@ -3,10 +3,9 @@
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from workbench.hardware import gpu_model
 from workbench.measure.timing import nvml
 from workbench.measure.timing.limits import Limits
 from workbench.measure.timing.sampling import Timing, time_until_steady
@@ -103,6 +102,10 @@ class Loaded:
 
         return time_until_steady(sample, lambda: nvml.is_throttled(self._bus_id))
 
+    def time_call(self, call: Callable[[], object]) -> Timing:
+        sample = partial(self._stopwatch.wall_sample, call)
+        return time_until_steady(sample, lambda: nvml.is_throttled(self._bus_id))
+
     def copy_gb_per_s(self, warm: bool) -> float:
         """That of a copy of the workload, counting the bytes both read and written."""
         if warm not in self._copy_speeds:
@@ -137,18 +140,23 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
         with loaded.gpu.queue() as queue:
             trial = primitive.trial(queue, policy, loaded.input)
             if trial.resources:
-                model = gpu_model(loaded.gpu.arch)
+                model = loaded.gpu.model
                 row |= resource_cells(trial.resources, threads, model)
                 require_fit(row, threads, model)
             trial.verify()
             timings = []
             with on_a_later_run():
                 for run in (trial.run, *trial.other_runs):
-                    timings.append(loaded.time(run, trial.reset, warm))
+                    timings.append(
+                        loaded.time_call(run) if trial.peer else loaded.time(run, trial.reset, warm)
+                    )
                     trial.check()
                 if trial.verifies_run:  # A sample that did nothing left the answer before it.
                     trial.verify()
-        timing = min(timings, key=lambda each: each.time_ms)
+            timing = min(timings, key=lambda each: each.time_ms)
+            if trial.peer:
+                peer_ms = loaded.time_call(trial.peer).time_ms
+                row |= {"peer_time_ms": peer_ms, "speedup_over_peer": peer_ms / timing.time_ms}
         gb_per_s = trial.bytes_moved / timing.time_ms / 1e6
         copy_gb_per_s = loaded.copy_gb_per_s(warm)
         touched = round(trial.bytes_moved / trial.passes)

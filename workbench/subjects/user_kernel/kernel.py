@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from workbench.algorithms import Choice
 from workbench.hardware import GpuModel
 from workbench.policies import Policy
-from workbench.runtime import Program, Queue
-from workbench.runtime.job import ceil_div
+from workbench.runtime import Program, Queue, ceil_div
+from workbench.runtime.signature import Address
 from workbench.subjects.base import FLOATS, INTEGERS, Build, Primitive, Trial
 from workbench.subjects.guards import Guards
 from workbench.subjects.user_kernel.function_hash import describe
@@ -117,7 +117,7 @@ class Kernel(Primitive[Policy]):
         return (functions, arguments, options)
 
     def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
-        return Build(self._program(policy, workload), self.name, policy.block_threads)
+        return Build(self._program(policy, workload), self.name, policy)
 
     def small(self, policy: Policy, workload: Workload) -> Workload:
         """A last, partial tile is kept, but none is added: the kernel may rely on full ones."""
@@ -150,16 +150,16 @@ class Kernel(Primitive[Policy]):
         ]
         outputs = [copy, *addresses] if self._in_place else addresses
 
-        signature = "P" * (1 + len(addresses)) + "q"
-        arguments = [copy, *addresses, workload.size]
+        arguments: list[Any] = [*map(Address, [copy, *addresses]), np.int64(workload.size)]
         for index, each in enumerate(self._arguments):
-            signature += "P" if isinstance(each, np.ndarray) else each.dtype.char
             if isinstance(each, np.ndarray):
                 array = _dense(each)
-                arguments.append(lend(f"arguments[{index}]", array, queue.to_device(array)))
+                arguments.append(
+                    Address(lend(f"arguments[{index}]", array, queue.to_device(array)))
+                )
             else:
-                arguments.append(each.item())
-        kernel = queue.backend.kernel(self._program(policy, workload), self.name, signature)
+                arguments.append(each)
+        kernel = queue.backend.kernel(self._program(policy, workload), self.name)
         shape = self.launch_shape(policy, workload.size)
         inexact = bool(self._rtol or self._atol)
         moved = sum(array.nbytes for _, array in originals.values())
@@ -204,7 +204,7 @@ class Kernel(Primitive[Policy]):
 
     def _program(self, policy: Policy, workload: Workload) -> Program:
         program = Program.from_source(self._source, Policy=policy, T=workload.dtype)
-        return Program(program.source, self._include_dirs)
+        return Program(program.source, self._include_dirs, entry=self.name)
 
     def _expected(self, policy: Policy, source: Input) -> list[NDArray[Any]]:
         def compute() -> list[NDArray[Any]]:

@@ -61,7 +61,6 @@ struct BucketMap {
   Window<Word> window;
   Curves curves;
 };
-static_assert(sizeof(BucketMap<uint64_t>) <= 5376, "workbench/sort/hybrid.py allocates this much");
 
 // Maps keys to buckets.
 template <typename Order, bool CURVED>

@@ -35,7 +35,6 @@ struct SegmentHeader {
   uint8_t step_count;
   uint8_t steps[9];
 };
-static_assert(sizeof(SegmentHeader) == 88, "workbench/sort/schedule.py allocates this much");
 
 template <typename Offset, int DIGITS>
 struct Segment : SegmentHeader {

@@ -1,0 +1,43 @@
+"""A benchmark's table as speed-ups, by operation, input and size."""
+
+import numpy as np
+import pandas as pd
+
+from workbench.bench.suites import SUBJECTS
+from workbench.measure.sweeps.sizes import count_text
+
+_KINDS = {subject: kind for kind, subject in SUBJECTS.items()} | {"inclusive_scan": "sum"}
+
+
+def speedups(table: pd.DataFrame) -> pd.DataFrame:
+    """The cells' `suite`, `operation`, `input`, `size`, `peer` and `speedup`. In rows of keys the
+    size is a row's."""
+    cells = table.reindex(columns=["speedup_over_cub", "speedup_over_peer", "row_length"]).astype(
+        float
+    )
+    names = table.reindex(columns=["cub_version", "caller"]).fillna("")
+    return table[["suite", "gpu", "date"]].assign(
+        operation=table["dtype"] + "_" + table["primitive"].map(_KINDS),
+        input=table["distribution"],
+        size=cells["row_length"].fillna(table["size"]).astype(int),
+        peer=names["cub_version"] + names["caller"].replace("numpy", "cupy"),
+        speedup=cells["speedup_over_cub"].fillna(cells["speedup_over_peer"]),
+    )
+
+
+def geometric_mean(values: "pd.Series[float]") -> float:
+    return float(np.exp(np.log(values).mean()))
+
+
+def summary(table: pd.DataFrame) -> str:
+    """A table of speed-ups for each suite and peer."""
+    parts = []
+    for (suite, peer), rows in speedups(table).groupby(["suite", "peer"], sort=False):
+        wide = rows.pivot_table("speedup", ["operation", "input"], "size", sort=False)
+        mean, worst = geometric_mean(rows["speedup"]), rows["speedup"].min()
+        parts += [
+            f"{suite}: {peer}'s time / ours",
+            wide.rename(columns=count_text).to_string(float_format="{:.2f}".format, na_rep=""),
+            f"geometric mean {mean:.2f}, worst {worst:.2f}\n",
+        ]
+    return "\n".join(parts)

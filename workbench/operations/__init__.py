@@ -1,0 +1,9 @@
+"""What a script can call. Each operation is described once, and everything else works from that."""
+
+from workbench.operations.operation import Item, Operation
+from workbench.operations.scan import ExclusiveScan, InclusiveScan
+from workbench.operations.sort import Argsort, Sort, SortPairs
+
+__all__ = ["OPERATIONS", "Item", "Operation"]
+
+OPERATIONS: tuple[type[Operation], ...] = (Sort, Argsort, SortPairs, InclusiveScan, ExclusiveScan)

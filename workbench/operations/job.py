@@ -1,0 +1,59 @@
+"""An operation's launches, planned for one problem on one GPU."""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import Any, Self
+
+from workbench.policies import Policy
+from workbench.runtime import Backend, Module, Program, Queue, aligned
+from workbench.runtime.signature import kernel_names
+
+LaunchShape = tuple[int, int]  # blocks, and the threads of each
+
+
+class Job(ABC):
+    """Making one needs no GPU and no compiler. Once loaded, it can be queued again and again."""
+
+    program: Program
+    main_kernel: str  # the one that the policy shapes
+    in_place: tuple[bool, ...] = (True, True)  # whether each output may be its own input
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.scratch_bytes = 0  # known once it is loaded
+
+    def load(self, backend: Backend) -> Self:
+        """Loads all its kernels, so that one that cannot work is refused before any has run."""
+        self.backend, self.module = backend, _load(backend, self.program)
+        self.scratch_bytes = 0
+        self._lay_out_scratch()
+        return self
+
+    @abstractmethod
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        """`arrays` are the addresses of the inputs and then the outputs, each dense. `scratch` is
+        that of `scratch_bytes`, whose contents do not matter."""
+
+    def _lay_out_scratch(self) -> None:
+        """Calls `_reserve` for each part. `module.size_of` gives the size of a C++ type."""
+        return
+
+    def _reserve(self, nbytes: int) -> int:
+        """Adds to the scratch, and returns where in it the new part begins."""
+        offset = self.scratch_bytes
+        self.scratch_bytes += aligned(nbytes)
+        return offset
+
+    def _launch(self, queue: Queue, name: str, shape: LaunchShape, /, **arguments: Any) -> None:
+        """The kernel takes those of the arguments that it names."""
+        kernel = self.module.kernel(name)
+        queue.launch(kernel, *shape, **{each: arguments[each] for each in kernel.signature.names})
+
+
+@lru_cache(maxsize=1024)
+def _load(backend: Backend, program: Program) -> Module:
+    """Each new size is a new job, which should neither read the headers nor wait for the GPU."""
+    module = backend.load(program)
+    for name in kernel_names(program):
+        module.kernel(name)
+    return module

@@ -1,0 +1,97 @@
+"""The description of an operation, which calls, sweeps, tuning and the checks all work from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.hardware import GpuModel
+from workbench.operations.job import Job
+from workbench.policies import Policy, PolicyError
+
+
+class Item(NamedTuple):
+    """What an array has at each position of a row: one number, or an array of this shape."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...] = ()
+
+    @property
+    def nbytes(self) -> int:
+        return self.dtype.itemsize * prod(self.shape)
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class Operation(ABC):
+    """A subclass is an operation, and its further fields are the call's options, which
+    `__post_init__` checks. An instance is one problem. It is a key to plans, so never change it.
+
+    Every array has `rows` of `length` items. The first input's are numbers. A further input is a
+    payload, whose bytes are only moved. Output i is made from input i, or else from the last.
+    """
+
+    name: ClassVar[str]
+    input_names: ClassVar[tuple[str, ...]]
+    policy_kinds: ClassVar[tuple[type[Policy], ...]]
+    # Attributes that a sweep can vary and a saved policy is kept by, each with some usual values.
+    axes: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+
+    inputs: tuple[Item, ...]
+    length: int
+    rows: int = 1
+    # The type that the caller's library has in place of one: JAX may have none of 64 bits.
+    supported: Callable[[np.dtype[Any]], np.dtype[Any]] = field(default=np.dtype, compare=False)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.inputs[0].dtype
+
+    @property
+    def outputs(self) -> tuple[Item, ...]:
+        return self.inputs
+
+    @property
+    def bytes_moved(self) -> int:
+        """The least that any algorithm must read and write."""
+        return self.rows * self.length * sum(item.nbytes for item in self.inputs + self.outputs)
+
+    @property
+    def is_tunable(self) -> bool:
+        """Whether it is of the kind that `tune` measures, so that a saved policy suits it."""
+        return self.rows == 1
+
+    @property
+    def axis_values(self) -> dict[str, str]:
+        values = {axis: getattr(self, axis) for axis in self.axes}
+        return {axis: getattr(value, "name", value) for axis, value in values.items()}
+
+    @abstractmethod
+    def default_policy(self) -> Policy:
+        """What a call runs with no policy, given or saved."""
+
+    @abstractmethod
+    def plan(self, gpu: GpuModel, policy: Any) -> Job:
+        """The job that runs this policy. Compiles nothing. Raises PolicyError."""
+
+    @abstractmethod
+    def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        """The outputs by NumPy. Each array's shape starts with (rows, length)."""
+
+    def expected(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        """What a sweep holds the kernels to, which may round less than `reference`."""
+        return self.reference(*inputs)
+
+    def tolerance(self, policy: Any, *inputs: NDArray[Any]) -> NDArray[Any] | None:
+        """How far rounding may take each item of the first output from what is expected."""
+        return None
+
+    def check_policy(self, policy: object) -> None:
+        """Refuses, on every back end, what can be refused with no GPU in mind."""
+        if not isinstance(policy, self.policy_kinds):
+            error = PolicyError if isinstance(policy, Policy) else TypeError
+            wanted = " or a ".join(kind.__name__ for kind in self.policy_kinds)
+            raise error(f"policy must be a {wanted}, not {type(policy).__name__}")

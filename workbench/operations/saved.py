@@ -1,0 +1,157 @@
+"""The policies that `tune` saved: a file for each GPU, operation, item type and size class."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import tempfile
+import warnings
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self, cast
+
+import platformdirs
+from filelock import FileLock
+
+from workbench import provenance
+from workbench.algorithms import Choice
+from workbench.operations import OPERATIONS, Operation
+from workbench.paths import real_path
+from workbench.policies import Policy
+
+
+class Key(NamedTuple):
+    gpu: str
+    dtype: str
+    size_class: int  # It is for more than 2**(size_class - 1) items, and at most 2**size_class.
+    operation: str = "sort"  # its name, and then the values of its axes
+
+    @classmethod
+    def of(cls, gpu: str, operation: Operation) -> Self:
+        label = " ".join([operation.name, *operation.axis_values.values()])
+        return cls(gpu, operation.dtype.name, (operation.length - 1).bit_length(), label)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    gpu: str
+    dtype: str
+    size_class: int
+    policy: Policy
+    speedup: float  # over the default, on the input that it was tuned on
+    compiler: str
+    library_hash: str
+    date: str
+    operation: str = "sort"
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if not isinstance(getattr(self, field.name), cast(type, field.type)):
+                raise TypeError(f"{field.name} is {getattr(self, field.name)!r}")
+        if self.size_class not in range(65):
+            raise ValueError(f"size_class is {self.size_class}")
+
+    @property
+    def is_current(self) -> bool:
+        return (self.compiler, self.library_hash) == (
+            provenance.compiler(),
+            provenance.library_hash(),
+        )
+
+
+@lru_cache(maxsize=512)
+def saved_policy(gpu: str, operation: Operation) -> Policy | None:
+    """The files are read once in a process."""
+    return _current_policy(Key.of(gpu, operation)) if operation.is_tunable else None
+
+
+def require_writable() -> None:
+    """Makes the folder, or raises OSError."""
+    try:
+        _folder().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=_folder()).close()
+    except OSError as error:
+        raise OSError(
+            f"cannot save tuned policies in {_folder()} ({error.strerror}): "
+            "name another folder in WORKBENCH_TUNED_DIR"
+        ) from None
+
+
+def save(key: Key, policy: Policy, speedup: float) -> None:
+    fields = {
+        name: value.name if isinstance(value, Choice) else value
+        for name, value in vars(policy).items()
+    }
+    record = key._asdict() | {
+        "policy": [type(policy).__name__, fields],
+        "speedup": speedup,
+        "compiler": provenance.compiler(),
+        "library_hash": provenance.library_hash(),
+        "date": provenance.now(),
+    }
+    path = _path(key)
+    require_writable()
+    with FileLock(path.parent / "lock"):
+        path.with_suffix(".partial").write_text(json.dumps(record, indent=2))
+        path.with_suffix(".partial").replace(path)
+    _reread()
+
+
+def forget(key: Key) -> None:
+    _path(key).unlink(missing_ok=True)
+    _reread()
+
+
+def saved() -> list[Tuned]:
+    found = filter(None, map(_read, _folder().glob("tuned-*.json")))
+    return sorted(found, key=lambda each: (each.gpu, each.operation, each.dtype, each.size_class))
+
+
+def clear() -> int:
+    """Forgets them all, and returns how many there were."""
+    paths = list(_folder().glob("tuned-*.json"))
+    for path in paths:
+        path.unlink(missing_ok=True)
+    _reread()
+    return len(paths)
+
+
+def _reread() -> None:
+    saved_policy.cache_clear()
+    _current_policy.cache_clear()
+
+
+@cache
+def _current_policy(key: Key) -> Policy | None:
+    tuned = _read(_path(key))
+    return tuned.policy if tuned and tuned.is_current else None
+
+
+def _folder() -> Path:
+    named = os.environ.get("WORKBENCH_TUNED_DIR")
+    return real_path(named) if named else platformdirs.user_data_path("workbench")
+
+
+def _path(key: Key) -> Path:
+    named = key[:3] if key.operation == "sort" else key[:]  # as release 0.1.0 named its files
+    return _folder() / f"tuned-{hashlib.sha256(repr(named).encode()).hexdigest()[:16]}.json"
+
+
+def _read(path: Path) -> Tuned | None:
+    try:
+        record = json.loads(path.read_text())
+        kind, fields = record["policy"]
+        name = str(record.get("operation", "sort")).partition(" ")[0]
+        operation = {each.name: each for each in OPERATIONS}[name]
+        kinds = {each.__name__: each for each in operation.policy_kinds}
+        return Tuned(**record | {"policy": kinds[kind](**fields)})
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        warnings.warn(
+            f"the tuned policy in {path} cannot be read ({error}), so the default is used: "
+            "tune again, or delete the file",
+            stacklevel=2,
+        )
+        return None

@@ -1,0 +1,129 @@
+"""The two scans."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.arrays import as_dtype
+from workbench.hardware import GpuModel
+from workbench.operations.item_types import is_floating, is_number, native
+from workbench.operations.job import Job
+from workbench.operations.operation import Item, Operation
+from workbench.operations.scan import reference
+from workbench.operations.scan.job import ScanJob
+from workbench.operations.scan.types import UFUNCS, accumulator_type, identity, result_type
+from workbench.policies import WARP_THREADS, Policy, ScanPolicy
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class InclusiveScan(Operation):
+    name = "inclusive_scan"
+    input_names = ("values",)
+    policy_kinds = (ScanPolicy,)
+    axes: ClassVar = {
+        "op": tuple(UFUNCS),
+        "result_dtype": ("default", "uint32", "int32", "uint64", "int64", "float32", "float64"),
+    }
+
+    op: str = "sum"
+    result_dtype: Any = None
+
+    def __post_init__(self) -> None:
+        op, given, asked = self.op, native(self.dtype), self.result_dtype
+        if not isinstance(op, str) or op not in UFUNCS:
+            raise ValueError(f"op is {op!r}: choose {', '.join(UFUNCS)}")
+        if (given.kind, op) in (("M", "sum"), ("M", "product"), ("m", "product")):
+            raise TypeError(f"values has dtype {given}, which has no {op}")
+        result = result_type(op, given) if asked is None else native(as_dtype(asked))
+        if not is_number(result) or (result != given and {result.kind, given.kind} & {"m", "M"}):
+            raise TypeError(
+                f"dtype is {result}, which values of dtype {given} cannot be scanned into"
+            )
+        self.result_dtype = self.supported(result)
+
+    @property
+    def outputs(self) -> tuple[Item, ...]:
+        return (Item(self.result_dtype),)
+
+    def default_policy(self) -> Policy:
+        """It depends on the types alone, so a float scan gives the same bits on every GPU."""
+        wide = max(self.dtype.itemsize, self.result_dtype.itemsize) == 8
+        return ScanPolicy(block_threads=128, items_per_thread=30 if wide else 60)
+
+    def plan(self, gpu: GpuModel, policy: ScanPolicy) -> Job:
+        types = native(self.dtype), self.result_dtype
+        return ScanJob(gpu, policy, *types, self.length, self.op, self._initial())
+
+    def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        return (reference.scan(inputs[0], self.op, self.result_dtype, self._initial()),)
+
+    def expected(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        if not self._rounds:
+            return self.reference(*inputs)
+        exact = reference.in_double(inputs[0], self.op, self.result_dtype, self._initial())
+        with np.errstate(over="ignore"):
+            return (exact.astype(self.result_dtype),)
+
+    def tolerance(self, policy: ScanPolicy, *inputs: NDArray[Any]) -> NDArray[Any] | None:
+        """A sum's error grows with its longest chain of additions, a product's with each item."""
+        import ml_dtypes
+
+        if not self._rounds:
+            return None
+        chain = self.length // policy.tile_items + 2 * (policy.items_per_thread + WARP_THREADS)
+        steps = chain if self.op == "sum" else np.arange(1, self.length + 1)
+        dtype = self.result_dtype
+        magnitudes = np.abs(reference.in_double(np.abs(inputs[0]), self.op, dtype, self._initial()))
+        inner, final = map(cast(Any, ml_dtypes.finfo), (accumulator_type(dtype), dtype))
+        return np.asarray(
+            magnitudes * (steps * float(inner.eps) + float(final.eps)) + float(final.tiny)
+        )
+
+    @property
+    def _rounds(self) -> bool:
+        return is_floating(self.result_dtype) and self.op in ("sum", "product")
+
+    def _initial(self) -> NDArray[Any] | None:
+        return None
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class ExclusiveScan(InclusiveScan):
+    name = "exclusive_scan"
+
+    initial: Any = None  # kept as its bytes, which unlike a NaN equal themselves
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.initial = _check_initial(self.initial, self.op, self.result_dtype).tobytes()
+
+    def _initial(self) -> NDArray[Any]:
+        return np.frombuffer(self.initial, self.result_dtype)
+
+
+def _check_initial(initial: Any, op: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if initial is None:
+        return np.zeros((), dtype) if op == "sum" else identity(op, dtype)
+    if hasattr(initial, "to_numpy"):  # NumPy would drop the nanoseconds of pandas' times.
+        initial = initial.to_numpy()
+    with suppress(TypeError, ValueError, OverflowError):
+        if np.asarray(initial).dtype.kind not in "cS":  # complex numbers and bytes
+            converted = np.array(initial, dtype)
+            if converted.ndim == 0 and _is_kept(initial, converted):
+                return converted
+    raise ValueError(f"initial is {initial!r}, which is not one value that {dtype} can hold")
+
+
+def _is_kept(initial: Any, converted: NDArray[Any]) -> bool:
+    """Floats may round, but nothing else may change."""
+    kind = converted.dtype.kind
+    if kind in "mM":
+        return bool(np.isnat(converted) or converted == np.array(initial, f"{kind}8"))
+    return (
+        not isinstance(initial, str)
+        if is_floating(converted.dtype)
+        else converted.item() == initial
+    )

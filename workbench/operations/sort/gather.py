@@ -1,0 +1,43 @@
+"""Values too wide to move with their keys: their indices move instead, and then gather them."""
+
+from typing import Self
+
+from workbench.arrays import rearrange
+from workbench.operations.job import Job
+from workbench.operations.sort.job import SortJob
+from workbench.runtime import Backend, Queue
+
+
+class GatherJob(Job):
+    def __init__(self, pairs: SortJob, value_bytes: int) -> None:
+        super().__init__(pairs.policy)
+        self.program, self.main_kernel = pairs.program, pairs.main_kernel
+        self.in_place = pairs.in_place[0], True
+        self._pairs, self._value_bytes = pairs, value_bytes
+        self._count = pairs.problem.rows * pairs.problem.length
+
+    def load(self, backend: Backend) -> Self:
+        self._pairs.load(backend)
+        return super().load(backend)
+
+    def _lay_out_scratch(self) -> None:
+        # After the sort, its scratch holds a copy of values that are gathered in place.
+        self._reserve(max(self._pairs.scratch_bytes, self._count * self._value_bytes))
+        index_bytes = self._count * self._pairs.problem.value_bytes
+        self._unsorted = self._reserve(index_bytes)
+        self._sorted = self._unsorted if self._pairs.in_place[1] else self._reserve(index_bytes)
+
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        keys_in, values_in, keys_out, values_out = arrays
+        problem, unsorted, indices = (
+            self._pairs.problem,
+            scratch + self._unsorted,
+            scratch + self._sorted,
+        )
+        shape = problem.value_bytes, problem.rows, problem.length
+        rearrange.number_items(queue, unsorted, *shape)
+        self._pairs.enqueue(queue, scratch, keys_in, unsorted, keys_out, indices)
+        if values_in == values_out:
+            queue.copy(scratch, values_in, self._count * self._value_bytes)
+            values_in = scratch
+        rearrange.gather(queue, values_out, values_in, self._value_bytes, indices, *shape)

@@ -1,0 +1,164 @@
+"""What there is to sort, and what every strategy for sorting it has in common."""
+
+from abc import abstractmethod
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.operations.item_types import is_floating
+from workbench.operations.job import Job
+from workbench.operations.sort.order import key_order
+from workbench.policies import Policy
+from workbench.runtime import CppType, Program, Queue
+from workbench.runtime.program import Definition
+
+CARRIED_SIZES = (0, 1, 2, 4, 8)  # of the values that can move with their keys
+LONGEST_NARROW_ROW = 2**30 - 1  # The look-back keeps two bits of its 32 for itself.
+
+
+class Place(IntEnum):
+    INPUT = 0
+    HOME = 1
+    SPARE = 2
+
+
+class SortArrays(NamedTuple):
+    """Device addresses of contiguous rows. An output is its input, or apart from all the rest.
+
+    An argsort has only `keys_in`, and its indices as `values_out`.
+    """
+
+    keys_in: int
+    keys_out: int = 0
+    values_in: int = 0
+    values_out: int = 0
+
+
+class SortProblem(NamedTuple):
+    """`rows` of `length` keys: alone, with values of 1, 2, 4 or 8 bytes, or for their indices."""
+
+    dtype: np.dtype[Any]
+    length: int
+    rows: int = 1
+    value_bytes: int = 0
+    index_bytes: int = 0
+    descending: bool = False
+    bits: tuple[int, int] | None = None
+
+    @property
+    def key_bytes(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def carried_bytes(self) -> int:
+        """What moves with each key. Indices are only as wide as they need be until the end."""
+        if self.index_bytes:
+            return 4 if self.length <= 2**32 else 8
+        return self.value_bytes
+
+    @property
+    def offset_bytes(self) -> int:
+        return 4 if self.length <= LONGEST_NARROW_ROW else 8
+
+    @property
+    def ties(self) -> bool:
+        """Whether different keys must count as equal."""
+        if self.bits is not None or self.dtype.kind == "b":
+            return True
+        return bool(self.carried_bytes) and is_floating(self.dtype)
+
+    @property
+    def stable(self) -> bool:
+        return self.ties or bool(self.carried_bytes)
+
+
+def _word(nbytes: int) -> CppType:
+    return CppType(f"uint{8 * nbytes}_t" if nbytes else "wb::Nothing")
+
+
+class SortJob(Job):
+    def __init__(self, problem: SortProblem, policy: Policy) -> None:
+        super().__init__(policy)
+        self.problem = problem
+        # An argsort writes its indices while it still needs the keys.
+        self.in_place = not problem.index_bytes, True
+        order = key_order(problem.dtype, descending=problem.descending, bits=problem.bits)
+        self._order = order._asdict()
+
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        if self.problem.index_bytes:
+            self.sort(queue, scratch, SortArrays(arrays[0], values_out=arrays[1]))
+        elif self.problem.value_bytes:
+            self.sort(queue, scratch, SortArrays(*arrays[::2], *arrays[1::2]))
+        else:
+            self.sort(queue, scratch, SortArrays(*arrays[:: len(arrays) // 2]))
+
+    @abstractmethod
+    def sort(self, queue: Queue, scratch: int, arrays: SortArrays) -> None: ...
+
+    def _instantiate(self, header: str, **definitions: Definition) -> Program:
+        problem = self.problem
+        return Program.from_source(
+            f"#include <{header}>",
+            "device/sort/sort_data.cuh",
+            Key=_word(problem.key_bytes),
+            Value=_word(problem.carried_bytes),
+            Index=_word(problem.index_bytes),
+            Offset=_word(problem.offset_bytes),
+            FLOATING=is_floating(problem.dtype),
+            TIES=problem.ties,
+            Policy=self.policy,
+            **definitions,
+        )
+
+    def _reserve_spares(self, rows: int) -> None:
+        """Makes room for the items to move back and forth between HOME and SPARE."""
+        problem = self.problem
+        count = rows * problem.length
+        self._spare_keys = self._reserve(count * problem.key_bytes)
+        self._spare_values = self._reserve(count * problem.carried_bytes)
+        if problem.index_bytes:
+            # An argsort has no HOME but its indices. They lend their memory to the keys if those
+            # fill it exactly, and else to the values.
+            self._indices_hold_keys = problem.key_bytes == problem.index_bytes
+            lacking = problem.carried_bytes if self._indices_hold_keys else problem.key_bytes
+            self._argsort_home = self._reserve(count * lacking)
+
+    def _sort_data(
+        self, keys: tuple[int, ...], values: tuple[int, ...], indices: int, spacing: int = 1
+    ) -> dict[str, Any]:
+        return {
+            "order": self._order,
+            "key_arrays": keys,
+            "value_arrays": values,
+            "indices": indices,
+            "home_value_spacing": spacing,
+        }
+
+    def _data(self, arrays: SortArrays, scratch: int) -> dict[str, Any]:
+        """The SortData of a job that reserved spares."""
+        keys_in, home_keys, values_in, home_values = arrays
+        indices, spacing = 0, 1
+        if self.problem.index_bytes:
+            indices = arrays.values_out
+            if self._indices_hold_keys:
+                home_keys, home_values = indices, scratch + self._argsort_home
+            else:
+                home_keys = scratch + self._argsort_home
+                spacing = self.problem.index_bytes // self.problem.carried_bytes
+        keys = keys_in, home_keys, scratch + self._spare_keys
+        values = values_in, home_values, scratch + self._spare_values
+        return self._sort_data(keys, values, indices, spacing)
+
+    def _source(self, queue: Queue, arrays: SortArrays) -> Place:
+        """Where the passes find their items: HOME if anything is sorted in place."""
+        keys_in, keys_out, values_in, values_out = arrays
+        if keys_in != keys_out and not (values_in and values_in == values_out):
+            return Place.INPUT
+        count = self.problem.rows * self.problem.length
+        if keys_in != keys_out:
+            queue.copy(keys_out, keys_in, count * self.problem.key_bytes)
+        if values_in != values_out:
+            queue.copy(values_out, values_in, count * self.problem.value_bytes)
+        return Place.HOME

@@ -1,0 +1,40 @@
+"""Chooses the job that sorts a problem."""
+
+from workbench.algorithms import ONE_TILE_STRATEGIES, SortStrategy
+from workbench.hardware import GpuModel
+from workbench.operations.sort import defaults
+from workbench.operations.sort.downsweep import DownsweepJob
+from workbench.operations.sort.hybrid import HybridJob
+from workbench.operations.sort.job import SortJob, SortProblem
+from workbench.operations.sort.onesweep import OnesweepJob
+from workbench.operations.sort.short_rows import AllPairsJob, BlockSortJob
+from workbench.policies import DownsweepPolicy, Policy, PolicyError, SortPolicy
+
+
+def check_shape(policy: Policy, rows: int, length: int) -> None:
+    strategy = getattr(policy, "strategy", None)
+    if strategy is SortStrategy.HYBRID and rows > 1:
+        raise PolicyError(f"strategy HYBRID sorts one row, not {rows:,}")
+    if strategy in ONE_TILE_STRATEGIES and length > policy.tile_items:
+        raise PolicyError(
+            f"strategy {strategy} needs a row to fit in a tile, but {length:,} "
+            f"keys are more than its {policy.block_threads} x {policy.items_per_thread}"
+        )
+
+
+def plan_sort(gpu: GpuModel, problem: SortProblem, policy: Policy) -> SortJob:
+    check_shape(policy, problem.rows, problem.length)
+    if isinstance(policy, DownsweepPolicy):
+        return DownsweepJob(gpu, problem, policy)
+    assert isinstance(policy, SortPolicy)
+    is_auto = policy.strategy is SortStrategy.AUTO
+    chosen = defaults.resolve(gpu, problem, policy) if is_auto else policy
+    match chosen.strategy:
+        case SortStrategy.BLOCK:
+            return BlockSortJob(problem, chosen)
+        case SortStrategy.ALL_PAIRS:
+            return AllPairsJob(problem, chosen)
+        case SortStrategy.HYBRID:
+            fallback = defaults.fallback(gpu, problem, policy, chosen) if is_auto else chosen
+            return HybridJob(gpu, problem, chosen, fallback, forced=not is_auto)
+    return OnesweepJob(gpu, problem, chosen)

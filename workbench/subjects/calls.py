@@ -1,0 +1,72 @@
+"""A script's whole call as something to sweep: by the clock, beside the library's own sort."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench import sort
+from workbench.arrays import describe
+from workbench.operations import Operation
+from workbench.policies import Policy
+from workbench.runtime import Queue
+from workbench.subjects.base import Trial
+from workbench.subjects.operations import OperationSubject
+from workbench.subjects.verification import WrongAnswerError
+from workbench.subjects.workload import Input, Workload
+
+CALL_AXES = ("caller", "row_length")
+
+
+class WholeCall(OperationSubject):
+    """`sort` or `argsort` on the arrays of a `caller`: cupy, torch, or numpy beside CuPy with its
+    copies. Both sides allocate their results. A `row_length` cuts the keys into rows."""
+
+    def __init__(self, kind: type[Operation]) -> None:
+        super().__init__(kind)
+        self.axes = {**kind.axes, **dict.fromkeys(CALL_AXES, ())}
+
+    def operation(self, workload: Workload) -> Operation:
+        length = dict(workload.options).get("row_length", workload.size)
+        own = super().operation(dataclasses.replace(workload, size=length, options=()))
+        return dataclasses.replace(own, rows=workload.size // length)
+
+    def completed(self, workload: Workload) -> Workload:
+        options = {**self.operation(workload).axis_values, **dict(workload.options)}
+        return dataclasses.replace(workload, options=tuple(options.items()))
+
+    def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
+        operation, caller = self.operation(source.workload), dict(source.workload.options)["caller"]
+        keys, theirs, same = self._arrays_and_peer(caller, source)
+        keys = keys.reshape(operation.rows, -1) if operation.rows > 1 else keys
+        ours = partial(
+            getattr(sort, self.name), keys, backend="cuda" if caller == "numpy" else None
+        )
+        if caller != "numpy":
+            queue.copy(describe("keys", keys).address, source.address, source.workload.nbytes)
+
+        def verify() -> None:
+            if not same(ours(), theirs(keys)):
+                raise WrongAnswerError(f"our result differs from that of {caller}")
+
+        size, moved = source.workload.size, operation.bytes_moved
+        return Trial(ours, verify, lambda: None, size, moved, None, peer=partial(theirs, keys))
+
+    def _arrays_and_peer(self, caller: str, source: Input) -> tuple[Any, Callable[..., Any], Any]:
+        size, dtype = source.workload.size, source.workload.dtype
+        if caller == "torch":
+            import torch
+
+            keys = torch.empty(size, dtype=getattr(torch, dtype.name), device="cuda")
+            if self.name == "argsort":
+                return keys, partial(torch.argsort, stable=True), torch.equal
+            same = partial(torch.allclose, rtol=0, atol=0, equal_nan=True)
+            return keys, lambda keys: torch.sort(keys).values, same
+        import cupy
+
+        theirs = getattr(cupy, self.name)
+        if caller == "numpy":
+            return source.host, lambda keys: theirs(cupy.asarray(keys)).get(), np.array_equal
+        return cupy.empty(size, dtype), theirs, partial(cupy.array_equal, equal_nan=True)

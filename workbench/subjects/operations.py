@@ -1,0 +1,187 @@
+"""An operation as something to sweep. It runs the very job that a script's call would."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.hardware import GpuModel
+from workbench.operations import Item, Operation
+from workbench.operations.call import loaded_job
+from workbench.operations.item_types import is_number
+from workbench.operations.scan import InclusiveScan
+from workbench.operations.sort import Sort
+from workbench.policies import DownsweepPolicy, Policy, SortPolicy
+from workbench.runtime import Queue, Resources, ceil_div
+from workbench.subjects import sort_check
+from workbench.subjects.base import FLOATS, INTEGERS, Build, Primitive, Trial
+from workbench.subjects.block_rank import require_counters_fit
+from workbench.subjects.guards import Guards
+from workbench.subjects.verification import fetch, poison, require_same
+from workbench.subjects.workload import Input, Workload
+
+Run = Callable[[], object]
+
+
+class OperationSubject(Primitive[Policy]):
+    dtypes = (*INTEGERS, *FLOATS)
+
+    def __init__(
+        self, kind: type[Operation], name: str | None = None, default: Policy | None = None
+    ) -> None:
+        """By default its policy is the one that a call would use."""
+        self.kind, self.name, self.axes = kind, name or kind.name, kind.axes
+        self.takes_values = len(kind.input_names) > 1
+        self._follows_calls = default is None
+        self.default = default or self.operation(Workload(np.dtype(np.uint32), 1)).default_policy()
+
+    def operation(self, workload: Workload) -> Operation:
+        options = {name: value for name, value in workload.options if value != "default"}
+        options.pop("value_dtype", None)
+        inputs = Item(workload.dtype), *[Item(workload.value_dtype)] * self.takes_values
+        return self.kind(inputs=inputs, length=workload.size, **options)
+
+    def completed(self, workload: Workload) -> Workload:
+        values = self.operation(workload).axis_values
+        return dataclasses.replace(workload, options=tuple((n, values[n]) for n in self.axes))
+
+    def settings(self, given: Mapping[str, Any], workload: Workload) -> dict[str, Any]:
+        default = self.operation(workload).default_policy() if self._follows_calls else self.default
+        if isinstance(default, SortPolicy):  # A tile of 0 is the strategy's own default.
+            default = SortPolicy(strategy=given.get("strategy", default.strategy))
+            given = {name: value for name, value in given.items() if value != 0}
+        return {**vars(default), **given}
+
+    def takes_keys(self, dtype: np.dtype[Any]) -> bool:
+        return is_number(dtype)
+
+    def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
+        job = self.operation(workload).plan(gpu, policy)
+        return Build(job.program, job.main_kernel, job.policy)
+
+    def bytes_moved(self, policy: Policy, operation: Operation) -> int:
+        return operation.bytes_moved
+
+    def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
+        job = loaded_job(queue.backend, self.operation(source.workload), policy)
+        guards = Guards(queue)
+        scratch = guards.allocate("the scratch", job.scratch_bytes)
+        trial = self.trial_of(
+            lambda *arrays: [partial(job.enqueue, queue, scratch, *arrays)],
+            guards,
+            policy,
+            source,
+            job.module.kernel(job.main_kernel).resources,
+        )
+
+        def verify() -> None:
+            queue.fill(scratch, 0xA5, job.scratch_bytes)  # It may hold an earlier row's answer.
+            trial.verify()
+
+        return dataclasses.replace(trial, verify=verify)
+
+    def trial_of(
+        self,
+        launchers: Callable[..., Sequence[Run]],
+        guards: Guards,
+        policy: Policy,
+        source: Input,
+        resources: Resources | None,
+        expected: Callable[[], Sequence[NDArray[Any]]] | None = None,
+    ) -> Trial:
+        """`launchers` gets the addresses of the inputs and the outputs, and gives ways to run."""
+        queue, workload = guards.queue, source.workload
+        operation = self.operation(workload)
+        inputs = [source.address, *[source.values_address for _ in operation.inputs[1:]]]
+        outputs = [
+            guards.allocate("the output", workload.size * item.nbytes) for item in operation.outputs
+        ]
+        runs = launchers(*inputs, *outputs)
+        checker: sort_check.DeviceCheck | _HostCheck
+        if sort_check.suits(operation, workload):
+            checker = sort_check.DeviceCheck(queue, operation, source.address, outputs)
+        else:
+            arrays = (expected or partial(self.expected, source))()
+            tolerance = operation.tolerance(policy, source.host[None])
+            checker = _HostCheck(queue, outputs, arrays, tolerance)
+
+        def check() -> None:
+            guards.check()
+            checker.check()
+
+        def verify() -> None:
+            for run in runs:
+                guards.arm()
+                checker.poison()
+                run()
+                check()
+
+        moved = self.bytes_moved(policy, operation)
+        passes = moved / operation.bytes_moved
+        return Trial(
+            runs[0],
+            verify,
+            check,
+            workload.size,
+            moved,
+            resources,
+            other_runs=runs[1:],
+            passes=passes,
+        )
+
+    def expected(self, source: Input) -> Sequence[NDArray[Any]]:
+        def compute() -> Sequence[NDArray[Any]]:
+            inputs = [source.host, *([source.host_values] if self.takes_values else [])]
+            return self.operation(source.workload).expected(*(each[None] for each in inputs))
+
+        return source.reference(self.kind, compute)
+
+
+@dataclasses.dataclass
+class _HostCheck:
+    queue: Queue
+    outputs: Sequence[int]
+    expected: Sequence[NDArray[Any]]
+    tolerance: NDArray[Any] | None
+
+    def poison(self) -> None:
+        for address, array in zip(self.outputs, self.expected, strict=True):
+            poison(self.queue, address, array)
+
+    def check(self) -> None:
+        for address, array in zip(self.outputs, self.expected, strict=True):
+            require_same(fetch(self.queue, address, array), array, tolerance=self.tolerance)
+
+
+class Downsweep(OperationSubject):
+    """A sort of keys in passes of an upsweep, a scan and the downsweep under test."""
+
+    def __init__(self) -> None:
+        super().__init__(Sort, "downsweep", DownsweepPolicy())
+
+    def build(self, policy: Any, workload: Workload, gpu: GpuModel) -> Build:
+        require_counters_fit(policy, gpu)
+        return super().build(policy, workload, gpu)
+
+    def bytes_moved(self, policy: Any, operation: Operation) -> int:
+        """Each pass reads the keys twice and writes them once."""
+        passes = ceil_div(8 * operation.dtype.itemsize, policy.radix_bits)
+        return 3 * operation.length * operation.dtype.itemsize * passes
+
+
+class PlainSum(OperationSubject):
+    """An inclusive sum in the items' own type, as CUB's scan is usually measured."""
+
+    def __init__(self, default: Policy) -> None:
+        super().__init__(InclusiveScan, "scan", default)
+        self.axes = {}
+
+    def takes_keys(self, dtype: np.dtype[Any]) -> bool:
+        return dtype.name in self.dtypes
+
+    def operation(self, workload: Workload) -> Operation:
+        inputs = (Item(workload.dtype),)
+        return InclusiveScan(inputs=inputs, length=workload.size, result_dtype=workload.dtype)
