@@ -46,13 +46,12 @@ class BlockBinSort {
   using Tile = Item[TILE + ITEMS];  // The last windows run on into padding.
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ BlockBinSort(TempStorage& temp, Tile& tile)
-      : storage(temp.alias()), tile(tile) {}
+  WB_DEVICE BlockBinSort(TempStorage& temp, Tile& tile) : storage(temp.alias()), tile(tile) {}
 
   // Calls visit(i, index) for the caller's items among the tile's first `count`. Most warps hold
   // all of their items or none, and need no guard on each.
   template <typename Visit>
-  static __device__ __forceinline__ void for_each_valid(int count, Visit visit) {
+  static WB_DEVICE void for_each_valid(int count, Visit visit) {
     const int warp_count = count - Shape::warp() * WARP_THREADS * ITEMS;
     if (warp_count >= WARP_THREADS * ITEMS) {
       for_each_item<ARRANGEMENT, Shape, ITEMS>(FullTile{}, visit);
@@ -64,8 +63,8 @@ class BlockBinSort {
   // Puts the first `count` words, which lie within `extent`, in the tile. Returns whether they are
   // in order, as they will be unless the radix passes fail. `halfway` is a good moment to prefetch.
   template <typename Hook>
-  __device__ __forceinline__ bool try_sort(const uint32_t (&words)[ITEMS], int count,
-                                           Extent<uint32_t> extent, Hook halfway) {
+  WB_DEVICE bool try_sort(const uint32_t (&words)[ITEMS], int count, Extent<uint32_t> extent,
+                          Hook halfway) {
     distribute(words, count, extent);
     halfway();
 #pragma unroll 1
@@ -81,8 +80,8 @@ class BlockBinSort {
 
   // The same, but a merge sort finishes where that fails.
   template <typename Hook>
-  __device__ __forceinline__ void sort(const uint32_t (&words)[ITEMS], int count,
-                                       Extent<uint32_t> extent, Hook halfway) {
+  WB_DEVICE void sort(const uint32_t (&words)[ITEMS], int count, Extent<uint32_t> extent,
+                      Hook halfway) {
     if (try_sort(words, count, extent, halfway)) return;
     block_merge_sort<ITEMS>(tile, count, Shape::thread(), ceil_div(count, ITEMS));
   }
@@ -91,8 +90,7 @@ class BlockBinSort {
   Storage& storage;
   Tile& tile;
 
-  __device__ __forceinline__ void distribute(const uint32_t (&words)[ITEMS], int count,
-                                             Extent<uint32_t> extent) {
+  WB_DEVICE void distribute(const uint32_t (&words)[ITEMS], int count, Extent<uint32_t> extent) {
     int* const own_bins = storage.counting.bins + Shape::thread() * THREAD_BINS;
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = 0;
@@ -133,7 +131,7 @@ class BlockBinSort {
     __syncthreads();
   }
 
-  __device__ __forceinline__ void sort_by_digits(int count, Extent<uint32_t> extent) {
+  WB_DEVICE void sort_by_digits(int count, Extent<uint32_t> extent) {
     if constexpr (STABLE) {  // Back in their first order, the indices need no passes.
       Item items[ITEMS] = {};
       for_each_valid(count, [&](int i, int index) { items[i] = tile[index]; });
@@ -147,7 +145,7 @@ class BlockBinSort {
   }
 
   // One round; returns in how many places the order still falls.
-  __device__ __forceinline__ int sort_windows(int count) {
+  WB_DEVICE int sort_windows(int count) {
     constexpr int HEAD = ITEMS - OVERLAP;
     const bool active = Shape::thread() * ITEMS < count;
     Item* const window = tile + Shape::thread() * ITEMS;

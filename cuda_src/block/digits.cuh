@@ -11,7 +11,7 @@ struct DigitAt {
   int begin_bit;
 
   template <typename Key>
-  __device__ __forceinline__ uint32_t operator()(Key key) const {
+  WB_DEVICE uint32_t operator()(Key key) const {
     return uint32_t(key >> begin_bit) & ((1u << BITS) - 1);
   }
 };
@@ -24,7 +24,7 @@ struct OwnedDigits {
 
   // Calls visit(i, digit) for the caller's i-th digit.
   template <typename Visit>
-  static __device__ __forceinline__ void for_each(Visit visit) {
+  static WB_DEVICE void for_each(Visit visit) {
 #pragma unroll
     for (int i = 0; i < PER_THREAD; ++i) {
       const int digit = Shape::thread() * PER_THREAD + i;

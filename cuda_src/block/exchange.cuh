@@ -21,13 +21,13 @@ class BlockExchange {
   };
   Storage& storage;
 
-  __device__ __forceinline__ T& slot(unsigned index) {
+  WB_DEVICE T& slot(unsigned index) {
     return storage.slots[index + (PADDED ? index / WARP_THREADS : 0)];
   }
 
   // The slot of the caller's item `i`, padded by parts so that `i` stays a constant offset.
   template <Arrangement ARRANGEMENT>
-  __device__ __forceinline__ T& own_slot(int i) {
+  WB_DEVICE T& own_slot(int i) {
     const unsigned first =
         tile_index<ARRANGEMENT, Shape, ITEMS>(0) - (TIMESLICED ? Shape::warp() * SLOTS : 0);
     const unsigned step = ARRANGEMENT == Arrangement::BLOCKED   ? i
@@ -41,13 +41,13 @@ class BlockExchange {
   }
 
   template <Arrangement FROM>
-  __device__ __forceinline__ void put(const T (&items)[ITEMS]) {
+  WB_DEVICE void put(const T (&items)[ITEMS]) {
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) own_slot<FROM>(i) = items[i];
   }
 
   template <Arrangement TO>
-  __device__ __forceinline__ void take(T (&items)[ITEMS]) {
+  WB_DEVICE void take(T (&items)[ITEMS]) {
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) items[i] = own_slot<TO>(i);
   }
@@ -55,10 +55,10 @@ class BlockExchange {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit BlockExchange(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit BlockExchange(TempStorage& temp) : storage(temp.alias()) {}
 
   template <Arrangement FROM, Arrangement TO>
-  __device__ __forceinline__ void exchange(T (&items)[ITEMS]) {
+  WB_DEVICE void exchange(T (&items)[ITEMS]) {
     constexpr bool WITHIN_WARPS = FROM != Arrangement::STRIPED && TO != Arrangement::STRIPED;
     if constexpr (FROM == TO) {
       return;
@@ -82,7 +82,7 @@ class BlockExchange {
 
   // Moves each item to the place in the tile that `ranks`, a permutation, gives it.
   template <Arrangement TO>
-  __device__ __forceinline__ void scatter(T (&items)[ITEMS], const int (&ranks)[ITEMS]) {
+  WB_DEVICE void scatter(T (&items)[ITEMS], const int (&ranks)[ITEMS]) {
     static_assert(!TIMESLICED, "a scatter needs room for the whole tile");
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) slot(ranks[i]) = items[i];
@@ -95,10 +95,10 @@ class BlockExchange {
 struct NoExchange {
   struct TempStorage {};
 
-  __device__ __forceinline__ explicit NoExchange(TempStorage&) {}
+  WB_DEVICE explicit NoExchange(TempStorage&) {}
 
   template <Arrangement FROM, Arrangement TO, typename Items>
-  __device__ __forceinline__ void exchange(Items&) {
+  WB_DEVICE void exchange(Items&) {
     static_assert(FROM == TO);
   }
 };

@@ -10,12 +10,12 @@ template <typename Word>
 struct alignas(2 * sizeof(Word)) Extent {
   Word low, high;
 
-  static __device__ __forceinline__ Extent empty() { return {Word(~Word(0)), 0}; }
+  static WB_DEVICE Extent empty() { return {Word(~Word(0)), 0}; }
 
-  __device__ __forceinline__ Extent operator|(Extent other) const {
+  WB_DEVICE Extent operator|(Extent other) const {
     return {low < other.low ? low : other.low, high > other.high ? high : other.high};
   }
-  __device__ __forceinline__ void include(Word word) { *this = *this | Extent{word, word}; }
+  WB_DEVICE void include(Word word) { *this = *this | Extent{word, word}; }
 };
 
 // Shifts `range` and anything below it into 32 bits, using as many of them as it can.
@@ -23,10 +23,10 @@ template <typename Word>
 struct Top32 {
   int shift;
 
-  static __device__ __forceinline__ Top32 of_range(Word range) {
+  static WB_DEVICE Top32 of_range(Word range) {
     return {sizeof(Word) == 8 ? __clzll(range | 1) : __clz(uint32_t(range) | 1)};
   }
-  __device__ __forceinline__ uint32_t operator()(Word word) const {
+  WB_DEVICE uint32_t operator()(Word word) const {
     return word << shift >> (8 * sizeof(Word) - 32);
   }
 };
@@ -39,16 +39,16 @@ class BlockExtent {
   using Storage = Extent<Word>[Shape::WARPS];
   Storage& of_warps;
 
-  static __device__ __forceinline__ Extent<Word> of_lanes(Extent<Word> own) {
+  static WB_DEVICE Extent<Word> of_lanes(Extent<Word> own) {
     return {~warp_max(~own.low), warp_max(own.high)};
   }
 
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit BlockExtent(TempStorage& temp) : of_warps(temp.alias()) {}
+  WB_DEVICE explicit BlockExtent(TempStorage& temp) : of_warps(temp.alias()) {}
 
-  __device__ __forceinline__ Extent<Word> unite(Extent<Word> own) {
+  WB_DEVICE Extent<Word> unite(Extent<Word> own) {
     own = of_lanes(own);
     if (Shape::lane() == 0) of_warps[Shape::warp()] = own;
     __syncthreads();

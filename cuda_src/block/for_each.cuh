@@ -9,7 +9,7 @@ namespace wb {
 // Initialise an array that this fills only in part: its registers would otherwise count as live
 // from the start of the kernel.
 template <Arrangement ARRANGEMENT, typename Shape, int ITEMS, typename Valid, typename Visit>
-__device__ __forceinline__ void for_each_item(Valid valid_items, Visit visit) {
+WB_DEVICE void for_each_item(Valid valid_items, Visit visit) {
   static_assert(ARRANGEMENT != Arrangement::BLOCKED);
   constexpr int STRIDE = ARRANGEMENT == Arrangement::STRIPED ? Shape::THREADS : WARP_THREADS;
   int first = tile_index<ARRANGEMENT, Shape, ITEMS>(0);
@@ -27,7 +27,7 @@ __device__ __forceinline__ void for_each_item(Valid valid_items, Visit visit) {
 
 // Starts to bring `count` items, at most MOST, into L2. The whole block calls.
 template <typename Shape, int MOST, typename T, typename Count>
-__device__ __forceinline__ void prefetch_items(const T* items, Count count) {
+WB_DEVICE void prefetch_items(const T* items, Count count) {
   constexpr int LINE = 128 / sizeof(T);
   for_each_item<Arrangement::STRIPED, Shape, ceil_div(MOST, Shape::THREADS * LINE)>(
       int(ceil_div(count < MOST ? count : MOST, LINE)),

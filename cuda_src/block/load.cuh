@@ -46,10 +46,10 @@ class BlockLoad {
  public:
   using TempStorage = typename Exchange::TempStorage;
 
-  __device__ __forceinline__ explicit BlockLoad(TempStorage& temp) : exchange(temp) {}
+  WB_DEVICE explicit BlockLoad(TempStorage& temp) : exchange(temp) {}
 
   template <typename Iterator>
-  __device__ __forceinline__ void load(Iterator input, T (&items)[ITEMS], FullTile full = {}) {
+  WB_DEVICE void load(Iterator input, T (&items)[ITEMS], FullTile full = {}) {
     if constexpr (ALGORITHM == Algorithm::VECTORIZE) {
       static_assert(stl::is_convertible_v<Iterator, const T*>, "VECTORIZE needs a pointer to T");
       static_assert(ITEMS % 2 == 0, "VECTORIZE needs an even number of items per thread");
@@ -67,13 +67,13 @@ class BlockLoad {
 
   // Reads only the first `valid_items` of the tile. The other items are unspecified.
   template <typename Iterator>
-  __device__ __forceinline__ void load(Iterator input, T (&items)[ITEMS], int valid_items) {
+  WB_DEVICE void load(Iterator input, T (&items)[ITEMS], int valid_items) {
     load_each(input, items, valid_items);
   }
 
   // The same, with the other items set to `fill`.
   template <typename Iterator>
-  __device__ __forceinline__ void load(Iterator input, T (&items)[ITEMS], int valid_items, T fill) {
+  WB_DEVICE void load(Iterator input, T (&items)[ITEMS], int valid_items, T fill) {
 #pragma unroll
     for (T& item : items) item = fill;
     load_each(input, items, valid_items);
@@ -81,7 +81,7 @@ class BlockLoad {
 
  private:
   template <typename Iterator, typename Valid>
-  __device__ __forceinline__ void load_each(Iterator input, T (&items)[ITEMS], Valid valid) {
+  WB_DEVICE void load_each(Iterator input, T (&items)[ITEMS], Valid valid) {
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
       const int index = tile_index<READ, Shape, ITEMS>(i);

@@ -15,8 +15,7 @@ namespace wb {
 // gives a `length` of zero. The rows are sorted and visible on return. One slot after each row is
 // read, though never used.
 template <int ITEMS, typename Item>
-__device__ __forceinline__ void block_merge_sort(Item* row, int length, int member,
-                                                 int row_threads) {
+WB_DEVICE void block_merge_sort(Item* row, int length, int member, int row_threads) {
   const int first = member * ITEMS;
   const int own = length - first;
   Item items[ITEMS] = {};

@@ -33,7 +33,7 @@ class BlockProxySort {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ BlockProxySort(TempStorage& temp, Extent<Word> extent)
+  WB_DEVICE BlockProxySort(TempStorage& temp, Extent<Word> extent)
       : storage(temp.alias()),
         extent(extent),
         dropped_bits(max(0, int(8 * sizeof(Word)) -
@@ -43,8 +43,7 @@ class BlockProxySort {
   // As BlockBinSort's. `words` are used up, and `load(words)` fills them in again if need be: that
   // costs less than the registers to keep them.
   template <typename Load, typename Hook>
-  __device__ __forceinline__ bool try_sort(const Word (&words)[ITEMS], int count, Load load,
-                                           Hook halfway) {
+  WB_DEVICE bool try_sort(const Word (&words)[ITEMS], int count, Load load, Hook halfway) {
     uint32_t proxies[ITEMS] = {};
     Sort::for_each_valid(count, [&](int i, int index) { proxies[i] = proxy_of(words[i], index); });
     const Extent<uint32_t> limits{0, proxy_of(extent.high, count - 1)};
@@ -59,19 +58,19 @@ class BlockProxySort {
   }
 
   // The item that belongs at `position`, after a try that succeeded.
-  __device__ __forceinline__ SortItem<Word, true> operator()(int position) const {
+  WB_DEVICE SortItem<Word, true> operator()(int position) const {
     const uint32_t proxy = storage.proxies[position].word(), index = proxy & INDEX_MASK;
     return SortItem<Word, true>::of(
         dropped_bits ? storage.words[index] : extent.low + (proxy >> INDEX_BITS), index);
   }
 
  private:
-  __device__ __forceinline__ uint32_t proxy_of(Word word, int index) const {
+  WB_DEVICE uint32_t proxy_of(Word word, int index) const {
     return uint32_t((word - extent.low) >> dropped_bits) << INDEX_BITS | index;
   }
 
   // An odd-even transposition sort of each run of ties. Returns whether it came to rest.
-  __device__ __forceinline__ bool untie(int count) {
+  WB_DEVICE bool untie(int count) {
     const int first = Shape::thread() * ITEMS;
     auto* const window = storage.proxies + first;
     uint32_t ties = 0;  // bit i: between the window's items i and i + 1

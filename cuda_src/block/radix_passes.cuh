@@ -19,7 +19,7 @@ class BlockRadixPasses {
 
   // Repeated keys gather as the passes go on, and lanes that hit one counter are served one at a
   // time. So a warp whose lanes all agree claims its places at once.
-  __device__ __forceinline__ int claim(uint32_t digit, bool is_key) {
+  WB_DEVICE int claim(uint32_t digit, bool is_key) {
     const uint32_t first = shuffle(digit, 0);
     if (__all_sync(ALL_LANES, is_key && digit == first))
       return counters.claim_in_order(digit, ALL_LANES);
@@ -29,11 +29,11 @@ class BlockRadixPasses {
  public:
   using TempStorage = typename Counters::TempStorage;
 
-  __device__ __forceinline__ explicit BlockRadixPasses(TempStorage& temp) : counters(temp) {}
+  WB_DEVICE explicit BlockRadixPasses(TempStorage& temp) : counters(temp) {}
 
   // Sorts by the bits of `word - base` from `begin_bit` up to `end_bit`.
-  __device__ __forceinline__ void sort(SortItem<uint32_t, false>* tile, int count, uint32_t base,
-                                       int begin_bit, int end_bit) {
+  WB_DEVICE void sort(SortItem<uint32_t, false>* tile, int count, uint32_t base, int begin_bit,
+                      int end_bit) {
 #pragma unroll 1
     for (int bit = begin_bit; bit < end_bit; bit += BITS) {
       const DigitAt<BITS> digit{bit};

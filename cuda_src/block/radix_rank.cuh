@@ -27,15 +27,14 @@ class BlockRadixRank {
   using Owned = OwnedDigits<Shape, RADIX_BITS>;
   struct TempStorage : Uninitialized<typename Strategy::Storage> {};
 
-  __device__ __forceinline__ explicit BlockRadixRank(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit BlockRadixRank(TempStorage& temp) : storage(temp.alias()) {}
 
   // `digit_of(key)` is below 2^RADIX_BITS. `starts` receives the first rank of each digit that the
   // caller owns (see OwnedDigits); when descending, they are counted from the largest digit.
   // Given `valid_items`, the keys past that many are not looked at, and rank last.
   template <typename Key, typename DigitOf, typename Valid = FullTile>
-  __device__ __forceinline__ void rank_keys(const Key (&keys)[ITEMS], int (&ranks)[ITEMS],
-                                            DigitOf digit_of, int (&starts)[Owned::PER_THREAD],
-                                            Valid valid_items = {}) {
+  WB_DEVICE void rank_keys(const Key (&keys)[ITEMS], int (&ranks)[ITEMS], DigitOf digit_of,
+                           int (&starts)[Owned::PER_THREAD], Valid valid_items = {}) {
     constexpr uint32_t LAST = Owned::DIGITS - 1;
     uint32_t digits[ITEMS];
 #pragma unroll
@@ -47,8 +46,7 @@ class BlockRadixRank {
   }
 
   template <typename Key, typename DigitOf>
-  __device__ __forceinline__ void rank_keys(const Key (&keys)[ITEMS], int (&ranks)[ITEMS],
-                                            DigitOf digit_of) {
+  WB_DEVICE void rank_keys(const Key (&keys)[ITEMS], int (&ranks)[ITEMS], DigitOf digit_of) {
     int starts[Owned::PER_THREAD];
     rank_keys(keys, ranks, digit_of, starts);
   }

@@ -38,14 +38,12 @@ struct PackedRank {
     typename Scan::TempStorage scan;
   };
 
-  static __device__ __forceinline__ uint16_t& counter(Storage& storage, uint32_t digit,
-                                                      int thread) {
+  static WB_DEVICE uint16_t& counter(Storage& storage, uint32_t digit, int thread) {
     return storage.counters[digit % ROWS][thread][digit / ROWS];
   }
 
-  static __device__ __forceinline__ void rank(Storage& storage, const uint32_t (&digits)[ITEMS],
-                                              int (&ranks)[ITEMS],
-                                              int (&starts)[Owned::PER_THREAD]) {
+  static WB_DEVICE void rank(Storage& storage, const uint32_t (&digits)[ITEMS], int (&ranks)[ITEMS],
+                             int (&starts)[Owned::PER_THREAD]) {
     const int thread = Shape::thread();
 #pragma unroll
     for (int row = 0; row < RUN; ++row) storage.rows[row][thread] = 0;
@@ -59,7 +57,7 @@ struct PackedRank {
     Owned::for_each([&](int i, int digit) { starts[i] = counter(storage, digit, 0); });
   }
 
-  static __device__ __forceinline__ void scan_counters(Storage& storage) {
+  static WB_DEVICE void scan_counters(Storage& storage) {
     Packed* const run = storage.runs[Shape::thread()];
     Packed registers[RUN];
     Packed* const words = MEMOIZE ? registers : run;

@@ -41,8 +41,8 @@ struct WarpCountersRank {
       stl::conditional_t<ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR, WithMasks,
                          stl::conditional_t<ALGORITHM == RankAlgorithm::ATOMIC, WithLanes, Basics>>;
 
-  static __device__ __forceinline__ void rank(Storage& storage, const Digits& digits, Ranks& ranks,
-                                              PerDigit& starts) {
+  static WB_DEVICE void rank(Storage& storage, const Digits& digits, Ranks& ranks,
+                             PerDigit& starts) {
     Counters counters(storage.counters);
     if constexpr (ALGORITHM == RankAlgorithm::MATCH) {
       // One sweep both counts and ranks within the warp; the warp's start is added later.
@@ -66,22 +66,21 @@ struct WarpCountersRank {
     }
   }
 
-  static __device__ __forceinline__ void scan(Counters& counters, PerDigit& starts) {
+  static WB_DEVICE void scan(Counters& counters, PerDigit& starts) {
     counters.total(starts);
     counters.scan(starts);
     __syncthreads();
   }
 
-  static __device__ __forceinline__ void claim_by_ballots(Counters& counters, const Digits& digits,
-                                                          Ranks& ranks) {
+  static WB_DEVICE void claim_by_ballots(Counters& counters, const Digits& digits, Ranks& ranks) {
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
       ranks[i] = counters.claim_in_order(digits[i], match_by_ballots<RADIX_BITS>(digits[i]));
     }
   }
 
-  static __device__ __forceinline__ void claim_by_atomic_or(Counters& counters, uint32_t* masks,
-                                                            const Digits& digits, Ranks& ranks) {
+  static WB_DEVICE void claim_by_atomic_or(Counters& counters, uint32_t* masks,
+                                           const Digits& digits, Ranks& ranks) {
     for (int digit = Shape::lane(); digit < DIGITS; digit += WARP_THREADS) masks[digit] = 0;
     __syncwarp();
 #pragma unroll
@@ -93,8 +92,8 @@ struct WarpCountersRank {
   // Lanes with equal digits get consecutive places, so their order is right if each one that has
   // a peer just before it finds an earlier lane there. A warp that finds otherwise sorts its
   // places out by ballots.
-  static __device__ __forceinline__ void claim_by_atomics(Counters& counters, uint8_t* lane_at_rank,
-                                                          const Digits& digits, Ranks& ranks) {
+  static WB_DEVICE void claim_by_atomics(Counters& counters, uint8_t* lane_at_rank,
+                                         const Digits& digits, Ranks& ranks) {
     bool misordered = false;
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {

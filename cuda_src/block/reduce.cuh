@@ -16,10 +16,10 @@ class BlockReduce {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit BlockReduce(TempStorage& temp) : warp_totals(temp.alias()) {}
+  WB_DEVICE explicit BlockReduce(TempStorage& temp) : warp_totals(temp.alias()) {}
 
   template <typename Op>
-  __device__ __forceinline__ T reduce(T item, Op op) {
+  WB_DEVICE T reduce(T item, Op op) {
 #pragma unroll
     for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2) {
       item = op(item, shuffle(item, Shape::lane() ^ distance));

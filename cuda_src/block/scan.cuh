@@ -37,7 +37,7 @@ class BlockScan {
   };
 
   template <int ITEMS, typename Op>
-  __device__ __forceinline__ Folds fold(const T (&items)[ITEMS], Op op) {
+  WB_DEVICE Folds fold(const T (&items)[ITEMS], Op op) {
     T aggregate = thread_reduce(items, op);
     const T before = Strategy::scan(storage.strategy, aggregate, op, aggregate);
     return {before, aggregate};
@@ -45,17 +45,17 @@ class BlockScan {
 
   // Thread 0 has no fold of earlier items, unless that is an integer sum's 0.
   template <typename Op>
-  static __device__ __forceinline__ bool has_before(Op) {
+  static WB_DEVICE bool has_before(Op) {
     return IS_INTEGER_SUM<T, Op> || Shape::thread() > 0;
   }
 
   template <typename Op>
-  static __device__ __forceinline__ T thread_prefix(T tile_prefix, const Folds& folds, Op op) {
+  static WB_DEVICE T thread_prefix(T tile_prefix, const Folds& folds, Op op) {
     return has_before(op) ? op(tile_prefix, folds.before) : tile_prefix;
   }
 
   template <typename Callback>
-  __device__ __forceinline__ T ask(Callback& prefix_callback, T aggregate) {
+  WB_DEVICE T ask(Callback& prefix_callback, T aggregate) {
     if (Shape::warp() == 0) {
       const T prefix = prefix_callback(aggregate);
       if (Shape::thread() == 0) storage.prefix = prefix;
@@ -67,10 +67,10 @@ class BlockScan {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit BlockScan(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit BlockScan(TempStorage& temp) : storage(temp.alias()) {}
 
   template <int ITEMS, typename Op>
-  __device__ __forceinline__ T inclusive_scan(T (&items)[ITEMS], Op op) {
+  WB_DEVICE T inclusive_scan(T (&items)[ITEMS], Op op) {
     const Folds folds = fold(items, op);
     if (has_before(op)) items[0] = op(folds.before, items[0]);
     thread_inclusive_scan(items, op);
@@ -78,15 +78,14 @@ class BlockScan {
   }
 
   template <int ITEMS, typename Op>
-  __device__ __forceinline__ T exclusive_scan(T (&items)[ITEMS], T initial, Op op) {
+  WB_DEVICE T exclusive_scan(T (&items)[ITEMS], T initial, Op op) {
     const Folds folds = fold(items, op);
     thread_exclusive_scan(items, thread_prefix(initial, folds, op), op);
     return folds.aggregate;
   }
 
   template <int ITEMS, typename Op, typename Callback>
-  __device__ __forceinline__ T inclusive_scan_with_prefix(T (&items)[ITEMS], Op op,
-                                                          Callback& prefix_callback) {
+  WB_DEVICE T inclusive_scan_with_prefix(T (&items)[ITEMS], Op op, Callback& prefix_callback) {
     const Folds folds = fold(items, op);
     items[0] = op(thread_prefix(ask(prefix_callback, folds.aggregate), folds, op), items[0]);
     thread_inclusive_scan(items, op);
@@ -94,8 +93,7 @@ class BlockScan {
   }
 
   template <int ITEMS, typename Op, typename Callback>
-  __device__ __forceinline__ T exclusive_scan_with_prefix(T (&items)[ITEMS], Op op,
-                                                          Callback& prefix_callback) {
+  WB_DEVICE T exclusive_scan_with_prefix(T (&items)[ITEMS], Op op, Callback& prefix_callback) {
     const Folds folds = fold(items, op);
     thread_exclusive_scan(items, thread_prefix(ask(prefix_callback, folds.aggregate), folds, op),
                           op);

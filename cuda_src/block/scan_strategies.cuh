@@ -23,7 +23,7 @@ struct RakingScan {
   };
 
   template <typename Op>
-  static __device__ __forceinline__ T scan(Storage& storage, T item, Op op, T& aggregate) {
+  static WB_DEVICE T scan(Storage& storage, T item, Op op, T& aggregate) {
     const unsigned thread = Shape::thread();
     T& own = storage.runs[thread / RUN][thread % RUN];
     own = item;
@@ -35,7 +35,7 @@ struct RakingScan {
   }
 
   template <typename Op>
-  static __device__ __forceinline__ void rake(Storage& storage, int raker, Op op) {
+  static WB_DEVICE void rake(Storage& storage, int raker, Op op) {
     T* const run = storage.runs[raker];
     const int length = Shape::THREADS % RUN == 0 ? RUN : min(RUN, Shape::THREADS - raker * RUN);
     Uninitialized<T[RUN]> registers;
@@ -75,7 +75,7 @@ struct WarpScansScan {
   };
 
   template <typename Op>
-  static __device__ __forceinline__ T scan(Storage& storage, T item, Op op, T& aggregate) {
+  static WB_DEVICE T scan(Storage& storage, T item, Op op, T& aggregate) {
     const WarpScan<T> warp_scan;
     const T inclusive = warp_scan.inclusive_scan(item, op);
     const T before_in_warp = warp_scan.before(item, inclusive, op);

@@ -13,11 +13,11 @@ struct BlockShape {
   static constexpr bool WHOLE_WARPS = THREADS % WARP_THREADS == 0;
 
   // The caller's place in the block, in the order that the hardware forms warps.
-  static __device__ __forceinline__ int thread() {
+  static WB_DEVICE int thread() {
     return threadIdx.x + (Y > 1 ? X * threadIdx.y : 0) + (Z > 1 ? X * Y * threadIdx.z : 0);
   }
-  static __device__ __forceinline__ int warp() { return unsigned(thread()) / WARP_THREADS; }
-  static __device__ __forceinline__ int lane() { return unsigned(thread()) % WARP_THREADS; }
+  static WB_DEVICE int warp() { return unsigned(thread()) / WARP_THREADS; }
+  static WB_DEVICE int lane() { return unsigned(thread()) % WARP_THREADS; }
 };
 
 enum class Arrangement {
@@ -28,7 +28,7 @@ enum class Arrangement {
 
 // Where in the tile the caller's item `i` of ITEMS belongs.
 template <Arrangement ARRANGEMENT, typename Shape, int ITEMS>
-__device__ __forceinline__ int tile_index(int i) {
+WB_DEVICE int tile_index(int i) {
   if constexpr (ARRANGEMENT == Arrangement::BLOCKED) {
     return Shape::thread() * ITEMS + i;
   } else if constexpr (ARRANGEMENT == Arrangement::STRIPED) {
@@ -42,7 +42,7 @@ __device__ __forceinline__ int tile_index(int i) {
 // Stands in for a count of valid items where the tile is full, so that the guards compile away.
 struct FullTile {};
 
-__device__ __forceinline__ bool is_valid(int, FullTile) { return true; }
-__device__ __forceinline__ bool is_valid(int index, int valid_items) { return index < valid_items; }
+WB_DEVICE bool is_valid(int, FullTile) { return true; }
+WB_DEVICE bool is_valid(int index, int valid_items) { return index < valid_items; }
 
 }  // namespace wb

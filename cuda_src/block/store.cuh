@@ -45,10 +45,10 @@ class BlockStore {
  public:
   using TempStorage = typename Exchange::TempStorage;
 
-  __device__ __forceinline__ explicit BlockStore(TempStorage& temp) : exchange(temp) {}
+  WB_DEVICE explicit BlockStore(TempStorage& temp) : exchange(temp) {}
 
   template <typename Iterator>
-  __device__ __forceinline__ void store(Iterator output, T (&items)[ITEMS], FullTile full = {}) {
+  WB_DEVICE void store(Iterator output, T (&items)[ITEMS], FullTile full = {}) {
     if constexpr (ALGORITHM == Algorithm::VECTORIZE) {
       static_assert(stl::is_same_v<Iterator, T*>, "VECTORIZE needs a pointer to T");
       static_assert(ITEMS % 2 == 0, "VECTORIZE needs an even number of items per thread");
@@ -64,13 +64,13 @@ class BlockStore {
 
   // Writes only the first `valid_items` of the tile.
   template <typename Iterator>
-  __device__ __forceinline__ void store(Iterator output, T (&items)[ITEMS], int valid_items) {
+  WB_DEVICE void store(Iterator output, T (&items)[ITEMS], int valid_items) {
     store_each(output, items, valid_items);
   }
 
  private:
   template <typename Iterator, typename Valid>
-  __device__ __forceinline__ void store_each(Iterator output, T (&items)[ITEMS], Valid valid) {
+  WB_DEVICE void store_each(Iterator output, T (&items)[ITEMS], Valid valid) {
     exchange.template exchange<ARRANGEMENT, WRITE>(items);
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {

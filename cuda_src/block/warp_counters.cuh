@@ -27,12 +27,12 @@ class WarpCounters {
   struct TempStorage : Uninitialized<Storage> {};
   using PerDigit = int[Owned::PER_THREAD];
 
-  __device__ __forceinline__ explicit WarpCounters(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit WarpCounters(TempStorage& temp) : storage(temp.alias()) {}
 
   // The calling warp's counter.
-  __device__ __forceinline__ int operator[](uint32_t digit) const { return own[digit]; }
+  WB_DEVICE int operator[](uint32_t digit) const { return own[digit]; }
 
-  __device__ __forceinline__ void clear() {
+  WB_DEVICE void clear() {
 #pragma unroll
     for (int first = 0; first < Owned::DIGITS; first += WARP_THREADS) {
       if (first + Shape::lane() < Owned::DIGITS) own[first + Shape::lane()] = 0;
@@ -40,10 +40,10 @@ class WarpCounters {
     __syncwarp();
   }
 
-  __device__ __forceinline__ void count(uint32_t digit) { atomicAdd(&own[digit], 1); }
+  WB_DEVICE void count(uint32_t digit) { atomicAdd(&own[digit], 1); }
 
   // Gives the tile's count of each digit that the caller owns. The whole block calls.
-  __device__ __forceinline__ void total(PerDigit& counts) {
+  WB_DEVICE void total(PerDigit& counts) {
     __syncthreads();
 #pragma unroll
     for (int& count : counts) count = 0;
@@ -55,7 +55,7 @@ class WarpCounters {
 
   // Turns the counters into places, and `digits` from total()'s counts into each digit's first
   // place. The whole block calls, and must pass a barrier before it claims.
-  __device__ __forceinline__ void scan(PerDigit& digits) {
+  WB_DEVICE void scan(PerDigit& digits) {
     Scan(storage.scan).exclusive_scan(digits, 0, Sum{});
     Owned::for_each([&](int i, int digit) {
       int place = digits[i];
@@ -69,7 +69,7 @@ class WarpCounters {
   }
 
   // The next place for `digit`, in lane order among `peers`, the lanes that hold the same digit.
-  __device__ __forceinline__ int claim_in_order(uint32_t digit, uint32_t peers) {
+  WB_DEVICE int claim_in_order(uint32_t digit, uint32_t peers) {
     const int first = own[digit];
     const int peers_before = __popc(peers & ptx::lanes_before());
     __syncwarp();
@@ -80,9 +80,7 @@ class WarpCounters {
 
   // The next place for `digit`. The hardware has only been seen to serve equal digits in lane
   // order, but does not promise to, so a caller that needs the order must check it.
-  __device__ __forceinline__ int claim_unordered(uint32_t digit) {
-    return atomicAdd(&own[digit], 1);
-  }
+  WB_DEVICE int claim_unordered(uint32_t digit) { return atomicAdd(&own[digit], 1); }
 };
 
 }  // namespace wb

@@ -7,7 +7,7 @@ namespace wb {
 
 // Adds the block's `share` to `done`, and returns whether that has now reached `all`. If so, what
 // every block wrote before its own call is visible. The whole block calls.
-__device__ __forceinline__ bool completes_work(uint32_t& done, uint32_t share, uint32_t all) {
+WB_DEVICE bool completes_work(uint32_t& done, uint32_t share, uint32_t all) {
   __syncthreads();
   bool complete = false;
   if (threadIdx.x == 0) {

@@ -10,9 +10,9 @@ struct Findings {
   unsigned long long hash_difference;  // between the input and the output, as multisets
 };
 
-__device__ __forceinline__ bool before(Item a, Item b) { return a < b || (a == a && b != b); }
+WB_DEVICE bool before(Item a, Item b) { return a < b || (a == a && b != b); }
 
-__device__ __forceinline__ uint64_t hash(Item item) {
+WB_DEVICE uint64_t hash(Item item) {
   uint64_t z = (wb::bit_cast<wb::WidestWord<sizeof(Item)>>(item) + 1ull) * 0x9e3779b97f4a7c15;
   z = (z ^ z >> 29) * 0xbf58476d1ce4e5b9;
   return z ^ z >> 32;

@@ -20,7 +20,7 @@ enum class Distribution {
 };
 
 // The finaliser of SplitMix64 over a counter.
-__device__ __forceinline__ uint64_t random_bits(uint64_t seed, uint64_t index, int draw) {
+WB_DEVICE uint64_t random_bits(uint64_t seed, uint64_t index, int draw) {
   uint64_t z = (seed << 48) + (index * 8 + draw + 1) * 0x9e3779b97f4a7c15;
   z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
   z = (z ^ z >> 27) * 0x94d049bb133111eb;

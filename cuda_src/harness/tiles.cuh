@@ -20,13 +20,13 @@ constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
 constexpr int TILE = Shape::THREADS * ITEMS;
 
 template <typename Item>
-__device__ __forceinline__ Item* own_tile(Item* items) {
+WB_DEVICE Item* own_tile(Item* items) {
   return items + size_t(blockIdx.x) * TILE;
 }
 
 // The item that belongs at the caller's place `i`. Its twin is in subjects/tiles.py.
 template <wb::Arrangement ARRANGEMENT>
-__device__ __forceinline__ T made_item(int i) {
+WB_DEVICE T made_item(int i) {
   const uint32_t place = blockIdx.x * TILE + wb::tile_index<ARRANGEMENT, Shape, ITEMS>(i);
   const uint32_t hash = place * 0x9E3779B1u;
   if constexpr (sizeof(T) < sizeof(hash)) {
@@ -40,7 +40,7 @@ __device__ __forceinline__ T made_item(int i) {
 }
 
 // The cheapest way to fetch the input of a primitive that is not a load.
-__device__ __forceinline__ void read_striped(const T* input, T (&items)[ITEMS]) {
+WB_DEVICE void read_striped(const T* input, T (&items)[ITEMS]) {
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {
     items[i] = own_tile(input)[wb::tile_index<wb::Arrangement::STRIPED, Shape, ITEMS>(i)];
@@ -50,7 +50,7 @@ __device__ __forceinline__ void read_striped(const T* input, T (&items)[ITEMS]) 
 // Writes each thread's items out, thread after thread, if `rare_fold` is 0. A timed run gives
 // another number, which the compiler cannot rule out, so it must still compute every item.
 template <typename Item>
-__device__ __forceinline__ void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_fold) {
+WB_DEVICE void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_fold) {
   using Word = std::conditional_t<(sizeof(Item) < 4), wb::WidestWord<sizeof(Item)>, uint32_t>;
   struct Words {
     Word words[sizeof(Item) / sizeof(Word)];

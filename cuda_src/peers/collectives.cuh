@@ -13,12 +13,12 @@ namespace tested {
 using peer::in_cub;
 
 template <wb::LoadModifier MODIFIER, typename Item>
-__device__ __forceinline__ Item thread_load(const Item* input) {
+WB_DEVICE Item thread_load(const Item* input) {
   return cub::ThreadLoad<in_cub(MODIFIER)>(input);
 }
 
 template <wb::StoreModifier MODIFIER, typename Item>
-__device__ __forceinline__ void thread_store(Item* output, Item item) {
+WB_DEVICE void thread_store(Item* output, Item item) {
   cub::ThreadStore<in_cub(MODIFIER)>(output, item);
 }
 
@@ -27,7 +27,7 @@ struct Wrapping {
   using TempStorage = typename Collective::TempStorage;
   Collective collective;
 
-  __device__ __forceinline__ explicit Wrapping(TempStorage& temp) : collective(temp) {}
+  WB_DEVICE explicit Wrapping(TempStorage& temp) : collective(temp) {}
 };
 
 template <typename Item, typename Shape, int ITEMS, wb::LoadAlgorithm ALGORITHM,
@@ -35,7 +35,7 @@ template <typename Item, typename Shape, int ITEMS, wb::LoadAlgorithm ALGORITHM,
 struct BlockLoad : Wrapping<cub::BlockLoad<Item, Shape::THREADS, ITEMS, in_cub(ALGORITHM)>> {
   using BlockLoad::Wrapping::Wrapping;
 
-  __device__ __forceinline__ void load(const Item* input, Item (&items)[ITEMS]) {
+  WB_DEVICE void load(const Item* input, Item (&items)[ITEMS]) {
     Item* const pointer = const_cast<Item*>(input);  // Some releases vectorize no other kind.
     if constexpr (MODIFIER == wb::LoadModifier::DEFAULT) {
       this->collective.Load(pointer, items);
@@ -51,7 +51,7 @@ template <typename Item, typename Shape, int ITEMS, wb::StoreAlgorithm ALGORITHM
 struct BlockStore : Wrapping<cub::BlockStore<Item, Shape::THREADS, ITEMS, in_cub(ALGORITHM)>> {
   using BlockStore::Wrapping::Wrapping;
 
-  __device__ __forceinline__ void store(Item* output, Item (&items)[ITEMS]) {
+  WB_DEVICE void store(Item* output, Item (&items)[ITEMS]) {
     if constexpr (MODIFIER == wb::StoreModifier::DEFAULT) {
       this->collective.Store(output, items);
     } else {
@@ -66,7 +66,7 @@ struct BlockScan : Wrapping<cub::BlockScan<Item, Shape::THREADS, in_cub(ALGORITH
   using BlockScan::Wrapping::Wrapping;
 
   template <int ITEMS>
-  __device__ __forceinline__ void exclusive_scan(Item (&items)[ITEMS], Item, wb::Sum) {
+  WB_DEVICE void exclusive_scan(Item (&items)[ITEMS], Item, wb::Sum) {
     this->collective.ExclusiveSum(items, items);
   }
 };
@@ -94,8 +94,7 @@ struct BlockRadixRank
   using BlockRadixRank::Wrapping::Wrapping;
 
   template <typename Key>
-  __device__ __forceinline__ void rank_keys(Key (&keys)[ITEMS], int (&ranks)[ITEMS],
-                                            wb::DigitAt<BITS> digit) {
+  WB_DEVICE void rank_keys(Key (&keys)[ITEMS], int (&ranks)[ITEMS], wb::DigitAt<BITS> digit) {
     this->collective.RankKeys(keys, ranks, cub::ShiftDigitExtractor<Key>(digit.begin_bit, BITS));
   }
 };

@@ -21,37 +21,35 @@ struct KeyOrder {
   uint64_t first_tied, tied_count, tied_word;  // a run of words that become one
   uint64_t mask;
 
-  __device__ __forceinline__ Word operator()(Key key) const {
+  WB_DEVICE Word operator()(Key key) const {
     const Word word = Key((Key(unfold_negatives(key) - sign_of(key)) ^ Key(flip)) + Key(bias));
     if constexpr (!TIES) return word;
     return (word - Word(first_tied) < Word(tied_count) ? Word(tied_word) : word) & Word(mask);
   }
 
   // A word in the same order. Without TIES it keeps the zeros apart, so that key_of can undo it.
-  __device__ __forceinline__ Word reversible(Key key) const {
+  WB_DEVICE Word reversible(Key key) const {
     return TIES ? (*this)(key) : Key((unfold_negatives(key) ^ Key(flip)) + reversible_bias());
   }
 
-  __device__ __forceinline__ Key key_of(Word word) const {
+  WB_DEVICE Key key_of(Word word) const {
     static_assert(!TIES, "tied keys cannot be told apart by their word");
     return unfold_negatives(Key(word - reversible_bias()) ^ Key(flip));
   }
 
  private:
   // All ones for a float that is negative.
-  static __device__ __forceinline__ Key sign_of(Key key) {
+  static WB_DEVICE Key sign_of(Key key) {
     return FLOATING ? stl::make_signed_t<Key>(key) >> (8 * BYTES - 1) : 0;
   }
 
   // Sign and magnitude to ones' complement, and back again.
-  static __device__ __forceinline__ Key unfold_negatives(Key key) {
+  static WB_DEVICE Key unfold_negatives(Key key) {
     return key ^ (sign_of(key) & Key(~Key(0)) >> 1);
   }
 
   // One more, or descending one less, makes room for the second zero.
-  __device__ __forceinline__ Key reversible_bias() const {
-    return bias + (FLOATING ? flip | 1 : 0);
-  }
+  WB_DEVICE Key reversible_bias() const { return bias + (FLOATING ? flip | 1 : 0); }
 };
 
 }  // namespace wb

@@ -11,7 +11,7 @@
 namespace wb {
 
 template <LoadModifier MODIFIER = LoadModifier::DEFAULT, typename Iterator>
-__device__ __forceinline__ auto thread_load(Iterator input) {
+WB_DEVICE auto thread_load(Iterator input) {
   if constexpr (MODIFIER == LoadModifier::DEFAULT ||
                 !stl::is_lvalue_reference_v<decltype(*input)>) {
     return *input;
@@ -26,7 +26,7 @@ __device__ __forceinline__ auto thread_load(Iterator input) {
 }
 
 template <StoreModifier MODIFIER = StoreModifier::DEFAULT, typename Iterator, typename Value>
-__device__ __forceinline__ void thread_store(Iterator output, const Value& value) {
+WB_DEVICE void thread_store(Iterator output, const Value& value) {
   if constexpr (MODIFIER == StoreModifier::DEFAULT ||
                 !stl::is_lvalue_reference_v<decltype(*output)>) {
     *output = value;

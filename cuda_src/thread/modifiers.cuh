@@ -1,7 +1,7 @@
 // The cache operator that a load or a store of global memory carries.
 #pragma once
 
-#include <thread/stl.cuh>
+#include <thread/config.cuh>
 
 namespace wb {
 

@@ -1,7 +1,7 @@
 // Associative operators that know their identity, and the prefix that one carries between tiles.
 #pragma once
 
-#include <thread/stl.cuh>
+#include <thread/config.cuh>
 
 namespace wb {
 namespace detail {
@@ -9,7 +9,7 @@ namespace detail {
 // An integer as an unsigned one that is not promoted to int, so that its arithmetic wraps, as
 // NumPy's does. A signed overflow would be undefined.
 template <typename T>
-__device__ __forceinline__ auto wrapping(T item) {
+WB_DEVICE auto wrapping(T item) {
   if constexpr (stl::is_integral_v<T>) {
     return stl::make_unsigned_t<decltype(+item)>(item);
   } else {
@@ -17,7 +17,7 @@ __device__ __forceinline__ auto wrapping(T item) {
   }
 }
 #if defined(__CUDACC_RTC_INT128__) || !defined(__CUDACC_RTC__) && defined(__SIZEOF_INT128__)
-__device__ __forceinline__ __uint128_t wrapping(__int128_t item) { return item; }
+WB_DEVICE __uint128_t wrapping(__int128_t item) { return item; }
 #endif
 
 }  // namespace detail
@@ -28,7 +28,7 @@ struct Sum {
   static constexpr T IDENTITY = T(-0.0);
 
   template <typename T>
-  __device__ __forceinline__ T operator()(T a, T b) const {
+  WB_DEVICE T operator()(T a, T b) const {
     return detail::wrapping(a) + detail::wrapping(b);
   }
 };
@@ -43,7 +43,7 @@ struct Product {
   static constexpr T IDENTITY = T(1);
 
   template <typename T>
-  __device__ __forceinline__ T operator()(T a, T b) const {
+  WB_DEVICE T operator()(T a, T b) const {
     return detail::wrapping(a) * detail::wrapping(b);
   }
 };
@@ -54,7 +54,7 @@ struct Min {
   static constexpr T IDENTITY = Limits::has_infinity ? Limits::infinity() : Limits::max();
 
   template <typename T>
-  __device__ __forceinline__ T operator()(T a, T b) const {
+  WB_DEVICE T operator()(T a, T b) const {
     return a < b || a != a ? a : b;
   }
 };
@@ -64,7 +64,7 @@ struct Max {
   static constexpr T IDENTITY = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
 
   template <typename T>
-  __device__ __forceinline__ T operator()(T a, T b) const {
+  WB_DEVICE T operator()(T a, T b) const {
     return a > b || a != a ? a : b;
   }
 };
@@ -79,7 +79,7 @@ struct RunningPrefix {
   __device__ explicit RunningPrefix(Op op = {}) : total(Op::template IDENTITY<T>), op(op) {}
   __device__ explicit RunningPrefix(T prefix, Op op = {}) : total(prefix), op(op) {}
 
-  __device__ __forceinline__ T operator()(T tile_aggregate) {
+  WB_DEVICE T operator()(T tile_aggregate) {
     const T prefix = total;
     total = op(total, tile_aggregate);
     return prefix;

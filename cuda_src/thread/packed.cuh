@@ -12,12 +12,12 @@ class Packed {
   uint32_t words[ceil_div(COUNT, PER_WORD)] = {};
 
  public:
-  __device__ __forceinline__ void set(int i, uint32_t number) {
+  WB_DEVICE void set(int i, uint32_t number) {
     words[i / PER_WORD] += number << (i % PER_WORD * BITS);
     asm("" : "+r"(words[i / PER_WORD]));  // Or the compiler would keep the number as well.
   }
 
-  __device__ __forceinline__ uint32_t operator[](int i) const {
+  WB_DEVICE uint32_t operator[](int i) const {
     return words[i / PER_WORD] >> (i % PER_WORD * BITS) & ((1 << BITS) - 1);
   }
 };

@@ -13,13 +13,13 @@ struct CacheStore;
 
 // PTX has no 8-bit registers, so a byte travels in a 16-bit one.
 #define WB_LOAD_WORD(Word, Register, instruction, constraint)                                \
-  static __device__ __forceinline__ Word load(const Word* address) {                         \
+  static WB_DEVICE Word load(const Word* address) {                                          \
     Register word;                                                                           \
     asm volatile(instruction " %0, [%1];" : "=" constraint(word) : "l"(address) : "memory"); \
     return Word(word);                                                                       \
   }
 #define WB_STORE_WORD(Word, Register, instruction, constraint)                                    \
-  static __device__ __forceinline__ void store(Word* address, Word word) {                        \
+  static WB_DEVICE void store(Word* address, Word word) {                                         \
     asm volatile(instruction " [%0], %1;" ::"l"(address), constraint(Register(word)) : "memory"); \
   }
 
@@ -30,7 +30,7 @@ struct CacheStore;
     WB_LOAD_WORD(uint16_t, uint16_t, instruction ".u16", "h")               \
     WB_LOAD_WORD(uint32_t, uint32_t, instruction ".u32", "r")               \
     WB_LOAD_WORD(uint64_t, uint64_t, instruction ".u64", "l")               \
-    static __device__ __forceinline__ uint4 load(const uint4* address) {    \
+    static WB_DEVICE uint4 load(const uint4* address) {                     \
       uint4 word;                                                           \
       asm volatile(instruction ".v4.u32 {%0, %1, %2, %3}, [%4];"            \
                    : "=r"(word.x), "=r"(word.y), "=r"(word.z), "=r"(word.w) \
@@ -46,7 +46,7 @@ struct CacheStore;
     WB_STORE_WORD(uint16_t, uint16_t, instruction ".u16", "h")                                \
     WB_STORE_WORD(uint32_t, uint32_t, instruction ".u32", "r")                                \
     WB_STORE_WORD(uint64_t, uint64_t, instruction ".u64", "l")                                \
-    static __device__ __forceinline__ void store(uint4* address, uint4 word) {                \
+    static WB_DEVICE void store(uint4* address, uint4 word) {                                 \
       asm volatile(instruction ".v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(word.x), \
                    "r"(word.y), "r"(word.z), "r"(word.w)                                      \
                    : "memory");                                                               \
@@ -62,10 +62,10 @@ WB_STORE_INSTRUCTIONS(WB_CACHE_STORE);
 #define WB_RELAXED ".volatile.global"
 #undef __grid_constant__
 #define __grid_constant__
-__device__ __forceinline__ void sleep(unsigned) {}
+WB_DEVICE void sleep(unsigned) {}
 #else
 #define WB_RELAXED ".relaxed.gpu.global"
-__device__ __forceinline__ void sleep(unsigned nanoseconds) { __nanosleep(nanoseconds); }
+WB_DEVICE void sleep(unsigned nanoseconds) { __nanosleep(nanoseconds); }
 #endif
 
 // Words that blocks pass to each other while they run: never torn, and never read stale from L1.
@@ -82,14 +82,14 @@ struct Relaxed {
 #undef WB_CACHE_LOAD
 #undef WB_CACHE_STORE
 
-__device__ __forceinline__ int lane_id() {
+WB_DEVICE int lane_id() {
   int lane;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
   return lane;
 }
 
 // A mask of the lanes before the caller's.
-__device__ __forceinline__ uint32_t lanes_before() {
+WB_DEVICE uint32_t lanes_before() {
   uint32_t mask;
   asm("mov.u32 %0, %%lanemask_lt;" : "=r"(mask));
   return mask;
@@ -97,7 +97,7 @@ __device__ __forceinline__ uint32_t lanes_before() {
 
 // The lanes whose `word` has the same `bit`, a mask, as the caller's. The whole warp must call.
 // Written in C++, the test of the bit is made twice and the result takes a select.
-__device__ __forceinline__ uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {
+WB_DEVICE uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {
 #if __CUDA_ARCH__ >= 1000  // With the PTX below, CUDA 13.0's ptxas runs out of predicates there.
   const uint32_t lanes = __ballot_sync(~0u, word & bit);
   return word & bit ? lanes : ~lanes;
@@ -116,14 +116,14 @@ __device__ __forceinline__ uint32_t lanes_sharing_bit(uint32_t word, uint32_t bi
 
 // add_earlier adds the item of the lane `distance` before the caller in its group of `width`, if
 // there is one. The shuffle itself says whether there is, which __shfl_up_sync does not pass on.
-#define WB_ADD_EARLIER(T, type, constraint, shuffle_up)                                      \
-  __device__ __forceinline__ T add_earlier(T item, int distance, uint32_t mask, int width) { \
-    T sum;                                                                                   \
-    asm volatile("{ .reg .pred found; .reg ." type " sum;" shuffle_up "@found add." type     \
-                 " sum, sum, %1; mov." type " %0, sum; }"                                    \
-                 : "=" constraint(sum)                                                       \
-                 : constraint(item), "r"(distance), "r"((32 - width) << 8), "r"(mask));      \
-    return sum;                                                                              \
+#define WB_ADD_EARLIER(T, type, constraint, shuffle_up)                                  \
+  WB_DEVICE T add_earlier(T item, int distance, uint32_t mask, int width) {              \
+    T sum;                                                                               \
+    asm volatile("{ .reg .pred found; .reg ." type " sum;" shuffle_up "@found add." type \
+                 " sum, sum, %1; mov." type " %0, sum; }"                                \
+                 : "=" constraint(sum)                                                   \
+                 : constraint(item), "r"(distance), "r"((32 - width) << 8), "r"(mask));  \
+    return sum;                                                                          \
   }
 #define WB_SHUFFLE_32 "shfl.sync.up.b32 sum|found, %1, %2, %3, %4;"
 #define WB_SHUFFLE_64                              \
@@ -143,21 +143,21 @@ WB_ADD_EARLIER(double, "f64", "d", WB_SHUFFLE_64)
 #undef WB_SHUFFLE_64
 
 // Starts to bring the line that holds `address` into L2.
-__device__ __forceinline__ void prefetch(const void* address) {
+WB_DEVICE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 // Says that a pointer of unknown origin is to global memory, whose accesses cannot alias shared
 // ones.
 template <typename T>
-__device__ __forceinline__ T* as_global(T* pointer) {
+WB_DEVICE T* as_global(T* pointer) {
   size_t address;
   asm("cvta.to.global.u64 %0, %1;" : "=l"(address) : "l"(pointer));
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
 // The block's dynamic shared memory.
-__device__ __forceinline__ void* dynamic_shared_bytes() {
+WB_DEVICE void* dynamic_shared_bytes() {
   extern __shared__ uint4 wb_dynamic_shared[];
   return wb_dynamic_shared;
 }

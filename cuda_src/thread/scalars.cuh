@@ -11,8 +11,8 @@ struct Truth {
 
   Truth() = default;
   template <typename T>
-  __device__ __forceinline__ explicit Truth(T value) : byte(value != 0) {}
-  __device__ __forceinline__ operator bool() const { return byte != 0; }
+  WB_DEVICE explicit Truth(T value) : byte(value != 0) {}
+  WB_DEVICE operator bool() const { return byte != 0; }
 };
 
 // A 16-bit float with this many exponent bits. It rounds to the nearest, and ties to even.
@@ -25,7 +25,7 @@ struct NarrowFloat {
 
   NarrowFloat() = default;
 
-  __device__ __forceinline__ explicit NarrowFloat(float value) {
+  WB_DEVICE explicit NarrowFloat(float value) {
     const uint32_t all = bit_cast<uint32_t>(value), magnitude = all & 0x7fffffff;
     uint32_t rounded;
     if (magnitude > 0x7f800000) {
@@ -42,7 +42,7 @@ struct NarrowFloat {
     bits = (all >> 16 & 0x8000) | rounded;
   }
 
-  __device__ __forceinline__ operator float() const {
+  WB_DEVICE operator float() const {
     const uint32_t magnitude = bits & 0x7fff;
     const uint32_t special = magnitude >= INFINITE ? 0x7f800000 : 0;
     const uint32_t moved = uint32_t(bits & 0x8000) << 16 | magnitude << DROPPED | special;
@@ -58,19 +58,15 @@ struct Time {
   static constexpr int64_t NOT_A_TIME = int64_t(1ull << 63);
   int64_t ticks;
 
-  __device__ __forceinline__ bool both_valid(Time other) const {
+  WB_DEVICE bool both_valid(Time other) const {
     return ticks != NOT_A_TIME && other.ticks != NOT_A_TIME;
   }
-  __device__ __forceinline__ Time operator+(Time other) const {
+  WB_DEVICE Time operator+(Time other) const {
     return {both_valid(other) ? int64_t(uint64_t(ticks) + other.ticks) : NOT_A_TIME};
   }
-  __device__ __forceinline__ bool operator<(Time other) const {
-    return both_valid(other) && ticks < other.ticks;
-  }
-  __device__ __forceinline__ bool operator>(Time other) const { return other < *this; }
-  __device__ __forceinline__ bool operator!=(Time other) const {
-    return !both_valid(other) || ticks != other.ticks;
-  }
+  WB_DEVICE bool operator<(Time other) const { return both_valid(other) && ticks < other.ticks; }
+  WB_DEVICE bool operator>(Time other) const { return other < *this; }
+  WB_DEVICE bool operator!=(Time other) const { return !both_valid(other) || ticks != other.ticks; }
 };
 
 }  // namespace wb

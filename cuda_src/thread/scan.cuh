@@ -1,12 +1,12 @@
 // Reduction and scans of one thread's own items, in order.
 #pragma once
 
-#include <thread/stl.cuh>
+#include <thread/config.cuh>
 
 namespace wb {
 
 template <typename T, int ITEMS, typename Op>
-__device__ __forceinline__ T thread_reduce(const T (&items)[ITEMS], Op op) {
+WB_DEVICE T thread_reduce(const T (&items)[ITEMS], Op op) {
   T total = items[0];
 #pragma unroll
   for (int i = 1; i < ITEMS; ++i) total = op(total, items[i]);
@@ -14,14 +14,13 @@ __device__ __forceinline__ T thread_reduce(const T (&items)[ITEMS], Op op) {
 }
 
 template <typename T, int ITEMS, typename Op>
-__device__ __forceinline__ void thread_inclusive_scan(T (&items)[ITEMS], Op op) {
+WB_DEVICE void thread_inclusive_scan(T (&items)[ITEMS], Op op) {
 #pragma unroll
   for (int i = 1; i < ITEMS; ++i) items[i] = op(items[i - 1], items[i]);
 }
 
 template <typename T, int ITEMS, typename Op>
-__device__ __forceinline__ void thread_exclusive_scan(T (&items)[ITEMS],
-                                                      stl::common_type_t<T> prefix, Op op) {
+WB_DEVICE void thread_exclusive_scan(T (&items)[ITEMS], stl::common_type_t<T> prefix, Op op) {
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {
     const T next = op(prefix, items[i]);

@@ -1,7 +1,7 @@
 // Sorts one thread's own items, by Batcher's odd-even merge network.
 #pragma once
 
-#include <thread/stl.cuh>
+#include <thread/config.cuh>
 
 namespace wb {
 namespace detail {
@@ -31,7 +31,7 @@ template <int ITEMS, int RUN>
 constexpr Network<ITEMS> NETWORK(RUN);
 
 template <int LOW, int HIGH, typename T, int ITEMS>
-__device__ __forceinline__ void order_pair(T (&items)[ITEMS]) {
+WB_DEVICE void order_pair(T (&items)[ITEMS]) {
   const T a = items[LOW], b = items[HIGH];
   const bool swapped = b < a;
   items[LOW] = swapped ? b : a;
@@ -39,7 +39,7 @@ __device__ __forceinline__ void order_pair(T (&items)[ITEMS]) {
 }
 
 template <int RUN, typename T, int ITEMS, int... I>
-__device__ __forceinline__ void apply_network(T (&items)[ITEMS], stl::integer_sequence<int, I...>) {
+WB_DEVICE void apply_network(T (&items)[ITEMS], stl::integer_sequence<int, I...>) {
   (order_pair<NETWORK<ITEMS, RUN>.low[I], NETWORK<ITEMS, RUN>.high[I]>(items), ...);
 }
 
@@ -48,7 +48,7 @@ __device__ __forceinline__ void apply_network(T (&items)[ITEMS], stl::integer_se
 // Sorts by operator<, unstably. It takes fewer steps if told that each RUN items, a power of two,
 // are in order already.
 template <int RUN = 1, typename T, int ITEMS>
-__device__ __forceinline__ void thread_sort(T (&items)[ITEMS]) {
+WB_DEVICE void thread_sort(T (&items)[ITEMS]) {
   constexpr int COMPARATORS = detail::NETWORK<ITEMS, RUN>.size;
   detail::apply_network<RUN>(items, stl::make_integer_sequence<int, COMPARATORS>{});
 }

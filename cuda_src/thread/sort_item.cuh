@@ -12,14 +12,14 @@ struct SortItem {
   static constexpr int SHIFT = INDEXED ? 32 : 0;
   Bits bits;
 
-  static __device__ __forceinline__ SortItem of(Word word, uint32_t index) {
+  static WB_DEVICE SortItem of(Word word, uint32_t index) {
     return {Bits(word) << SHIFT | (INDEXED ? index : 0)};
   }
-  static __device__ __forceinline__ SortItem largest() { return {~Bits(0)}; }
+  static WB_DEVICE SortItem largest() { return {~Bits(0)}; }
 
-  __device__ __forceinline__ Word word() const { return bits >> SHIFT; }
-  __device__ __forceinline__ uint32_t index() const { return uint32_t(bits); }
-  __device__ __forceinline__ bool operator<(SortItem other) const { return bits < other.bits; }
+  WB_DEVICE Word word() const { return bits >> SHIFT; }
+  WB_DEVICE uint32_t index() const { return uint32_t(bits); }
+  WB_DEVICE bool operator<(SortItem other) const { return bits < other.bits; }
 };
 
 // In three parts, since a 64-bit member would pad it to 16 bytes.
@@ -27,14 +27,14 @@ template <>
 struct SortItem<uint64_t, true> {
   uint32_t source, low, high;
 
-  static __device__ __forceinline__ SortItem of(uint64_t word, uint32_t index) {
+  static WB_DEVICE SortItem of(uint64_t word, uint32_t index) {
     return {index, uint32_t(word), uint32_t(word >> 32)};
   }
-  static __device__ __forceinline__ SortItem largest() { return {~0u, ~0u, ~0u}; }
+  static WB_DEVICE SortItem largest() { return {~0u, ~0u, ~0u}; }
 
-  __device__ __forceinline__ uint64_t word() const { return uint64_t(high) << 32 | low; }
-  __device__ __forceinline__ uint32_t index() const { return source; }
-  __device__ __forceinline__ bool operator<(SortItem other) const {
+  WB_DEVICE uint64_t word() const { return uint64_t(high) << 32 | low; }
+  WB_DEVICE uint32_t index() const { return source; }
+  WB_DEVICE bool operator<(SortItem other) const {
 #ifdef __CUDACC_RTC__  // It has 128-bit integers only if asked for them.
     return word() != other.word() ? word() < other.word() : source < other.source;
 #else

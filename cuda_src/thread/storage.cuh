@@ -10,11 +10,11 @@ template <typename T>
 struct Uninitialized {
   alignas(T) unsigned char bytes[sizeof(T)];
 
-  __device__ __forceinline__ T& alias() { return *reinterpret_cast<T*>(bytes); }
+  WB_DEVICE T& alias() { return *reinterpret_cast<T*>(bytes); }
 };
 
 template <typename To, typename From>
-__device__ __forceinline__ To bit_cast(const From& from) {
+WB_DEVICE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From) && stl::is_trivially_copyable_v<From>);
   Uninitialized<To> to;
   memcpy(to.bytes, &from, sizeof(To));
@@ -48,7 +48,7 @@ struct alignas(ALIGNMENT_OF_BOTH<T, WidestWord<sizeof(T) * COUNT>>) Vector {
 };
 
 template <typename T>
-__device__ __forceinline__ bool is_aligned_for(const void* address) {
+WB_DEVICE bool is_aligned_for(const void* address) {
   return reinterpret_cast<size_t>(address) % alignof(T) == 0;
 }
 
@@ -61,7 +61,7 @@ __host__ __device__ constexpr int bit_width(uint32_t n) { return n ? 1 + bit_wid
 
 // The block's dynamic shared memory as a Storage. Unlike a __shared__ variable it may pass 48 KB.
 template <typename Storage>
-__device__ __forceinline__ Storage& dynamic_shared() {
+WB_DEVICE Storage& dynamic_shared() {
   static_assert(alignof(Storage) <= 16);
   return *static_cast<Storage*>(ptx::dynamic_shared_bytes());
 }

@@ -8,7 +8,7 @@ namespace wb {
 // A mask of the lanes whose digit equals the caller's. The whole warp must call.
 // One ballot a bit is faster than match.any, whose time grows with the distinct digits.
 template <int BITS>
-__device__ __forceinline__ uint32_t match_by_ballots(uint32_t digit) {
+WB_DEVICE uint32_t match_by_ballots(uint32_t digit) {
   uint32_t peers = ALL_LANES;
 #pragma unroll
   for (int bit = 0; bit < BITS; ++bit) peers &= ptx::lanes_sharing_bit(digit, 1u << bit);
@@ -16,7 +16,7 @@ __device__ __forceinline__ uint32_t match_by_ballots(uint32_t digit) {
 }
 
 // The same through `masks`, the warp's own word per digit in shared memory: zero before and after.
-__device__ __forceinline__ uint32_t match_by_atomic_or(uint32_t digit, uint32_t* masks) {
+WB_DEVICE uint32_t match_by_atomic_or(uint32_t digit, uint32_t* masks) {
   atomicOr(&masks[digit], 1u << ptx::lane_id());
   __syncwarp();
   const uint32_t peers = masks[digit];

@@ -5,7 +5,7 @@
 
 namespace wb {
 
-__device__ __forceinline__ uint32_t warp_sum(uint32_t word) {
+WB_DEVICE uint32_t warp_sum(uint32_t word) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_add_sync(ALL_LANES, word);
 #else
@@ -17,7 +17,7 @@ __device__ __forceinline__ uint32_t warp_sum(uint32_t word) {
 #endif
 }
 
-__device__ __forceinline__ uint32_t warp_max(uint32_t word) {
+WB_DEVICE uint32_t warp_max(uint32_t word) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_max_sync(ALL_LANES, word);
 #else
@@ -29,7 +29,7 @@ __device__ __forceinline__ uint32_t warp_max(uint32_t word) {
 #endif
 }
 
-__device__ __forceinline__ uint64_t warp_max(uint64_t word) {
+WB_DEVICE uint64_t warp_max(uint64_t word) {
   const uint32_t high = warp_max(uint32_t(word >> 32));
   return uint64_t(high) << 32 | warp_max(word >> 32 == high ? uint32_t(word) : 0);
 }

@@ -22,11 +22,11 @@ class WarpScan {
  public:
   struct TempStorage {};  // Shuffles need none.
 
-  __device__ __forceinline__ WarpScan() {}
-  __device__ __forceinline__ explicit WarpScan(TempStorage&) {}
+  WB_DEVICE WarpScan() {}
+  WB_DEVICE explicit WarpScan(TempStorage&) {}
 
   template <typename Op>
-  __device__ __forceinline__ T inclusive_scan(T item, Op op) const {
+  WB_DEVICE T inclusive_scan(T item, Op op) const {
 #pragma unroll
     for (int distance = 1; distance < LANES; distance *= 2) {
       if constexpr (IS_INTEGER_SUM<T, Op>) {
@@ -43,7 +43,7 @@ class WarpScan {
   }
 
   template <typename Op>
-  __device__ __forceinline__ T inclusive_scan(T item, Op op, T& aggregate) const {
+  WB_DEVICE T inclusive_scan(T item, Op op, T& aggregate) const {
     const T inclusive = inclusive_scan(item, op);
     aggregate = shuffle(inclusive, LANES - 1, mask, WIDTH);
     return inclusive;
@@ -51,20 +51,20 @@ class WarpScan {
 
   // Lane 0 gets `initial`. The aggregate does not include it.
   template <typename Op>
-  __device__ __forceinline__ T exclusive_scan(T item, T initial, Op op, T& aggregate) const {
+  WB_DEVICE T exclusive_scan(T item, T initial, Op op, T& aggregate) const {
     const T earlier = before(item, inclusive_scan(item, op, aggregate), op);
     return !IS_INTEGER_SUM<T, Op> && lane == 0 ? initial : op(initial, earlier);
   }
 
   template <typename Op>
-  __device__ __forceinline__ T exclusive_scan(T item, T initial, Op op) const {
+  WB_DEVICE T exclusive_scan(T item, T initial, Op op) const {
     return exclusive_scan(item, initial, op, item);
   }
 
   // The fold of the earlier lanes' items, given the caller's item and its inclusive scan. In lane 0
   // that is 0 for an integer sum, and otherwise unspecified.
   template <typename Op>
-  __device__ __forceinline__ T before(T item, T inclusive, Op) const {
+  WB_DEVICE T before(T item, T inclusive, Op) const {
     if constexpr (IS_INTEGER_SUM<T, Op>) {
       using Word = stl::make_unsigned_t<T>;
       return T(Word(inclusive) - Word(item));

@@ -10,7 +10,7 @@ constexpr uint32_t ALL_LANES = 0xffffffff;
 
 // Applies `shuffle`, which takes and returns a uint32_t, to each 4 bytes of `item`.
 template <typename T, typename Shuffle>
-__device__ __forceinline__ T shuffle_words(T item, Shuffle shuffle) {
+WB_DEVICE T shuffle_words(T item, Shuffle shuffle) {
   struct Padded {
     uint32_t words[ceil_div(sizeof(T), 4)];
   } padded{};
@@ -29,15 +29,13 @@ __device__ __forceinline__ T shuffle_words(T item, Shuffle shuffle) {
 
 // Lane `source`'s item, counted within the caller's group of `width` lanes.
 template <typename T>
-__device__ __forceinline__ T shuffle(T item, int source, uint32_t mask = ALL_LANES,
-                                     int width = WARP_THREADS) {
+WB_DEVICE T shuffle(T item, int source, uint32_t mask = ALL_LANES, int width = WARP_THREADS) {
   return shuffle_words(item, [&](uint32_t word) { return __shfl_sync(mask, word, source, width); });
 }
 
 // The item of the lane `distance` before the caller, or the caller's own where there is none.
 template <typename T>
-__device__ __forceinline__ T shuffle_up(T item, int distance, uint32_t mask = ALL_LANES,
-                                        int width = WARP_THREADS) {
+WB_DEVICE T shuffle_up(T item, int distance, uint32_t mask = ALL_LANES, int width = WARP_THREADS) {
   return shuffle_words(item,
                        [&](uint32_t word) { return __shfl_up_sync(mask, word, distance, width); });
 }

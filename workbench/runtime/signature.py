@@ -175,7 +175,7 @@ def _kernels(texts: tuple[str, ...], entry: str | None) -> dict[str, tuple[_Decl
             declare(statement, declarator.replace(")", ""))
             for statement in statements
             if statement.strip()
-            and not re.search(r"\b(using|static\w*|struct|__device__)\b", statement)
+            and not re.search(r"\b(using|static\w*|struct|__device__|WB_DEVICE)\b", statement)
             for declarator in statement.split(",")
         )
 

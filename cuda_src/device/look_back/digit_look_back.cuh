@@ -17,11 +17,11 @@ class DigitLookBack {
   const int earlier_tiles;
   const Offset parity;
 
-  __device__ __forceinline__ Offset read(int tiles_back) const {
+  WB_DEVICE Offset read(int tiles_back) const {
     return ptx::Relaxed::load(word - tiles_back * RADIX) ^ parity;
   }
 
-  __device__ __forceinline__ Offset wait_for_prefix() const {
+  WB_DEVICE Offset wait_for_prefix() const {
     Offset prefix = 0;
     for (int back = 1;; back += WINDOW) {
       Offset words[WINDOW];
@@ -40,15 +40,15 @@ class DigitLookBack {
   }
 
  public:
-  __device__ __forceinline__ DigitLookBack(Offset* word, uint32_t earlier_tiles, int pass)
+  WB_DEVICE DigitLookBack(Offset* word, uint32_t earlier_tiles, int pass)
       : word(word), earlier_tiles(earlier_tiles), parity(pass % 2 ? 0 : PARITY) {}
 
-  __device__ __forceinline__ void publish_own(Offset count) const {
+  WB_DEVICE void publish_own(Offset count) const {
     ptx::Relaxed::store(word, count | (earlier_tiles ? 0 : INCLUSIVE) | parity);
   }
 
   // Adds the earlier tiles' counts to the tile's own, and publishes and returns the sum.
-  __device__ __forceinline__ Offset find_inclusive(Offset count) const {
+  WB_DEVICE Offset find_inclusive(Offset count) const {
     if (earlier_tiles == 0) return count;
     count += wait_for_prefix();
     ptx::Relaxed::store(word, count | INCLUSIVE | parity);

@@ -13,14 +13,14 @@ struct TileState {
   static constexpr int WORDS = ceil_div(sizeof(T), 4);
   uint64_t words[WORDS];
 
-  __device__ __forceinline__ void publish(Flag flag, T value) {
+  WB_DEVICE void publish(Flag flag, T value) {
     uint32_t parts[WORDS] = {};
     memcpy(parts, &value, sizeof(T));
 #pragma unroll
     for (int i = 0; i < WORDS; ++i) ptx::Relaxed::store(words + i, uint64_t(flag) << 32 | parts[i]);
   }
 
-  __device__ __forceinline__ Flag read(T& value) const {
+  WB_DEVICE Flag read(T& value) const {
     uint32_t parts[WORDS], flags[WORDS];
 #pragma unroll
     for (int i = 0; i < WORDS; ++i) {
@@ -49,7 +49,7 @@ struct LookBackPrefix {
   uint32_t tile;
   T initial;
 
-  __device__ __forceinline__ T operator()(T aggregate) const {
+  WB_DEVICE T operator()(T aggregate) const {
     const bool publishes = ptx::lane_id() == 0;
     if (publishes && tile > 0) states[tile].publish(State::AGGREGATE, aggregate);
     const T prefix = tile > 0 ? wait_for_prefix() : initial;
@@ -58,7 +58,7 @@ struct LookBackPrefix {
   }
 
  private:
-  __device__ __forceinline__ T wait_for_prefix() const {
+  WB_DEVICE T wait_for_prefix() const {
     T values[ROWS];
     int nearest;
     while ((nearest = watch(values)) < 0) ptx::sleep(20);
@@ -87,7 +87,7 @@ struct LookBackPrefix {
 
   // Reads the window, nearest tile first. Returns how far in it the nearest inclusive prefix is,
   // or -1 if there is none, or a tile on the way has not yet published.
-  __device__ __forceinline__ int watch(T (&values)[ROWS]) const {
+  WB_DEVICE int watch(T (&values)[ROWS]) const {
     typename State::Flag flags[ROWS];
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {

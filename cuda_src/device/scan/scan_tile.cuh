@@ -29,13 +29,13 @@ class ScanTileAgent {
   static constexpr int TILE = Shape::THREADS * ITEMS;
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit ScanTileAgent(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit ScanTileAgent(TempStorage& temp) : storage(temp.alias()) {}
 
   // Scans the tile that starts at `begin`, of `count` items in all; see BlockScan for the callback.
   // A null `output` is not written. A __syncthreads() must come before the next tile.
   template <typename Callback>
-  __device__ __forceinline__ void run(const Input* input, Output* output, uint64_t begin,
-                                      uint64_t count, Callback& prefix_callback) {
+  WB_DEVICE void run(const Input* input, Output* output, uint64_t begin, uint64_t count,
+                     Callback& prefix_callback) {
     const int valid = min(uint64_t(TILE), count - begin);
     Input inputs[ITEMS];
     if (valid == TILE) {

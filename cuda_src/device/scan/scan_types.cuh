@@ -8,6 +8,6 @@
 using Tile = wb::ScanTileAgent<Policy, Input, Accumulator, Output, Op, EXCLUSIVE>;
 
 // Kernels take the initial value as an Output's bits.
-__device__ __forceinline__ Accumulator initial_from(uint64_t bits) {
+WB_DEVICE Accumulator initial_from(uint64_t bits) {
   return Accumulator(wb::bit_cast<Output>(wb::WidestWord<sizeof(Output)>(bits)));
 }

@@ -27,11 +27,11 @@ class AllPairsAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ AllPairsAgent(TempStorage& temp, const Data& data)
+  WB_DEVICE AllPairsAgent(TempStorage& temp, const Data& data)
       : storage(temp.alias()), data(data) {}
 
   // `move` must be out of place.
-  __device__ __forceinline__ void run(const Move<Data>& move, int length, int own_chunk) {
+  WB_DEVICE void run(const Move<Data>& move, int length, int own_chunk) {
     const int own = own_chunk * WARP_THREADS + Shape::lane();
     const auto key = move.keys_in[min(own, length - 1)];
     typename Data::Value value{};
@@ -50,7 +50,7 @@ class AllPairsAgent {
 
  private:
   // Each warp loads the chunks that it will read. Words past the end come before nothing.
-  __device__ __forceinline__ void load_words(const typename Data::Key* keys_in, int length) {
+  WB_DEVICE void load_words(const typename Data::Key* keys_in, int length) {
     typename Data::Key keys[ITEMS] = {};
     for_each_item<Arrangement::STRIPED, Shape, ITEMS>(
         length, [&](int i, int index) { keys[i] = keys_in[index]; });
@@ -62,7 +62,7 @@ class AllPairsAgent {
   }
 
   // An equal word comes before if it came earlier, which keeps the sort stable.
-  __device__ __forceinline__ int count_before(Word word, int own_chunk, int length) const {
+  WB_DEVICE int count_before(Word word, int own_chunk, int length) const {
     int count = 0;
 #pragma unroll 1
     for (int chunk = Shape::warp(); chunk * WARP_THREADS < length; chunk += Shape::WARPS) {

@@ -27,8 +27,7 @@ struct BlockRun {
   uint64_t* spine;
   uint32_t row_blocks;
 
-  __device__ __forceinline__ BlockRun(uint64_t* counts, const RunShares& shares)
-      : row_blocks(shares.row_blocks) {
+  WB_DEVICE BlockRun(uint64_t* counts, const RunShares& shares) : row_blocks(shares.row_blocks) {
     const uint64_t row = blockIdx.x / row_blocks, block = blockIdx.x % row_blocks;
     const auto first_item = [&](uint64_t of_block) {
       return (of_block * shares.tiles + min(of_block, uint64_t(shares.longer_runs))) * TILE;
@@ -39,9 +38,7 @@ struct BlockRun {
     spine = counts + row * DIGITS * row_blocks + block;
   }
 
-  __device__ __forceinline__ uint64_t& counter(int digit) const {
-    return spine[uint64_t(digit) * row_blocks];
-  }
+  WB_DEVICE uint64_t& counter(int digit) const { return spine[uint64_t(digit) * row_blocks]; }
 };
 
 template <typename Order, int RADIX_BITS>
@@ -49,9 +46,7 @@ struct OrderedDigit {
   const Order& order;
   DigitAt<RADIX_BITS> digit_at;
 
-  __device__ __forceinline__ uint32_t operator()(typename Order::Key key) const {
-    return digit_at(order(key));
-  }
+  WB_DEVICE uint32_t operator()(typename Order::Key key) const { return digit_at(order(key)); }
 };
 
 template <typename Policy, typename Data>
@@ -68,11 +63,11 @@ class UpsweepAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit UpsweepAgent(TempStorage& temp) : counters(temp.alias()) {}
+  WB_DEVICE explicit UpsweepAgent(TempStorage& temp) : counters(temp.alias()) {}
 
   template <typename DigitOf>
-  __device__ __forceinline__ void run(const typename Data::Key* keys, const BlockRun<Policy>& run,
-                                      DigitOf digit_of) {
+  WB_DEVICE void run(const typename Data::Key* keys, const BlockRun<Policy>& run,
+                     DigitOf digit_of) {
     for (int i = Shape::thread(); i < DIGITS * COLUMNS; i += Shape::THREADS) {
       counters[i / COLUMNS][i % COLUMNS] = 0;
     }
@@ -143,12 +138,11 @@ class DownsweepAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit DownsweepAgent(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit DownsweepAgent(TempStorage& temp) : storage(temp.alias()) {}
 
   // `move` is the row's, and the spine has been scanned.
   template <typename DigitOf>
-  __device__ __forceinline__ void run(const Move<Data>& move, const BlockRun<Policy>& run,
-                                      DigitOf digit_of) {
+  WB_DEVICE void run(const Move<Data>& move, const BlockRun<Policy>& run, DigitOf digit_of) {
     Owned::for_each([&](int i, int digit) { next[i] = run.counter(digit) - run.row_begin; });
     Offset begin = run.begin;
     for (; begin + TILE <= run.end; begin += TILE) move_tile(move, begin, FullTile{}, digit_of);
@@ -157,13 +151,12 @@ class DownsweepAgent {
 
  private:
   template <typename Valid, typename Visit>
-  static __device__ __forceinline__ void for_each_sorted(Valid valid, Visit visit) {
+  static WB_DEVICE void for_each_sorted(Valid valid, Visit visit) {
     for_each_item<Arrangement::STRIPED, Shape, ITEMS>(valid, visit);
   }
 
   template <typename T, typename Valid>
-  static __device__ __forceinline__ void load(LoadStorage<T>& temp, const T* input,
-                                              T (&items)[ITEMS], Valid valid) {
+  static WB_DEVICE void load(LoadStorage<T>& temp, const T* input, T (&items)[ITEMS], Valid valid) {
     Load<T>(temp.load).load(input, items, valid);
     if constexpr (!std::is_empty_v<decltype(temp.load)>) __syncthreads();
     Exchange<T>(temp.exchange).template exchange<LOADED, RANKED>(items);
@@ -171,8 +164,7 @@ class DownsweepAgent {
   }
 
   template <typename Valid, typename DigitOf>
-  __device__ __forceinline__ void move_tile(const Move<Data>& move, Offset begin, Valid valid,
-                                            DigitOf digit_of) {
+  WB_DEVICE void move_tile(const Move<Data>& move, Offset begin, Valid valid, DigitOf digit_of) {
     auto& sorted = storage.sorted;
     Key keys[ITEMS] = {};
     int ranks[ITEMS], starts[Owned::PER_THREAD];

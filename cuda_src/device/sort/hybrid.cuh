@@ -32,15 +32,15 @@ struct WithCurves {
   wb::Curves curves;
 
   template <typename Twin>
-  __device__ __forceinline__ typename Twin::TempStorage& storage_of() {
+  WB_DEVICE typename Twin::TempStorage& storage_of() {
     static_assert(sizeof(typename Twin::TempStorage) == sizeof(agent));
     return reinterpret_cast<typename Twin::TempStorage&>(agent);
   }
 };
 
 // Readies the onesweep for the buckets that will be left over, or else for the whole input.
-__device__ __forceinline__ void open_leftovers(const KeySchedule& leftovers, bool buckets,
-                                               uint64_t count, wb::Place source) {
+WB_DEVICE void open_leftovers(const KeySchedule& leftovers, bool buckets, uint64_t count,
+                              wb::Place source) {
   if (threadIdx.x == 0) leftovers.reset(buckets ? 0 : leftovers.capacity + 1, 0);
   leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_PLACE : source);
 }

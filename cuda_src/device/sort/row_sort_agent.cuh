@@ -28,10 +28,9 @@ class RowSortAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ RowSortAgent(TempStorage& temp, const Data& data)
-      : storage(temp.alias()), data(data) {}
+  WB_DEVICE RowSortAgent(TempStorage& temp, const Data& data) : storage(temp.alias()), data(data) {}
 
-  __device__ __forceinline__ void run(uint64_t rows, int length) {
+  WB_DEVICE void run(uint64_t rows, int length) {
     const int row_threads = ceil_div(length, ITEMS);
     const int block_rows = Shape::THREADS / row_threads;
     const uint64_t first_row = uint64_t(blockIdx.x) * block_rows;

@@ -10,7 +10,7 @@ struct Nothing {};
 // HOME is where the result must end up. A sort in place starts there too.
 enum class Place : uint32_t { INPUT, HOME, SPARE };
 
-__device__ __forceinline__ Place other_than(Place place) {
+WB_DEVICE Place other_than(Place place) {
   return place == Place::HOME ? Place::SPARE : Place::HOME;
 }
 
@@ -39,18 +39,18 @@ struct SortData {
   // its own indices, since other runs may have finished.
   uint64_t home_value_spacing;
 
-  __device__ __forceinline__ Key* keys(Place place, uint64_t begin) const {
+  WB_DEVICE Key* keys(Place place, uint64_t begin) const {
     return select(key_arrays, place) + begin;
   }
 
-  __device__ __forceinline__ Value* values(Place place, uint64_t begin) const {
+  WB_DEVICE Value* values(Place place, uint64_t begin) const {
     return select(value_arrays, place) + begin * (place == Place::HOME ? home_value_spacing : 1);
   }
 
  private:
   // Indexing by a variable would copy the kernel's parameters to local memory.
   template <typename T>
-  static __device__ __forceinline__ T* select(T* const (&arrays)[3], Place place) {
+  static WB_DEVICE T* select(T* const (&arrays)[3], Place place) {
     return place == Place::INPUT ? arrays[0] : place == Place::HOME ? arrays[1] : arrays[2];
   }
 };
@@ -69,8 +69,7 @@ struct Move {
   bool numbers_items;   // An argsort's first move has no values to read.
   bool writes_indices;  // Its last writes nothing else.
 
-  static __device__ __forceinline__ Move of(const Data& data, uint64_t begin, Place from, Place to,
-                                            bool is_last) {
+  static WB_DEVICE Move of(const Data& data, uint64_t begin, Place from, Place to, bool is_last) {
     return {data.keys(from, begin),
             data.values(from, begin),
             data.keys(to, begin),
@@ -80,9 +79,9 @@ struct Move {
             is_last};
   }
 
-  __device__ __forceinline__ bool writes_keys() const { return !Data::ARGSORT || !writes_indices; }
+  WB_DEVICE bool writes_keys() const { return !Data::ARGSORT || !writes_indices; }
 
-  __device__ __forceinline__ Value load_value(Offset position) const {
+  WB_DEVICE Value load_value(Offset position) const {
     if constexpr (Data::ARGSORT) {
       if (numbers_items) return position;
     }
@@ -91,14 +90,14 @@ struct Move {
 
   // Calls visit(pointer) with the array that the values go to.
   template <typename Visit>
-  __device__ __forceinline__ void with_values_out(Visit visit) const {
+  WB_DEVICE void with_values_out(Visit visit) const {
     if constexpr (Data::ARGSORT) {
       if (writes_indices) return visit(indices_out);
     }
     visit(values_out);
   }
 
-  __device__ __forceinline__ void store_value(Offset position, Value value) const {
+  WB_DEVICE void store_value(Offset position, Value value) const {
     with_values_out([&](auto* values) { values[position] = value; });
   }
 };

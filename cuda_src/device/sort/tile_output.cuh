@@ -16,9 +16,8 @@ union Staging {
 // `sorted(position)` is the item that belongs there. `staging` may share memory with the items.
 // Input and output may be the same. The whole block calls.
 template <int ITEMS, typename Data, int TILE, typename ForEach, typename Sorted>
-__device__ __forceinline__ void write_sorted_tile(const Data& data, const Move<Data>& move,
-                                                  Staging<Data, TILE>& staging, ForEach for_each,
-                                                  Sorted sorted) {
+WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
+                                 Staging<Data, TILE>& staging, ForEach for_each, Sorted sorted) {
   constexpr bool KEYS_FROM_WORDS = !Data::Order::TIES && !Data::ARGSORT;
   uint32_t sources[ITEMS] = {};
   for_each([&](int i, int position) {

@@ -13,9 +13,9 @@ struct Curve {
   static constexpr int CELLS = 1 << CELL_BITS;
   uint32_t cells[CELLS];  // the upper half of where each begins, and below that of its height
 
-  static __device__ __forceinline__ uint32_t cell_of(uint32_t x) { return x >> (32 - CELL_BITS); }
+  static WB_DEVICE uint32_t cell_of(uint32_t x) { return x >> (32 - CELL_BITS); }
 
-  __device__ __forceinline__ uint32_t operator()(uint32_t x) const {
+  WB_DEVICE uint32_t operator()(uint32_t x) const {
     const uint32_t cell = cells[cell_of(x)];
     // The height is left in `cell`, as one more step of the 65,536 that climb it.
     return cell + (cell & 0xffff) * (x << CELL_BITS >> 16);
@@ -35,12 +35,10 @@ struct Window {
   Word low, high;
   Top32<Word> top;
 
-  static __device__ __forceinline__ Window of(Word low, Word high) {
+  static WB_DEVICE Window of(Word low, Word high) {
     return {low, high, Top32<Word>::of_range(high - low)};
   }
-  __device__ __forceinline__ uint32_t operator()(Word word) const {
-    return top(min(max(word, low), high) - low);
-  }
+  WB_DEVICE uint32_t operator()(Word word) const { return top(min(max(word, low), high) - low); }
 };
 
 enum class Spread : uint32_t { NO_BUCKETS, LINEAR, CURVED };
@@ -70,7 +68,7 @@ struct BucketOf {
   const uint32_t scale;
   const Curves& curves;
 
-  __device__ __forceinline__ uint32_t operator()(typename Order::Key key) const {
+  WB_DEVICE uint32_t operator()(typename Order::Key key) const {
     const uint32_t fraction = window(order(key));
     return __umulhi(CURVED ? curves.fine(curves.coarse(fraction)) : fraction, scale);
   }
@@ -79,8 +77,8 @@ struct BucketOf {
 // Calls visit(bucket_of), unless buckets have been declined. The whole block calls, with
 // shared memory for the curves.
 template <typename Order, typename Visit>
-__device__ __forceinline__ void with_buckets(const BucketMap<typename Order::Word>& map,
-                                             const Order& order, Curves& shared, Visit visit) {
+WB_DEVICE void with_buckets(const BucketMap<typename Order::Word>& map, const Order& order,
+                            Curves& shared, Visit visit) {
   if (map.spread == Spread::LINEAR) {
     visit(BucketOf<Order, false>{order, map.window, map.scale, shared});
   } else if (map.spread == Spread::CURVED) {

@@ -16,13 +16,11 @@ struct Census {
   uint32_t* blocks_reported;
   uint64_t buckets;
 
-  __device__ __forceinline__ int group_bits() const {
-    return 32 - __clz(uint32_t(buckets - 1) / COUNTERS);
-  }
-  __device__ __forceinline__ int groups() const { return ((buckets - 1) >> group_bits()) + 1; }
+  WB_DEVICE int group_bits() const { return 32 - __clz(uint32_t(buckets - 1) / COUNTERS); }
+  WB_DEVICE int groups() const { return ((buckets - 1) >> group_bits()) + 1; }
 
   // The whole block calls.
-  __device__ __forceinline__ void clear() const {
+  WB_DEVICE void clear() const {
     for (int i = threadIdx.x; i < groups(); i += blockDim.x) totals[i] = 0;
     if (threadIdx.x == 0) *blocks_reported = 0;
   }
@@ -46,18 +44,16 @@ class CensusAgent {
   struct TempStorage : Uninitialized<Storage> {};
 
   // The whole block calls, with a __syncthreads() before it counts.
-  __device__ __forceinline__ CensusAgent(TempStorage& temp, const Census<COUNTERS>& census)
+  WB_DEVICE CensusAgent(TempStorage& temp, const Census<COUNTERS>& census)
       : storage(temp.alias()), census(census) {
     for (int i = Shape::thread(); i < groups; i += Shape::THREADS) storage.counters[i] = 0;
   }
 
-  __device__ __forceinline__ void count(uint32_t bucket) {
-    atomicAdd(&storage.counters[bucket >> group_bits], 1);
-  }
+  WB_DEVICE void count(uint32_t bucket) { atomicAdd(&storage.counters[bucket >> group_bits], 1); }
 
   // Adds the block's counts to the totals, and returns whether it was the last to do so. The whole
   // block calls, after a __syncthreads().
-  __device__ __forceinline__ bool report() {
+  WB_DEVICE bool report() {
     for (int i = Shape::thread(); i < groups; i += Shape::THREADS) {
       atomicAdd(&census.totals[i], storage.counters[i]);
     }
@@ -65,7 +61,7 @@ class CensusAgent {
   }
 
   // Whether buckets are so overfull that a onesweep would be quicker. The last block calls.
-  __device__ __forceinline__ bool exceeds(Budget budget, uint64_t keys) {
+  WB_DEVICE bool exceeds(Budget budget, uint64_t keys) {
     const uint64_t fits = uint64_t(TILE) << group_bits,
                    fits_large = max(fits, uint64_t(LARGE_TILE));
     uint64_t cost = 0;

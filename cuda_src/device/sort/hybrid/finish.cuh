@@ -40,14 +40,12 @@ class FinishAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ FinishAgent(TempStorage& temp, const Data& data)
-      : storage(temp.alias()), data(data) {}
+  WB_DEVICE FinishAgent(TempStorage& temp, const Data& data) : storage(temp.alias()), data(data) {}
 
   // Sorts a list of buckets from `source` to HOME. bounds_of(i) points to where one begins and
   // ends. The whole block calls too_large(i, begin, count) for one that a tile cannot hold.
   template <typename Bounds, typename TooLarge>
-  __device__ __forceinline__ void run(Place source, uint32_t buckets, Bounds bounds_of,
-                                      TooLarge too_large) {
+  WB_DEVICE void run(Place source, uint32_t buckets, Bounds bounds_of, TooLarge too_large) {
     if (blockIdx.x >= buckets) return;
     Offset begin = bounds_of(blockIdx.x)[0], end = bounds_of(blockIdx.x)[1];
     for (uint32_t bucket = blockIdx.x; bucket < buckets; bucket += gridDim.x) {
@@ -70,7 +68,7 @@ class FinishAgent {
 
  private:
   template <typename Hook>
-  __device__ __forceinline__ void sort(const Move<Data>& move, int count, Hook prefetch_next) {
+  WB_DEVICE void sort(const Move<Data>& move, int count, Hook prefetch_next) {
     const auto for_each = [&](auto visit) { BinSort::for_each_valid(count, visit); };
     const auto load = [&](Word(&words)[ITEMS]) {
       for_each([&](int i, int index) { words[i] = move.keys_in[index]; });

@@ -28,7 +28,7 @@ class SampleAgent {
     Extent<Word> extent;
     Word differences;  // the bits in which some word differs from the first
 
-    __device__ __forceinline__ Survey operator()(Survey a, Survey b) const {
+    WB_DEVICE Survey operator()(Survey a, Survey b) const {
       return {a.extent | b.extent, a.differences | b.differences};
     }
   };
@@ -38,7 +38,7 @@ class SampleAgent {
     int sharing;  // that share a bucket with the next sample
     int heavy;    // in buckets that are surely too large
 
-    __device__ __forceinline__ Crowding operator()(Crowding a, Crowding b) const {
+    WB_DEVICE Crowding operator()(Crowding a, Crowding b) const {
       return {a.sharing + b.sharing, a.heavy + b.heavy};
     }
   };
@@ -57,19 +57,17 @@ class SampleAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ explicit SampleAgent(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit SampleAgent(TempStorage& temp) : storage(temp.alias()) {}
 
   // Fills in `map`, and returns whether to use it.
-  __device__ __forceinline__ bool run(const Data& data, uint64_t count, BucketTerms terms,
-                                      Map& map) {
+  WB_DEVICE bool run(const Data& data, uint64_t count, BucketTerms terms, Map& map) {
     const Spread spread = choose(data, count, terms, map);
     if (Shape::thread() == 0) map.spread = spread, map.large_buckets = 0;
     return spread != Spread::NO_BUCKETS;
   }
 
  private:
-  __device__ __forceinline__ Spread choose(const Data& data, uint64_t count, BucketTerms terms,
-                                           Map& map) {
+  WB_DEVICE Spread choose(const Data& data, uint64_t count, BucketTerms terms, Map& map) {
     Word words[ITEMS];
     draw(data, count, words);
     const Word first = data.order(*data.keys(Place::INPUT, 0));
@@ -125,8 +123,7 @@ class SampleAgent {
   }
 
   // One key from each of SAMPLES equal stretches, at a scrambled place so that no period hides.
-  static __device__ __forceinline__ void draw(const Data& data, uint64_t count,
-                                              Word (&words)[ITEMS]) {
+  static WB_DEVICE void draw(const Data& data, uint64_t count, Word (&words)[ITEMS]) {
     typename Data::Key keys[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
@@ -138,7 +135,7 @@ class SampleAgent {
     for (int i = 0; i < ITEMS; ++i) words[i] = data.order(keys[i]);
   }
 
-  static __device__ __forceinline__ int digits_to_sort(const Survey& survey) {
+  static WB_DEVICE int digits_to_sort(const Survey& survey) {
     int digits = 0;
     for (int i = DigitSpan::of(survey.extent.low, survey.extent.high).digits; i-- > 0;) {
       digits += (survey.differences >> (i * DIGIT_BITS)) % RADIX != 0;
@@ -147,7 +144,7 @@ class SampleAgent {
   }
 
   // Whether no stretch of the sorted sample is much denser than the whole.
-  __device__ __forceinline__ bool is_even(uint32_t end) const {
+  WB_DEVICE bool is_even(uint32_t end) const {
     constexpr int STRETCH = SAMPLES < 2048 ? SAMPLES / 4 : 512;
     const int first = min(Shape::thread() * ITEMS, SAMPLES - 1 - STRETCH);
     const uint32_t span = sorted[first + STRETCH].word() - sorted[first].word();
@@ -156,8 +153,7 @@ class SampleAgent {
 
   // Gives each cell a height of `floor`, and a share of the rest by the samples that it holds.
   template <typename AnyCurve, typename Input>
-  __device__ __forceinline__ void fit(AnyCurve& shared, AnyCurve& global, uint32_t floor,
-                                      Input input) {
+  WB_DEVICE void fit(AnyCurve& shared, AnyCurve& global, uint32_t floor, Input input) {
     const auto begin_of = [&](uint32_t cell) {
       const int below = partition_point(
           0, SAMPLES, [&](int i) { return AnyCurve::cell_of(input(sorted[i].word())) < cell; });
@@ -172,7 +168,7 @@ class SampleAgent {
 
   // Estimates the share of the keys whose buckets will be too large and need sorting again.
   template <typename Bucket>
-  __device__ __forceinline__ uint32_t overflow_sixteenths(uint32_t buckets, Bucket bucket) {
+  WB_DEVICE uint32_t overflow_sixteenths(uint32_t buckets, Bucket bucket) {
     const float mean = float(SAMPLES) / buckets;
     const int run = 4 + int(4 * mean);  // a bucket that fits rarely has more samples than this
     const auto at = [&](int i) { return sorted[min(max(i, 0), SAMPLES - 1)].word(); };

@@ -34,12 +34,12 @@ class OnesweepAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ OnesweepAgent(TempStorage& temp, const Data& data,
-                                           const WordOf& word_of, const List& schedule)
+  WB_DEVICE OnesweepAgent(TempStorage& temp, const Data& data, const WordOf& word_of,
+                          const List& schedule)
       : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
 
   // `target` is the one that the plans were made for. `completes_sort` says that nothing follows.
-  __device__ __forceinline__ void run(Place target, bool completes_sort) {
+  WB_DEVICE void run(Place target, bool completes_sort) {
     draw_ticket();
     const auto tiles = schedule.tiles();
     const uint32_t tickets = tiles.count * schedule.progress->longest_plan;
@@ -76,15 +76,15 @@ class OnesweepAgent {
   }
 
  private:
-  __device__ __forceinline__ void draw_ticket() {
+  WB_DEVICE void draw_ticket() {
     if (Shape::thread() == Shape::THREADS - 1) {
       storage.ticket = atomicAdd(&schedule.progress->next_ticket, 1);
     }
   }
 
   // Describes the step, and waits until the one before has moved the whole segment.
-  __device__ __forceinline__ void begin_step(const typename List::Entry& segment, int number,
-                                             Place target, bool completes_sort) {
+  WB_DEVICE void begin_step(const typename List::Entry& segment, int number, Place target,
+                            bool completes_sort) {
     const int steps_left = segment.step_count - 1 - number;
     const Place to = steps_left % 2 ? other_than(target) : target;
     const Place from = number == 0 ? segment.source : other_than(to);

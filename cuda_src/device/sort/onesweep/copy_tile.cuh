@@ -18,7 +18,7 @@ class CopyTile {
   const uint32_t step;
 
  public:
-  __device__ __forceinline__ CopyTile(const WordOf& word_of, const Pass<Data>& pass, uint32_t tile)
+  WB_DEVICE CopyTile(const WordOf& word_of, const Pass<Data>& pass, uint32_t tile)
       : word_of(word_of),
         move(pass.move()),
         count(pass.count),
@@ -26,7 +26,7 @@ class CopyTile {
         end(min(begin + TILE, count)),
         step(pass.step) {}
 
-  __device__ __forceinline__ void run() const {
+  WB_DEVICE void run() const {
     if (Data::STABLE && step == REVERSE_RUNS_STEP) return reverse_runs();
     if (move.writes_keys()) {
       copy<Key>([&](Offset from) { return move.keys_in[from]; },
@@ -41,13 +41,13 @@ class CopyTile {
  private:
   // Calls visit(i, position) for the caller's part of BATCH items a thread, from `first` on.
   template <int BATCH, typename Visit>
-  __device__ __forceinline__ void for_each(Offset first, Visit visit) const {
+  WB_DEVICE void for_each(Offset first, Visit visit) const {
     for_each_item<Arrangement::STRIPED, Shape, BATCH>(
         int(end - first), [&](int i, int index) { visit(i, first + index); });
   }
 
   template <typename T, typename Load, typename Store>
-  __device__ __forceinline__ void copy(Load load, Store store) const {
+  WB_DEVICE void copy(Load load, Store store) const {
     constexpr int BATCH = sizeof(T) == 8 ? 8 : 16;
     for (Offset first = begin; first < end; first += BATCH * Shape::THREADS) {
       T items[BATCH] = {};
@@ -58,7 +58,7 @@ class CopyTile {
     }
   }
 
-  __device__ __forceinline__ void reverse_runs() const {
+  WB_DEVICE void reverse_runs() const {
     constexpr int BATCH = 4;
 #pragma unroll 1
     for (Offset first = begin; first < end; first += BATCH * Shape::THREADS) {

@@ -42,13 +42,13 @@ class HistogramAgent {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ HistogramAgent(TempStorage& temp, const Data& data,
-                                            const WordOf& word_of, const List& schedule)
+  WB_DEVICE HistogramAgent(TempStorage& temp, const Data& data, const WordOf& word_of,
+                           const List& schedule)
       : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
 
   // Each block takes an equal run of the tiles, and calls observe(word) for each of their keys.
   template <typename Observe>
-  __device__ __forceinline__ void run(Place target, Observe observe) {
+  WB_DEVICE void run(Place target, Observe observe) {
     const auto tiles = schedule.tiles();
     const uint32_t last = uint64_t(tiles.count) * (blockIdx.x + 1) / gridDim.x;
     for (uint32_t tile = uint64_t(tiles.count) * blockIdx.x / gridDim.x; tile < last;) {
@@ -65,7 +65,7 @@ class HistogramAgent {
   }
 
  private:
-  __device__ __forceinline__ void clear(uint32_t first_tile, uint32_t end_tile) {
+  WB_DEVICE void clear(uint32_t first_tile, uint32_t end_tile) {
     for (uint32_t i = Shape::thread(); i < (end_tile - first_tile) * RADIX; i += Shape::THREADS) {
       schedule.look_back[first_tile + i / RADIX][i % RADIX] = 0;
     }
@@ -78,8 +78,7 @@ class HistogramAgent {
   }
 
   template <typename Observe>
-  __device__ __forceinline__ void count(const SegmentHeader& segment, Offset begin, Offset end,
-                                        Observe observe) {
+  WB_DEVICE void count(const SegmentHeader& segment, Offset begin, Offset end, Observe observe) {
     const Key* const keys = data.keys(segment.source, segment.begin);
     const Offset last = segment.count - 1;
     for (; begin + BATCH <= end; begin += BATCH) {
@@ -90,8 +89,7 @@ class HistogramAgent {
 
   // `last` is the position of the segment's last key, which has no next one to be compared with.
   template <typename Valid, typename Observe>
-  __device__ __forceinline__ void count_batch(const Key* keys, Valid valid, Offset last,
-                                              Observe observe) {
+  WB_DEVICE void count_batch(const Key* keys, Valid valid, Offset last, Observe observe) {
     Key items[ITEMS] = {};
     for_each(valid, [&](int i, int index) { items[i] = keys[index]; });
     for_each(valid, [&](int i, int) {
@@ -127,12 +125,12 @@ class HistogramAgent {
   }
 
   template <typename Valid, typename Visit>
-  static __device__ __forceinline__ void for_each(Valid valid, Visit visit) {
+  static WB_DEVICE void for_each(Valid valid, Visit visit) {
     for_each_item<Arrangement::STRIPED, Shape, ITEMS>(valid, visit);
   }
 
   // Adds the block's findings to the segment's, and returns whether those are now complete.
-  __device__ __forceinline__ bool report(typename List::Entry& segment, uint32_t tiles) {
+  WB_DEVICE bool report(typename List::Entry& segment, uint32_t tiles) {
     extent = Extents(storage.extents).unite(extent);
     not_ascending = __syncthreads_or(not_ascending);
     not_descending = __syncthreads_or(not_descending);
@@ -155,7 +153,7 @@ class HistogramAgent {
     return completes_work(segment.tiles_counted, tiles, segment.tiles);
   }
 
-  static __device__ __forceinline__ void atomic_add(Offset* total, uint32_t count) {
+  static WB_DEVICE void atomic_add(Offset* total, uint32_t count) {
     using Atomic = std::conditional_t<sizeof(Offset) == 8, unsigned long long, unsigned>;
     atomicAdd(reinterpret_cast<Atomic*>(total), Atomic(count));
   }

@@ -73,14 +73,14 @@ class OnesweepTile {
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  __device__ __forceinline__ OnesweepTile(TempStorage& temp, const WordOf& word_of,
-                                          const Pass<Data>& pass, uint32_t turn)
+  WB_DEVICE OnesweepTile(TempStorage& temp, const WordOf& word_of, const Pass<Data>& pass,
+                         uint32_t turn)
       : storage(temp.alias()), word_of(word_of), pass(pass), turn(turn) {}
 
   // The whole block calls, with a __syncthreads() before the storage is used again. `nearly_done`
   // is called once, when the tile has nothing more to wait for.
   template <typename Hook>
-  __device__ __forceinline__ void run(Hook nearly_done) {
+  WB_DEVICE void run(Hook nearly_done) {
     const int valid = min(Offset(TILE), pass.count - begin);
     if (Data::HAS_VALUES && !pass.stored_move.numbers_items) {
       prefetch_items<Shape, TILE>(pass.move().values_in + begin, valid);
@@ -91,30 +91,26 @@ class OnesweepTile {
 
  private:
   template <typename Valid, typename Visit>
-  static __device__ __forceinline__ void for_each(Valid valid, Visit visit) {
+  static WB_DEVICE void for_each(Valid valid, Visit visit) {
     for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(valid, visit);
   }
 
   // The digits that are sorted once this pass is done, at the top of a word.
-  __device__ __forceinline__ Word sorted_digits(Key key) const {
-    return (word_of(key) - base) << shift;
-  }
+  WB_DEVICE Word sorted_digits(Key key) const { return (word_of(key) - base) << shift; }
 
-  __device__ __forceinline__ uint32_t note_of(Key key) const {
+  WB_DEVICE uint32_t note_of(Key key) const {
     return sorted_digits(key) >> (8 * sizeof(Word) - NOTE_BITS);
   }
 
-  static __device__ __forceinline__ uint32_t digit_in(uint32_t note) {
-    return note >> (NOTE_BITS - DIGIT_BITS);
-  }
+  static WB_DEVICE uint32_t digit_in(uint32_t note) { return note >> (NOTE_BITS - DIGIT_BITS); }
 
-  __device__ __forceinline__ uint32_t note_again(const Held& held, int i, Key zero) const {
+  WB_DEVICE uint32_t note_again(const Held& held, int i, Key zero) const {
     return KEEPS_NOTES ? held.notes[i] : note_of(held.keys[i] ^ zero);
   }
 
   // Returns whether the tile's items have reached their places.
   template <bool BY_ATOMICS, typename Valid, typename Hook>
-  __device__ __forceinline__ bool attempt(Valid valid, bool is_first_attempt, Hook nearly_done) {
+  WB_DEVICE bool attempt(Valid valid, bool is_first_attempt, Hook nearly_done) {
     Counters counters(storage.counters);
     const Key* const keys_in = pass.move().keys_in + begin;
     Held held;
@@ -167,15 +163,15 @@ class OnesweepTile {
 
   // Mixed into a key, it makes the compiler find the digit again. It would otherwise hold every
   // digit from the count on, in as many registers as the keys take.
-  __device__ __forceinline__ Key unknown_zero() const { return storage.zero; }
+  WB_DEVICE Key unknown_zero() const { return storage.zero; }
 
-  __device__ __forceinline__ void put(Key key, uint32_t note, int index, int rank) {
+  WB_DEVICE void put(Key key, uint32_t note, int index, int rank) {
     storage.keys[rank] = key;
     if constexpr (TAGGED) storage.tags[rank] = Data::STABLE ? note << 24 | index : note;
   }
 
   template <typename Claim>
-  __device__ __forceinline__ void place(const Held& held, Claim claim) {
+  WB_DEVICE void place(const Held& held, Claim claim) {
     // A key is put a few claims after its own, so that their latencies overlap.
     int ranks[ITEMS];
     uint32_t notes[ITEMS];
@@ -193,8 +189,7 @@ class OnesweepTile {
   }
 
   // Lanes that hit one counter are served one at a time, so a common digit is placed by a ballot.
-  __device__ __forceinline__ void place_around(uint32_t common, Counters& counters,
-                                               const Held& held) {
+  WB_DEVICE void place_around(uint32_t common, Counters& counters, const Held& held) {
     int next = counters[common];
     place(held, [&](uint32_t digit) {
       const uint32_t peers = __ballot_sync(ALL_LANES, digit == common);
@@ -206,8 +201,7 @@ class OnesweepTile {
   }
 
   template <typename Valid>
-  __device__ __forceinline__ void place_in_order(Counters& counters, const Held& held,
-                                                 Valid valid) {
+  WB_DEVICE void place_in_order(Counters& counters, const Held& held, Valid valid) {
     const Key zero = unknown_zero();
     uint32_t* const masks = storage.masks[Shape::warp()];
     if constexpr (MASKS) {
@@ -225,11 +219,11 @@ class OnesweepTile {
     });
   }
 
-  __device__ __forceinline__ DigitLookBack<Offset, RADIX> look_back(int digit) const {
+  WB_DEVICE DigitLookBack<Offset, RADIX> look_back(int digit) const {
     return {&pass.look_back[turn][digit], turn, pass.number};
   }
 
-  __device__ __forceinline__ void find_shifts(const PerDigit& counts, const PerDigit& starts) {
+  WB_DEVICE void find_shifts(const PerDigit& counts, const PerDigit& starts) {
     Owned::for_each([&](int i, int digit) {
       const Offset end = pass.digit_ends[digit];
       storage.shifts[digit] = end - look_back(digit).find_inclusive(counts[i]) - starts[i];
@@ -237,7 +231,7 @@ class OnesweepTile {
   }
 
   // What must not fall from one sorted key to the next. Its top byte is the digit.
-  __device__ __forceinline__ auto order_token(Key key, int index) const {
+  WB_DEVICE auto order_token(Key key, int index) const {
     if constexpr (TAGGED) {
       return storage.tags[index];
     } else {
@@ -246,13 +240,13 @@ class OnesweepTile {
   }
 
   template <typename Token>
-  __device__ __forceinline__ Offset destination(Token token, int index) const {
+  WB_DEVICE Offset destination(Token token, int index) const {
     return storage.shifts[token >> (8 * sizeof(Token) - DIGIT_BITS)] + index;
   }
 
   // Returns whether the caller saw keys out of order.
   template <bool CHECKED, typename Valid>
-  __device__ __forceinline__ bool store_keys(Valid valid) {
+  WB_DEVICE bool store_keys(Valid valid) {
     Key* const keys_out = pass.move().keys_out;
     const bool writes_keys = pass.move().writes_keys();
     const int before_warp = max(Shape::warp() * WARP_THREADS * ITEMS - 1, 0);
@@ -273,7 +267,7 @@ class OnesweepTile {
   }
 
   template <typename Valid>
-  __device__ __forceinline__ void store_values(const Value (&values)[ITEMS], Valid valid) {
+  WB_DEVICE void store_values(const Value (&values)[ITEMS], Valid valid) {
     for_each(valid, [&](int i, int index) { storage.values[index] = values[i]; });
     __syncthreads();
     pass.move().with_values_out([&](auto* values_out) {

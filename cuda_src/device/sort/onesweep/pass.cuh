@@ -16,7 +16,7 @@ struct Pass {
   int number;     // of the step in the segment's plan
   uint32_t step;  // the digit to sort by, or COPY_STEP or one after it
 
-  __device__ __forceinline__ Move<Data> move() const {
+  WB_DEVICE Move<Data> move() const {
     using ptx::as_global;
     const Move<Data>& m = stored_move;
     return {as_global(m.keys_in),    as_global(m.values_in),   as_global(m.keys_out),

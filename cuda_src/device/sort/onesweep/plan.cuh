@@ -15,7 +15,7 @@ struct DigitSpan {
   int digits;
   uint64_t base;
 
-  static __device__ __forceinline__ DigitSpan of(uint64_t low, uint64_t high) {
+  static WB_DEVICE DigitSpan of(uint64_t low, uint64_t high) {
     int shift = 0;
     while ((high >> shift) - (low >> shift) >= RADIX) shift += DIGIT_BITS;
     return {shift / DIGIT_BITS + 1, low >> shift << shift};
@@ -24,7 +24,7 @@ struct DigitSpan {
 
 // Turns one digit's counts into ends, and returns whether the digit varies. A warp calls.
 template <typename Offset>
-__device__ __forceinline__ bool scan_digit(Offset* counts, uint32_t rotation, Offset total) {
+WB_DEVICE bool scan_digit(Offset* counts, uint32_t rotation, Offset total) {
   constexpr int ITEMS = RADIX / WARP_THREADS;
   const int first = ptx::lane_id() * ITEMS;
   Offset items[ITEMS];

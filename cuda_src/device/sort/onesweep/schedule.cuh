@@ -59,12 +59,10 @@ struct Schedule {
   Offset (*look_back)[RADIX];  // by tile
   uint64_t capacity;
 
-  static __device__ __forceinline__ uint32_t tiles_for(uint64_t count) {
-    return ceil_div(count, TILE);
-  }
+  static WB_DEVICE uint32_t tiles_for(uint64_t count) { return ceil_div(count, TILE); }
 
   // Starts a list of this many segments and tiles. One thread calls.
-  __device__ __forceinline__ void reset(uint64_t segment_count, uint32_t tiles) const {
+  WB_DEVICE void reset(uint64_t segment_count, uint32_t tiles) const {
     *progress = {segment_count << 32 | tiles, 0, 0};
   }
 
@@ -96,12 +94,12 @@ struct Schedule {
     bool whole;
     uint32_t count;
 
-    __device__ __forceinline__ Entry& segment_of(uint32_t tile) const {
+    WB_DEVICE Entry& segment_of(uint32_t tile) const {
       return schedule.segments[whole ? schedule.capacity : schedule.segment_of_tile[tile]];
     }
   };
 
-  __device__ __forceinline__ Tiles tiles() const {
+  WB_DEVICE Tiles tiles() const {
     const uint64_t listed = progress->listed;
     const bool whole = listed >> 32 > capacity;
     return {*this, whole, whole ? segments[capacity].tiles : uint32_t(listed)};

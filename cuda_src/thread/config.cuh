@@ -1,6 +1,8 @@
-// The standard library, as `wb::stl`. NVRTC has none, so there we supply the little that the
-// thread, warp and block layers use.
+// What every header starts from: WB_DEVICE, and the standard library as `wb::stl`. NVRTC has no
+// standard library, so there we supply the little that the thread, warp and block layers use.
 #pragma once
+
+#define WB_DEVICE __device__ __forceinline__
 
 #ifndef __CUDACC_RTC__
 
