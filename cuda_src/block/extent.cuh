@@ -40,7 +40,7 @@ class BlockExtent {
   Storage& of_warps;
 
   static WB_DEVICE Extent<Word> of_lanes(Extent<Word> own) {
-    return {~warp_max(~own.low), warp_max(own.high)};
+    return {~warp_reduce(~own.low, Max{}), warp_reduce(own.high, Max{})};
   }
 
  public:

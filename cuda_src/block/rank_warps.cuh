@@ -22,6 +22,7 @@ struct WarpCountersRank {
   static constexpr Arrangement ARRANGEMENT = Arrangement::WARP_STRIPED;
   static constexpr int TILE = Shape::THREADS * ITEMS;
   static constexpr int DIGITS = 1 << RADIX_BITS;
+  static constexpr bool MASKS = ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR;
 
   using Counters = WarpCounters<Shape, RADIX_BITS, SCAN_ALGORITHM>;
   using PerDigit = typename Counters::PerDigit;
@@ -38,54 +39,42 @@ struct WarpCountersRank {
     uint8_t lane_at_rank[TILE];
   };
   using Storage =
-      stl::conditional_t<ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR, WithMasks,
+      stl::conditional_t<MASKS, WithMasks,
                          stl::conditional_t<ALGORITHM == RankAlgorithm::ATOMIC, WithLanes, Basics>>;
 
   static WB_DEVICE void rank(Storage& storage, const Digits& digits, Ranks& ranks,
                              PerDigit& starts) {
     Counters counters(storage.counters);
+    counters.clear();
     if constexpr (ALGORITHM == RankAlgorithm::MATCH) {
       // One sweep both counts and ranks within the warp; the warp's start is added later.
-      counters.clear();
-      claim_by_ballots(counters, digits, ranks);
-      scan(counters, starts);
-#pragma unroll
-      for (int i = 0; i < ITEMS; ++i) ranks[i] += counters[digits[i]];
+      rank_by_match(storage, counters, digits, ranks);
     } else {
-      counters.clear();
 #pragma unroll
       for (const uint32_t digit : digits) counters.count(digit);
-      scan(counters, starts);
-      if constexpr (ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ANY) {
-        claim_by_ballots(counters, digits, ranks);
-      } else if constexpr (ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR) {
-        claim_by_atomic_or(counters, storage.masks[Shape::warp()], digits, ranks);
-      } else {
-        claim_by_atomics(counters, storage.lane_at_rank, digits, ranks);
-      }
     }
-  }
-
-  static WB_DEVICE void scan(Counters& counters, PerDigit& starts) {
     counters.total(starts);
     counters.scan(starts);
     __syncthreads();
-  }
-
-  static WB_DEVICE void claim_by_ballots(Counters& counters, const Digits& digits, Ranks& ranks) {
+    if constexpr (ALGORITHM == RankAlgorithm::MATCH) {
 #pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      ranks[i] = counters.claim_in_order(digits[i], match_by_ballots<RADIX_BITS>(digits[i]));
+      for (int i = 0; i < ITEMS; ++i) ranks[i] += counters[digits[i]];
+    } else if constexpr (ALGORITHM == RankAlgorithm::ATOMIC) {
+      claim_by_atomics(counters, storage.lane_at_rank, digits, ranks);
+    } else {
+      rank_by_match(storage, counters, digits, ranks);
     }
   }
 
-  static WB_DEVICE void claim_by_atomic_or(Counters& counters, uint32_t* masks,
-                                           const Digits& digits, Ranks& ranks) {
-    for (int digit = Shape::lane(); digit < DIGITS; digit += WARP_THREADS) masks[digit] = 0;
-    __syncwarp();
+  static WB_DEVICE void rank_by_match(Storage& storage, Counters& counters, const Digits& digits,
+                                      Ranks& ranks) {
+    uint32_t* masks = nullptr;
+    if constexpr (MASKS) masks = clear_match_masks(storage.masks[Shape::warp()], Shape::lane());
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
-      ranks[i] = counters.claim_in_order(digits[i], match_by_atomic_or(digits[i], masks));
+      ranks[i] =
+          counters.claim_in_order(digits[i], MASKS ? match_by_atomic_or(digits[i], masks)
+                                                   : match_by_ballots<RADIX_BITS>(digits[i]));
     }
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <block/shape.cuh>
+#include <warp/reduce.cuh>
 
 namespace wb {
 
@@ -20,10 +21,7 @@ class BlockReduce {
 
   template <typename Op>
   WB_DEVICE T reduce(T item, Op op) {
-#pragma unroll
-    for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2) {
-      item = op(item, shuffle(item, Shape::lane() ^ distance));
-    }
+    item = warp_reduce(item, op, Shape::lane());
     if (Shape::lane() == 0) warp_totals[Shape::warp()] = item;
     __syncthreads();
     item = warp_totals[0];

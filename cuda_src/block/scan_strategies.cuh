@@ -85,8 +85,8 @@ struct WarpScansScan {
     if constexpr (IS_INTEGER_SUM<T, Op> && sizeof(T) <= 4) {
       // The lanes take a warp's total each, and the hardware adds them up.
       const uint32_t total = storage.warp_totals[unsigned(Shape::lane()) % Shape::WARPS];
-      aggregate = T(warp_sum(Shape::lane() < Shape::WARPS ? total : 0));
-      return T(warp_sum(Shape::lane() < Shape::warp() ? total : 0) + before_in_warp);
+      aggregate = T(warp_reduce(Shape::lane() < Shape::WARPS ? total : 0, Sum{}));
+      return T(warp_reduce(Shape::lane() < Shape::warp() ? total : 0, Sum{}) + before_in_warp);
     } else {
       aggregate = storage.warp_totals[0];
       T before_warp = aggregate;

@@ -11,8 +11,8 @@ using Rank = tested::BlockRadixRank<harness::Shape, harness::ITEMS, Policy::RADI
                                     Policy::SCAN_ALGORITHM, Policy::BANK_SIZE>;
 WB_TEMP_STORAGE(block_rank, Rank::TempStorage);
 
-extern "C" __global__ __launch_bounds__(Policy::BLOCK_THREADS) void block_rank(
-    const T* input, int* output, uint32_t rare_fold, int rounds, int bit_step) {
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
+    block_rank(const T* input, int* output, uint32_t rare_fold, int rounds, int bit_step) {
   using namespace harness;
   T keys[ITEMS];
   read_striped(input, keys);

@@ -8,10 +8,8 @@
 using Scan = tested::BlockScan<T, harness::Shape, Policy::SCAN_ALGORITHM>;
 WB_TEMP_STORAGE(block_scan, Scan::TempStorage);
 
-extern "C" __global__ __launch_bounds__(Policy::BLOCK_THREADS) void block_scan(const T* input,
-                                                                               T* output,
-                                                                               uint32_t rare_fold,
-                                                                               int rounds) {
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
+    block_scan(const T* input, T* output, uint32_t rare_fold, int rounds) {
   using namespace harness;
   T items[ITEMS];
   read_striped(input, items);

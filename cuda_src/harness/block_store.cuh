@@ -8,7 +8,7 @@ using Store = tested::BlockStore<T, harness::Shape, harness::ITEMS, Policy::STOR
                                  Policy::STORE_MODIFIER>;
 WB_TEMP_STORAGE(block_store, Store::TempStorage);
 
-extern "C" __global__ __launch_bounds__(Policy::BLOCK_THREADS) void block_store(T* output) {
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS) block_store(T* output) {
   using namespace harness;
   // Stated here, not taken from Store, so that verification would catch it taking another.
   constexpr auto HELD = Policy::STORE_ALGORITHM == wb::StoreAlgorithm::STRIPED

@@ -4,8 +4,8 @@
 #include <harness/tiles.cuh>
 #include <thread/load_store.cuh>
 
-extern "C" __global__ __launch_bounds__(Policy::BLOCK_THREADS) void thread_load(
-    const T* input, T* output, uint32_t rare_fold) {
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
+    thread_load(const T* input, T* output, uint32_t rare_fold) {
   using namespace harness;
   const T* const first = own_tile(input) + Shape::thread();
   T items[ITEMS];

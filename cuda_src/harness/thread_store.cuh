@@ -4,7 +4,7 @@
 #include <harness/tiles.cuh>
 #include <thread/load_store.cuh>
 
-extern "C" __global__ __launch_bounds__(Policy::BLOCK_THREADS) void thread_store(T* output) {
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS) thread_store(T* output) {
   using namespace harness;
   T* const first = own_tile(output) + Shape::thread();
 #pragma unroll

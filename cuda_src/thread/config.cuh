@@ -78,23 +78,6 @@ struct numeric_limits {
   static __device__ constexpr T lowest() { return T(-1) < T() ? -max() - 1 : T(); }
 };
 
-template <typename T, T...>
-struct integer_sequence {};
-
-// Doubles a sequence of half the length, which keeps the recursion shallow.
-template <typename T, T COUNT, T... I>
-__device__ auto count_to(integer_sequence<T, I...>) {
-  constexpr T HALF = sizeof...(I);
-  return conditional_t<COUNT % 2 == 1, integer_sequence<T, I..., HALF + I..., 2 * HALF>,
-                       integer_sequence<T, I..., HALF + I...>>{};
-}
-template <typename T, T COUNT, bool = COUNT == 0>
-struct Counting : Is<decltype(count_to<T, COUNT>(typename Counting<T, COUNT / 2>::type{}))> {};
-template <typename T, T COUNT>
-struct Counting<T, COUNT, true> : Is<integer_sequence<T>> {};
-template <typename T, T COUNT>
-using make_integer_sequence = typename Counting<T, COUNT>::type;
-
 }  // namespace stl
 }  // namespace wb
 

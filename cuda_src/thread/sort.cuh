@@ -30,17 +30,19 @@ struct Network {
 template <int ITEMS, int RUN>
 constexpr Network<ITEMS> NETWORK(RUN);
 
-template <int LOW, int HIGH, typename T, int ITEMS>
-WB_DEVICE void order_pair(T (&items)[ITEMS]) {
-  const T a = items[LOW], b = items[HIGH];
-  const bool swapped = b < a;
-  items[LOW] = swapped ? b : a;
-  items[HIGH] = swapped ? a : b;
-}
-
-template <int RUN, typename T, int ITEMS, int... I>
-WB_DEVICE void apply_network(T (&items)[ITEMS], stl::integer_sequence<int, I...>) {
-  (order_pair<NETWORK<ITEMS, RUN>.low[I], NETWORK<ITEMS, RUN>.high[I]>(items), ...);
+// Applies comparators BEGIN to END. Each index is a constant, so the items stay in registers.
+template <int RUN, int BEGIN, int END, typename T, int ITEMS>
+WB_DEVICE void apply_network(T (&items)[ITEMS]) {
+  if constexpr (END - BEGIN > 1) {
+    apply_network<RUN, BEGIN, (BEGIN + END) / 2>(items);
+    apply_network<RUN, (BEGIN + END) / 2, END>(items);
+  } else if constexpr (END > BEGIN) {
+    constexpr int LOW = NETWORK<ITEMS, RUN>.low[BEGIN], HIGH = NETWORK<ITEMS, RUN>.high[BEGIN];
+    const T a = items[LOW], b = items[HIGH];
+    const bool swapped = b < a;
+    items[LOW] = swapped ? b : a;
+    items[HIGH] = swapped ? a : b;
+  }
 }
 
 }  // namespace detail
@@ -49,8 +51,7 @@ WB_DEVICE void apply_network(T (&items)[ITEMS], stl::integer_sequence<int, I...>
 // are in order already.
 template <int RUN = 1, typename T, int ITEMS>
 WB_DEVICE void thread_sort(T (&items)[ITEMS]) {
-  constexpr int COMPARATORS = detail::NETWORK<ITEMS, RUN>.size;
-  detail::apply_network<RUN>(items, stl::make_integer_sequence<int, COMPARATORS>{});
+  detail::apply_network<RUN, 0, detail::NETWORK<ITEMS, RUN>.size>(items);
 }
 
 }  // namespace wb

@@ -26,4 +26,11 @@ WB_DEVICE uint32_t match_by_atomic_or(uint32_t digit, uint32_t* masks) {
   return peers;
 }
 
+template <int DIGITS>
+WB_DEVICE uint32_t* clear_match_masks(uint32_t (&masks)[DIGITS], int lane) {
+  for (int digit = lane; digit < DIGITS; digit += WARP_THREADS) masks[digit] = 0;
+  __syncwarp();
+  return masks;
+}
+
 }  // namespace wb

@@ -16,8 +16,11 @@ __device__ Collective made(Arguments... arguments) {
   return Collective(dynamic_shared<typename Collective::TempStorage>(), arguments...);
 }
 
+template <int...>
+struct Enumerators {};
+
 template <typename T, typename Op, int... I>
-__device__ void use_all(T* data, int count, stl::integer_sequence<int, I...>) {
+__device__ void use_all(T* data, int count, Enumerators<I...>) {
   Held<T, Shape, 4> held;
   (made<BlockLoad<T, Shape, 4, LoadAlgorithm(I), LoadModifier(I)>>().load(data, held.items), ...);
   RunningPrefix<T, Op> prefix;
@@ -30,7 +33,7 @@ __device__ void use_all(T* data, int count, stl::integer_sequence<int, I...>) {
 }
 
 template <int... I>
-__device__ void rank_all(int* data, stl::integer_sequence<int, I...>) {
+__device__ void rank_all(int* data, Enumerators<I...>) {
   Held<int, Shape, 4> keys, ranks;
   keys.read(reinterpret_cast<char*>(data));
   ((made<BlockRadixRank<Shape, 4, 4, RankAlgorithm(I)>>().rank_keys(keys.items, ranks.items,
@@ -40,12 +43,12 @@ __device__ void rank_all(int* data, stl::integer_sequence<int, I...>) {
 }
 
 extern "C" __global__ void every_algorithm(void* data, int count) {
-  const auto loads = stl::make_integer_sequence<int, 7>{};
+  const Enumerators<0, 1, 2, 3, 4, 5, 6> loads;
   use_all<int, Sum>(static_cast<int*>(data), count, loads);
   use_all<double, Min>(static_cast<double*>(data), count, loads);
   use_all<uint16_t, Product>(static_cast<uint16_t*>(data), count, loads);
   use_all<Affine, Then>(static_cast<Affine*>(data), count, loads);
-  rank_all(static_cast<int*>(data), stl::make_integer_sequence<int, 6>{});
+  rank_all(static_cast<int*>(data), Enumerators<0, 1, 2, 3, 4, 5>{});
 
   auto* const wide = static_cast<uint64_t*>(data) + flat_thread();
   const uint64_t keys[3] = {wide[0], wide[64], wide[128]};

@@ -55,11 +55,6 @@ def test_identities_and_traits_are_those_of_the_standard_library():
         claims += [f"Min::IDENTITY<{name}> > {float(largest)}", f"!IS_INTEGER_SUM<{name}, Sum>"]
         claims += [f"Max::IDENTITY<{name}> < -{float(largest)}"]
     claims += ["Min::IDENTITY<bool> && !Max::IDENTITY<bool>"]
-    claims += [
-        f"stl::is_same_v<stl::make_integer_sequence<int, {count}>, "
-        f"stl::integer_sequence<{', '.join(['int', *map(str, range(count))])}>>"
-        for count in (0, 1, 6, 7, 543)
-    ]
     lines = [
         "#include <thread/operators.cuh>\nusing namespace wb;",
         "using int8_t = signed char; using int16_t = short; using int32_t = int;",

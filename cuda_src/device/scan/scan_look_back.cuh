@@ -33,5 +33,5 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
   __syncthreads();
 
   wb::LookBackPrefix<Accumulator, Op> prefix{states, storage.ticket, initial_from(initial)};
-  Tile(storage.tile).run(input, output, uint64_t(prefix.tile) * Tile::TILE, count, prefix);
+  Tile{storage.tile}.run(input, output, uint64_t(prefix.tile) * Tile::TILE, count, prefix);
 }

@@ -17,7 +17,7 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
   }
   const uint64_t end = min(count, (blockIdx.x + 1) * block_items);
   for (uint64_t begin = blockIdx.x * block_items; begin < end; begin += Tile::TILE) {
-    Tile(wb::dynamic_shared<Tile::TempStorage>()).run(input, output, begin, count, prefix);
+    Tile{wb::dynamic_shared<Tile::TempStorage>()}.run(input, output, begin, count, prefix);
     __syncthreads();
   }
   if (!output && threadIdx.x == 0) totals[blockIdx.x] = prefix.total;

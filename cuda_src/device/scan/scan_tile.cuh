@@ -11,25 +11,20 @@ namespace wb {
 // Policy has BLOCK_THREADS, ITEMS_PER_THREAD, and the load, store and scan choices.
 template <typename Policy, typename Input, typename Accumulator, typename Output, typename Op,
           bool EXCLUSIVE>
-class ScanTileAgent {
+struct ScanTileAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
+  static constexpr int TILE = Shape::THREADS * ITEMS;
   using Load = BlockLoad<Input, Shape, ITEMS, Policy::LOAD_ALGORITHM, Policy::LOAD_MODIFIER>;
   using Scan = BlockScan<Accumulator, Shape, Policy::SCAN_ALGORITHM>;
   using Store = BlockStore<Output, Shape, ITEMS, Policy::STORE_ALGORITHM, Policy::STORE_MODIFIER>;
 
-  union Storage {
+  union TempStorage {
     typename Load::TempStorage load;
     typename Scan::TempStorage scan;
     typename Store::TempStorage store;
   };
-  Storage& storage;
-
- public:
-  static constexpr int TILE = Shape::THREADS * ITEMS;
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE explicit ScanTileAgent(TempStorage& temp) : storage(temp.alias()) {}
+  TempStorage& storage;
 
   // Scans the tile that starts at `begin`, of `count` items in all; see BlockScan for the callback.
   // A null `output` is not written. A __syncthreads() must come before the next tile.
@@ -43,7 +38,6 @@ class ScanTileAgent {
     } else {
       Load(storage.load).load(input + begin, inputs, valid, Input());
     }
-
     __syncthreads();
 
     Accumulator items[ITEMS];

@@ -13,7 +13,7 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     all_pairs(const __grid_constant__ Data data, int length) {
   const uint32_t chunks = wb::ceil_div(length, wb::WARP_THREADS);
   const uint64_t row = blockIdx.x / chunks;
-  AllPairs(wb::dynamic_shared<AllPairs::TempStorage>(), data)
-      .run(wb::Move<Data>::of(data, row * length, wb::Place::INPUT, wb::Place::HOME, true), length,
-           blockIdx.x % chunks);
+  AllPairs{wb::dynamic_shared<AllPairs::TempStorage>(), data}.run(
+      wb::Move<Data>::of(data, row * length, wb::Place::INPUT, wb::Place::HOME, true), length,
+      blockIdx.x % chunks);
 }

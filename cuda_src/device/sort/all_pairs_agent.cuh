@@ -10,25 +10,19 @@ namespace wb {
 // A block places a warp's width of keys, one for each lane: a key's place is the number of keys
 // that come before it. Each warp counts those among its own share of the row, which a tile holds.
 template <typename Policy, typename Data>
-class AllPairsAgent {
+struct AllPairsAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   using Word = typename Data::Word;
   using Chunk = Vector<Word, WARP_THREADS>;
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
 
-  struct Storage {
+  struct TempStorage {
     Chunk chunks[Shape::WARPS * ITEMS];
     int counts[Shape::WARPS][WARP_THREADS];
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const Data& data;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE AllPairsAgent(TempStorage& temp, const Data& data)
-      : storage(temp.alias()), data(data) {}
 
   // `move` must be out of place.
   WB_DEVICE void run(const Move<Data>& move, int length, int own_chunk) {

@@ -25,7 +25,7 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     upsweep(const __grid_constant__ Data data, PassTerms terms) {
   __shared__ Upsweep::TempStorage storage;
   const Run run(terms.spine, terms.shares);
-  Upsweep(storage).run(data.keys(terms.from, run.row_begin), run,
+  Upsweep{storage}.run(data.keys(terms.from, run.row_begin), run,
                        Digit{data.order, {terms.begin_bit}});
 }
 
@@ -40,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(SpinePolicy::BLOCK_THREADS)
   if (threadIdx.x == 0) ticket = atomicAdd(tickets, 1);
   __syncthreads();
   wb::LookBackPrefix<uint64_t, wb::Sum> prefix{states, ticket, 0};
-  SpineScan(storage).run(spine, spine, uint64_t(prefix.tile) * SpineScan::TILE, count, prefix);
+  SpineScan{storage}.run(spine, spine, uint64_t(prefix.tile) * SpineScan::TILE, count, prefix);
 }
 
 using Downsweep = wb::DownsweepAgent<Policy, Data>;
@@ -48,7 +48,7 @@ WB_DYNAMIC_SHARED(downsweep, Downsweep::TempStorage);
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     downsweep(const __grid_constant__ Data data, PassTerms terms) {
   const Run run(terms.spine, terms.shares);
-  Downsweep(wb::dynamic_shared<Downsweep::TempStorage>())
-      .run(wb::Move<Data>::of(data, run.row_begin, terms.from, terms.to, terms.is_last), run,
-           Digit{data.order, {terms.begin_bit}});
+  Downsweep{wb::dynamic_shared<Downsweep::TempStorage>()}.run(
+      wb::Move<Data>::of(data, run.row_begin, terms.from, terms.to, terms.is_last), run,
+      Digit{data.order, {terms.begin_bit}});
 }

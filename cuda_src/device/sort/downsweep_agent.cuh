@@ -50,20 +50,15 @@ struct OrderedDigit {
 };
 
 template <typename Policy, typename Data>
-class UpsweepAgent {
+struct UpsweepAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   static constexpr int DIGITS = 1 << Policy::RADIX_BITS;
   // Copies of each counter, shared out by lane, so that lanes seldom meet.
   static constexpr int COLUMNS = DIGITS <= 256 ? WARP_THREADS : 8192 / DIGITS;
   static constexpr int ITEMS = 16;
 
-  using Storage = uint32_t[DIGITS][COLUMNS];
-  Storage& counters;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE explicit UpsweepAgent(TempStorage& temp) : counters(temp.alias()) {}
+  using TempStorage = uint32_t[DIGITS][COLUMNS];
+  TempStorage& counters;
 
   template <typename DigitOf>
   WB_DEVICE void run(const typename Data::Key* keys, const BlockRun<Policy>& run,
@@ -96,7 +91,7 @@ class UpsweepAgent {
 // SCAN_ALGORITHM and RADIX_BITS. Where the load leaves the items in another arrangement than the
 // rank needs, they are exchanged.
 template <typename Policy, typename Data>
-class DownsweepAgent {
+struct DownsweepAgent {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
@@ -120,7 +115,7 @@ class DownsweepAgent {
     typename Exchange<T>::TempStorage exchange;
   };
 
-  union Storage {
+  union TempStorage {
     LoadStorage<Key> keys;
     typename Rank::TempStorage rank;
     struct {
@@ -132,13 +127,10 @@ class DownsweepAgent {
     Value sorted_values[TILE];
   };
 
-  Storage& storage;
+  TempStorage& storage;
   Offset next[Owned::PER_THREAD];  // where in the row the caller's digits go
 
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE explicit DownsweepAgent(TempStorage& temp) : storage(temp.alias()) {}
+  WB_DEVICE explicit DownsweepAgent(TempStorage& storage) : storage(storage) {}
 
   // `move` is the row's, and the spine has been scanned.
   template <typename DigitOf>

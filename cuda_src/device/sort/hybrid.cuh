@@ -52,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
     sample(const __grid_constant__ Data data, BucketSchedule schedule, KeySchedule leftovers,
            Census census, Map* map, uint64_t count, wb::BucketTerms terms, wb::Place source) {
   const bool buckets =
-      Sample(wb::dynamic_shared<Sample::TempStorage>()).run(data, count, terms, *map);
+      Sample{wb::dynamic_shared<Sample::TempStorage>()}.run(data, count, terms, *map);
   if (threadIdx.x == 0) schedule.reset(buckets, 0);
   schedule.open(0, 0, count, 0, source);
   open_leftovers(leftovers, buckets, count, source);
@@ -77,8 +77,8 @@ extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
   wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
     using Agent = BucketHistogram<decltype(bucket_of)>;
     CensusAgent sizes(storage.census, census);
-    Agent(storage.storage_of<Agent>(), data, bucket_of, schedule)
-        .run(BUCKET_PLACE, [&](uint32_t bucket) { sizes.count(bucket); });
+    Agent{storage.storage_of<Agent>(), data, bucket_of, schedule}.run(
+        BUCKET_PLACE, [&](uint32_t bucket) { sizes.count(bucket); });
     if (sizes.report() && sizes.exceeds(map->budget, count)) {
       if (threadIdx.x == 0) map->spread = wb::Spread::NO_BUCKETS;
       open_leftovers(leftovers, false, count, source);
@@ -94,7 +94,7 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, PARTITION_BL
   auto& storage = wb::dynamic_shared<PartitionStorage>();
   wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
     using Agent = wb::OnesweepAgent<Policy, Data, decltype(bucket_of), BUCKET_DIGITS>;
-    Agent(storage.storage_of<Agent>(), data, bucket_of, schedule).run(BUCKET_PLACE, false);
+    Agent{storage.storage_of<Agent>(), data, bucket_of, schedule}.run(BUCKET_PLACE, false);
   });
 }
 
@@ -128,8 +128,8 @@ extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH
       large[atomicAdd(&map->large_buckets, 1)] = bucket;
     }
   };
-  Finish(wb::dynamic_shared<Finish::TempStorage>(), data)
-      .run(BUCKET_PLACE, buckets, bounds_of, list);
+  Finish{wb::dynamic_shared<Finish::TempStorage>(), data}.run(BUCKET_PLACE, buckets, bounds_of,
+                                                              list);
 }
 
 using LargeFinish = wb::FinishAgent<LargeFinishPolicy, Data>;
@@ -138,6 +138,6 @@ extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS, L
     finish_large(const __grid_constant__ Data data, const Map* map, const Offset* bounds,
                  const uint32_t* large) {
   const auto bounds_of = [&](uint32_t i) { return bounds + large[i]; };
-  LargeFinish(wb::dynamic_shared<LargeFinish::TempStorage>(), data)
-      .run(BUCKET_PLACE, map->large_buckets, bounds_of, [](auto...) {});
+  LargeFinish{wb::dynamic_shared<LargeFinish::TempStorage>(), data}.run(
+      BUCKET_PLACE, map->large_buckets, bounds_of, [](auto...) {});
 }

@@ -33,12 +33,12 @@ WB_DYNAMIC_SHARED(count_digits, KeyHistogram::TempStorage);
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     count_digits(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
   auto& storage = wb::dynamic_shared<KeyHistogram::TempStorage>();
-  KeyHistogram(storage, data, data.order, schedule).run(wb::Place::HOME, [](auto) {});
+  KeyHistogram{storage, data, data.order, schedule}.run(wb::Place::HOME, [](auto) {});
 }
 
 WB_DYNAMIC_SHARED(onesweep, KeyOnesweep::TempStorage);
 extern "C" __global__ void __launch_bounds__(KeyPolicy::BLOCK_THREADS, KEY_BLOCKS)
     onesweep(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
   auto& storage = wb::dynamic_shared<KeyOnesweep::TempStorage>();
-  KeyOnesweep(storage, data, data.order, schedule).run(wb::Place::HOME, true);
+  KeyOnesweep{storage, data, data.order, schedule}.run(wb::Place::HOME, true);
 }

@@ -9,7 +9,7 @@
 namespace wb {
 
 template <typename Policy, typename Data>
-class RowSortAgent {
+struct RowSortAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   using Item = SortItem<typename Data::Word, Data::STABLE>;
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
@@ -17,18 +17,13 @@ class RowSortAgent {
 
   static_assert(TILE <= 46340, "dividing by a reciprocal is exact only up to the root of 2^31");
 
-  union Storage {
+  union TempStorage {
     Item items[TILE + 1];
     Staging<Data, TILE> staging;
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const Data& data;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE RowSortAgent(TempStorage& temp, const Data& data) : storage(temp.alias()), data(data) {}
 
   WB_DEVICE void run(uint64_t rows, int length) {
     const int row_threads = ceil_div(length, ITEMS);

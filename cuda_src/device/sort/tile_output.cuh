@@ -42,13 +42,7 @@ WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
   if constexpr (Data::HAS_VALUES) {
     permute(
         staging.values, [&](int from) { return move.values_in[from]; },
-        [&](int to, auto value) {
-          if constexpr (Data::ARGSORT) {
-            move.indices_out[to] = value;
-          } else {
-            move.values_out[to] = value;
-          }
-        });
+        [&](int to, auto value) { move.with_values_out([&](auto* out) { out[to] = value; }); });
   }
 }
 

@@ -7,7 +7,7 @@
 namespace wb {
 
 template <typename Policy, typename Data>
-class FinishAgent {
+struct FinishAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   using Word = typename Data::Word;
   using Offset = typename Data::Offset;
@@ -25,7 +25,7 @@ class FinishAgent {
     typename BinSort::TempStorage temp;
   };
 
-  struct Storage {
+  struct TempStorage {
     union {
       std::conditional_t<BY_PROXIES, typename ProxySort::TempStorage, Bins> sort;
       Item merged[TILE + 1];
@@ -34,13 +34,8 @@ class FinishAgent {
     typename Extents::TempStorage extents;
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const Data& data;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE FinishAgent(TempStorage& temp, const Data& data) : storage(temp.alias()), data(data) {}
 
   // Sorts a list of buckets from `source` to HOME. bounds_of(i) points to where one begins and
   // ends. The whole block calls too_large(i, begin, count) for one that a tile cannot hold.

@@ -17,7 +17,7 @@ struct BucketTerms {
 
 // One block runs it.
 template <typename Data, typename Shape, int ITEMS>
-class SampleAgent {
+struct SampleAgent {
   using Word = typename Data::Word;
   using Sort = BlockBinSort<Shape, ITEMS>;
   using Map = BucketMap<Word>;
@@ -43,7 +43,7 @@ class SampleAgent {
     }
   };
 
-  struct Storage {
+  struct TempStorage {
     typename Sort::TempStorage sort;
     typename Sort::Tile sorted;
     typename BlockReduce<Survey, Shape>::TempStorage survey;
@@ -51,13 +51,8 @@ class SampleAgent {
     Curves curves;
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const typename Sort::Tile& sorted = storage.sorted;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE explicit SampleAgent(TempStorage& temp) : storage(temp.alias()) {}
 
   // Fills in `map`, and returns whether to use it.
   WB_DEVICE bool run(const Data& data, uint64_t count, BucketTerms terms, Map& map) {

@@ -10,7 +10,7 @@ namespace wb {
 // second, and so on. A tile waits only for smaller tickets, and those are held by blocks that are
 // running, so the kernel finishes however few of its blocks are resident.
 template <typename Policy, typename Data, typename WordOf, int DIGITS>
-class OnesweepAgent {
+struct OnesweepAgent {
   using Offset = typename Data::Offset;
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   using Tile = OnesweepTile<Policy, Data, WordOf, DIGITS>;
@@ -20,23 +20,16 @@ class OnesweepAgent {
   using Copy = CopyTile<Shape, TILE, Data, WordOf>;
   using List = Schedule<Offset, DIGITS, TILE>;
 
-  struct Storage {
+  struct TempStorage {
     typename Tile::TempStorage tile;
     Pass<Data> pass;
     uint32_t ticket;
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const Data& data;
   const WordOf& word_of;
   const List& schedule;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE OnesweepAgent(TempStorage& temp, const Data& data, const WordOf& word_of,
-                          const List& schedule)
-      : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
 
   // `target` is the one that the plans were made for. `completes_sort` says that nothing follows.
   WB_DEVICE void run(Place target, bool completes_sort) {
@@ -57,12 +50,11 @@ class OnesweepAgent {
       for (; ticket < end_ticket; ticket = storage.ticket, ++moved) {
         __syncthreads();
         if (planned && storage.pass.step < COPY_STEP) {
-          Tile(storage.tile, word_of, storage.pass, ticket - first_ticket).run([&] {
-            draw_ticket();
-          });
+          Tile{storage.tile, word_of, storage.pass, ticket - first_ticket}.run(
+              [&] { draw_ticket(); });
         } else {
           draw_ticket();
-          if (planned) Copy(word_of, storage.pass, ticket - first_ticket).run();
+          if (planned) Copy{word_of, storage.pass, ticket - first_ticket}.run();
           __syncthreads();
         }
       }

@@ -2,29 +2,22 @@
 #pragma once
 
 #include <block/for_each.cuh>
-#include <device/sort/onesweep/pass.cuh>
+#include <device/sort/onesweep/schedule.cuh>
 
 namespace wb {
 
 template <typename Shape, int TILE, typename Data, typename WordOf>
-class CopyTile {
+struct CopyTile {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
 
   const WordOf& word_of;
-  const Move<Data> move;
-  const Offset count, begin, end;
-  const uint32_t step;
-
- public:
-  WB_DEVICE CopyTile(const WordOf& word_of, const Pass<Data>& pass, uint32_t tile)
-      : word_of(word_of),
-        move(pass.move()),
-        count(pass.count),
-        begin(Offset(tile) * TILE),
-        end(min(begin + TILE, count)),
-        step(pass.step) {}
+  const Pass<Data>& pass;
+  const uint32_t tile;
+  const Move<Data> move = pass.move();
+  const Offset count = pass.count, begin = Offset(tile) * TILE, end = min(begin + TILE, count);
+  const uint32_t step = pass.step;
 
   WB_DEVICE void run() const {
     if (Data::STABLE && step == REVERSE_RUNS_STEP) return reverse_runs();

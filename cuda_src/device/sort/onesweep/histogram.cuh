@@ -13,7 +13,7 @@ namespace wb {
 // WordOf maps a key to the word that is sorted, of DIGITS digits. Each counter has as many copies
 // as fit in COUNTER_BYTES, shared out by lane: with 32, no two lanes ever meet in a bank.
 template <typename Data, typename WordOf, int DIGITS, int TILE, typename Shape, int COUNTER_BYTES>
-class HistogramAgent {
+struct HistogramAgent {
   using Key = typename Data::Key;
   using Offset = typename Data::Offset;
   using Word = decltype(std::declval<WordOf>()(Key()));
@@ -26,25 +26,22 @@ class HistogramAgent {
   static constexpr int COLUMNS =
       std::clamp(COUNTER_BYTES / (4 * RADIX * (DIGITS == 3 ? 4 : DIGITS)), 1, WARP_THREADS);
 
-  struct Storage {
+  struct TempStorage {
     uint32_t counters[DIGITS * RADIX][COLUMNS];
     typename Extents::TempStorage extents;
     bool varies[DIGITS];
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const Data& data;
   const WordOf& word_of;
   const List& schedule;
   Extent<Word> extent;
   bool not_ascending, not_descending, has_ties;
 
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE HistogramAgent(TempStorage& temp, const Data& data, const WordOf& word_of,
+  WB_DEVICE HistogramAgent(TempStorage& storage, const Data& data, const WordOf& word_of,
                            const List& schedule)
-      : storage(temp.alias()), data(data), word_of(word_of), schedule(schedule) {}
+      : storage(storage), data(data), word_of(word_of), schedule(schedule) {}
 
   // Each block takes an equal run of the tiles, and calls observe(word) for each of their keys.
   template <typename Observe>

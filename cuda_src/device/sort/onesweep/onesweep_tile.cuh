@@ -4,7 +4,7 @@
 #include <block/for_each.cuh>
 #include <block/rank_warps.cuh>
 #include <device/look_back/digit_look_back.cuh>
-#include <device/sort/onesweep/pass.cuh>
+#include <device/sort/onesweep/schedule.cuh>
 #include <thread/packed.cuh>
 
 namespace wb {
@@ -17,7 +17,7 @@ namespace wb {
 //
 // A pass takes the tiles from last to first, so that the slow, partial one is not what it ends on.
 template <typename Policy, typename Data, typename WordOf, int DIGITS>
-class OnesweepTile {
+struct OnesweepTile {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
@@ -48,7 +48,7 @@ class OnesweepTile {
     Packed<ITEMS, NOTE_BITS> notes;
   };
 
-  struct Storage {
+  struct TempStorage {
     union {
       Key keys[TILE];
       Value values[Data::HAS_VALUES ? TILE : 1];
@@ -61,7 +61,7 @@ class OnesweepTile {
     volatile Key zero;
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const WordOf& word_of;
   const Pass<Data>& pass;
 
@@ -69,13 +69,6 @@ class OnesweepTile {
   const Offset begin = Offset(pass.tiles - 1 - turn) * TILE;
   const Word base = pass.base;
   const int shift = 8 * sizeof(Word) - DIGIT_BITS * (pass.step + 1);
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE OnesweepTile(TempStorage& temp, const WordOf& word_of, const Pass<Data>& pass,
-                         uint32_t turn)
-      : storage(temp.alias()), word_of(word_of), pass(pass), turn(turn) {}
 
   // The whole block calls, with a __syncthreads() before the storage is used again. `nearly_done`
   // is called once, when the tile has nothing more to wait for.
@@ -203,11 +196,8 @@ class OnesweepTile {
   template <typename Valid>
   WB_DEVICE void place_in_order(Counters& counters, const Held& held, Valid valid) {
     const Key zero = unknown_zero();
-    uint32_t* const masks = storage.masks[Shape::warp()];
-    if constexpr (MASKS) {
-      for (int digit = Shape::lane(); digit < RADIX; digit += WARP_THREADS) masks[digit] = 0;
-      __syncwarp();
-    }
+    auto& masks = storage.masks[Shape::warp()];
+    if constexpr (MASKS) clear_match_masks(masks, Shape::lane());
     for_each(FullTile{}, [&](int i, int index) {
       if (!is_valid(index - Shape::lane(), valid)) return;
       // Lanes past the end come last in the tile, so the places that they take are nobody's.
