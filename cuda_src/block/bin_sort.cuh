@@ -1,9 +1,8 @@
-// Sorts a tile of 32-bit words into shared memory, fastest when they are spread evenly over their
-// range.
+// Sorts a tile of 32-bit keys into shared memory, fastest when they are uniform over their range.
 #pragma once
 
-#include <block/extent.cuh>
 #include <block/for_each.cuh>
+#include <block/key_range.cuh>
 #include <block/merge_sort.cuh>
 #include <block/radix_passes.cuh>
 #include <block/scan.cuh>
@@ -11,21 +10,22 @@
 
 namespace wb {
 
-// A counting sort into bins of one or two words leaves every word near its place. Each thread then
-// sorts a window of ITEMS in registers, and windows that straddle those merge them. Words that
-// crowd into a few bins would take many such rounds, and go through radix passes instead.
+// A counting sort into bins of one or two keys leaves every key near its final index. Each thread
+// then sorts a window of ITEMS neighbours in registers, and a second set of windows, shifted by
+// about half, merges those. Keys that crowd into a few bins would need many such rounds, and go
+// through radix passes instead.
 //
-// A word's lowest INDEX_BITS, if any, must be its index in the tile. Unless STABLE they are left
+// A key's lowest INDEX_BITS, if any, must be its index in the tile. Unless STABLE they are left
 // out of the order. All threads call together, with a __syncthreads() before the storage is reused.
 template <typename Shape, int ITEMS, int INDEX_BITS = 0, bool STABLE = false>
 class BlockBinSort {
-  static_assert(ITEMS % 2 == 1 && ITEMS > 1, "an odd window keeps the threads on different banks");
+  static_assert(ITEMS % 2 == 1 && ITEMS > 1, "an odd ITEMS above 1 avoids bank conflicts");
   static constexpr int TILE = Shape::THREADS * ITEMS;
   static constexpr int THREAD_BINS = ITEMS / 2 | 1;
   static constexpr int BINS = Shape::THREADS * THREAD_BINS;
   static constexpr int ROUNDS = 3;
-  static constexpr int LOOSE_BITS = STABLE ? 0 : INDEX_BITS;
-  // A straddling window starts with this many items of one window: a power of two, near the half.
+  static constexpr int IGNORED_BITS = STABLE ? 0 : INDEX_BITS;
+  // The items that a shifted window takes from its first window: a power of two, near the half.
   static constexpr int OVERLAP = ITEMS > 23 ? 16 : ITEMS > 11 ? 8 : ITEMS > 5 ? 4 : 2;
 
   using Scan = BlockScan<int, Shape, ScanAlgorithm::WARP_SCANS>;
@@ -36,7 +36,7 @@ class BlockBinSort {
       int bins[BINS];
       typename Scan::TempStorage scan;
     } counting;
-    uint32_t window_highs[Shape::THREADS];
+    uint32_t window_maxima[Shape::THREADS];
     typename Radix::TempStorage radix;
   };
 
@@ -60,19 +60,19 @@ class BlockBinSort {
     }
   }
 
-  // Puts the first `count` words, which lie within `extent`, in the tile. Returns whether they are
-  // in order, as they will be unless the radix passes fail. `halfway` is a good moment to prefetch.
+  // Puts the first `count` keys, which lie within `range`, in the tile. Returns whether they are
+  // sorted, as they are unless the radix passes prove unstable. `halfway` is a chance to prefetch.
   template <typename Hook>
-  WB_DEVICE bool try_sort(const uint32_t (&words)[ITEMS], int count, Extent<uint32_t> extent,
+  WB_DEVICE bool try_sort(const uint32_t (&keys)[ITEMS], int count, KeyRange<uint32_t> range,
                           Hook halfway) {
-    distribute(words, count, extent);
+    distribute(keys, count, range);
     halfway();
 #pragma unroll 1
     for (int rounds_left = ROUNDS;; --rounds_left) {
-      const int falls = sort_windows(count);
-      if (falls == 0 || rounds_left == 0) return falls == 0;
-      if (rounds_left == 1 || falls > Shape::THREADS / 16) {
-        sort_by_digits(count, extent);
+      const int inversions = sort_windows(count);
+      if (inversions == 0 || rounds_left == 0) return inversions == 0;
+      if (rounds_left == 1 || inversions > Shape::THREADS / 16) {
+        sort_by_digits(count, range);
         rounds_left = 1;  // The next round checks it.
       }
     }
@@ -80,9 +80,9 @@ class BlockBinSort {
 
   // The same, but a merge sort finishes where that fails.
   template <typename Hook>
-  WB_DEVICE void sort(const uint32_t (&words)[ITEMS], int count, Extent<uint32_t> extent,
+  WB_DEVICE void sort(const uint32_t (&keys)[ITEMS], int count, KeyRange<uint32_t> range,
                       Hook halfway) {
-    if (try_sort(words, count, extent, halfway)) return;
+    if (try_sort(keys, count, range, halfway)) return;
     block_merge_sort<ITEMS>(tile, count, Shape::thread(), ceil_div(count, ITEMS));
   }
 
@@ -90,7 +90,7 @@ class BlockBinSort {
   Storage& storage;
   Tile& tile;
 
-  WB_DEVICE void distribute(const uint32_t (&words)[ITEMS], int count, Extent<uint32_t> extent) {
+  WB_DEVICE void distribute(const uint32_t (&keys)[ITEMS], int count, KeyRange<uint32_t> range) {
     int* const own_bins = storage.counting.bins + Shape::thread() * THREAD_BINS;
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = 0;
@@ -100,11 +100,12 @@ class BlockBinSort {
     }
     __syncthreads();
 
-    // The range's top bit is set after the shift, so its upper half is a precise enough divisor.
-    const auto top = Top32<uint32_t>::of_range(extent.high - extent.low);
-    const uint32_t scale = (BINS << 16) / (max(top(extent.high - extent.low) >> 16, 0x8000u) + 1);
+    // Bin = offset in the range * BINS / span. A normalized span's upper half is precise enough.
+    const auto normalize = Normalizer<uint32_t>::for_span(range.high - range.low);
+    const uint32_t scale =
+        (BINS << 16) / (max(normalize(range.high - range.low) >> 16, 0x8000u) + 1);
     const auto bin = [&](int i) {
-      return &storage.counting.bins[__umulhi(top(words[i] - extent.low), scale)];
+      return &storage.counting.bins[__umulhi(normalize(keys[i] - range.low), scale)];
     };
 
     for_each_valid(count, [&](int i, int) { atomicAdd(bin(i), 1); });
@@ -117,34 +118,34 @@ class BlockBinSort {
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = starts[i];
     __syncthreads();
 
-    // Half of the words at a time: enough to overlap the atomics' latencies, in fewer registers.
+    // Half of the keys at a time: enough to overlap the atomics' latencies, in fewer registers.
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      int places[ITEMS] = {};
+      int ranks[ITEMS] = {};
       for_each_valid(count, [&](int i, int) {
-        if (i % 2 == half) places[i] = atomicAdd(bin(i), 1);
+        if (i % 2 == half) ranks[i] = atomicAdd(bin(i), 1);
       });
       for_each_valid(count, [&](int i, int) {
-        if (i % 2 == half) tile[places[i]] = {words[i]};
+        if (i % 2 == half) tile[ranks[i]] = {keys[i]};
       });
     }
     __syncthreads();
   }
 
-  WB_DEVICE void sort_by_digits(int count, Extent<uint32_t> extent) {
-    if constexpr (STABLE) {  // Back in their first order, the indices need no passes.
+  WB_DEVICE void sort_by_digits(int count, KeyRange<uint32_t> range) {
+    if constexpr (STABLE) {  // Restores the input order, so the index bits need no passes.
       Item items[ITEMS] = {};
       for_each_valid(count, [&](int i, int index) { items[i] = tile[index]; });
       __syncthreads();
       for_each_valid(count,
-                     [&](int i, int) { tile[items[i].word() % (1 << INDEX_BITS)] = items[i]; });
+                     [&](int i, int) { tile[items[i].key() % (1 << INDEX_BITS)] = items[i]; });
       __syncthreads();
     }
     Radix(storage.radix)
-        .sort(tile, count, extent.low, INDEX_BITS, 32 - __clz(extent.high - extent.low));
+        .sort(tile, count, range.low, INDEX_BITS, 32 - __clz(range.high - range.low));
   }
 
-  // One round; returns in how many places the order still falls.
+  // One round. Returns how many shifted windows start with a key below an earlier one.
   WB_DEVICE int sort_windows(int count) {
     constexpr int HEAD = ITEMS - OVERLAP;
     const bool active = Shape::thread() * ITEMS < count;
@@ -156,22 +157,22 @@ class BlockBinSort {
       thread_sort(items);
 #pragma unroll
       for (int i = 0; i < HEAD; ++i) window[i] = items[i];
-      storage.window_highs[Shape::thread()] = items[ITEMS - 1].word();
+      storage.window_maxima[Shape::thread()] = items[ITEMS - 1].key();
     }
     __syncthreads();
-    bool falls = false;
+    bool inverted = false;
     if (active) {
-      // The greatest item that the straddling window before this one will hold.
-      const uint32_t before = max(items[HEAD - 1].word(),
-                                  Shape::thread() ? storage.window_highs[Shape::thread() - 1] : 0);
+      // The greatest item that the shifted window before this one will hold.
+      const uint32_t before = max(items[HEAD - 1].key(),
+                                  Shape::thread() ? storage.window_maxima[Shape::thread() - 1] : 0);
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) items[i] = i < OVERLAP ? items[HEAD + i] : window[HEAD + i];
       thread_sort<OVERLAP>(items);
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) window[HEAD + i] = items[i];
-      falls = items[0].word() < before >> LOOSE_BITS << LOOSE_BITS;
+      inverted = items[0].key() < before >> IGNORED_BITS << IGNORED_BITS;
     }
-    return __syncthreads_count(falls);
+    return __syncthreads_count(inverted);
   }
 };
 

@@ -1,4 +1,4 @@
-// Digits of keys, and how a block's threads share out the work that is done once per digit.
+// Digits of keys, and how a block's threads divide the work that is done once per digit.
 #pragma once
 
 #include <block/shape.cuh>

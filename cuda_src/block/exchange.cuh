@@ -25,7 +25,7 @@ class BlockExchange {
     return storage.slots[index + (PADDED ? index / WARP_THREADS : 0)];
   }
 
-  // The slot of the caller's item `i`, padded by parts so that `i` stays a constant offset.
+  // The slot of the caller's item `i`. Base and step are padded apart, so the step stays constant.
   template <Arrangement ARRANGEMENT>
   WB_DEVICE T& own_slot(int i) {
     const unsigned first =
@@ -80,7 +80,7 @@ class BlockExchange {
     }
   }
 
-  // Moves each item to the place in the tile that `ranks`, a permutation, gives it.
+  // Moves each item to the index in the tile that `ranks`, a permutation, gives it.
   template <Arrangement TO>
   WB_DEVICE void scatter(T (&items)[ITEMS], const int (&ranks)[ITEMS]) {
     static_assert(!TIMESLICED, "a scatter needs room for the whole tile");

@@ -13,7 +13,7 @@ WB_DEVICE void for_each_item(Valid valid_items, Visit visit) {
   static_assert(ARRANGEMENT != Arrangement::BLOCKED);
   constexpr int STRIDE = ARRANGEMENT == Arrangement::STRIPED ? Shape::THREADS : WARP_THREADS;
   int first = tile_index<ARRANGEMENT, Shape, ITEMS>(0);
-  // Or a loop over tiles would have every index hoisted out of it, into a register of its own.
+  // Hides `first` from nvcc, which would hoist all the indices out of a loop over tiles and spill.
   asm volatile("" : "+r"(first));
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {

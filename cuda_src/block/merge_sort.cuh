@@ -7,11 +7,11 @@
 
 namespace wb {
 
-// Each thread sorts ITEMS items of its row, and then the runs merge in pairs. An odd ITEMS keeps
-// the threads on different banks. Item is a SortItem.
+// Each thread sorts ITEMS items of its row, and then the runs merge in pairs. An odd ITEMS avoids
+// bank conflicts. Item is a SortItem.
 //
 // All threads call together, with the same `row_threads`, after a barrier that made the rows
-// visible. `member` is the caller's place among the threads that share `row`; a thread with no row
+// visible. `member` is the caller's index among the threads that share `row`; a thread with no row
 // gives a `length` of zero. The rows are sorted and visible on return. One slot after each row is
 // read, though never used.
 template <int ITEMS, typename Item>
@@ -39,7 +39,7 @@ WB_DEVICE void block_merge_sort(Item* row, int length, int member, int row_threa
       const int middle = min(begin + run_threads * ITEMS, length);
       const int end = min(middle + run_threads * ITEMS, length);
 
-      // The merge path: the caller's output starts where left + right reaches this sum.
+      // Merge path: search the diagonal left + right == sum for where the caller's output starts.
       const int sum = first + middle;
       int left = partition_point(max(begin, sum - end), min(first, middle),
                                  [&](int i) { return !(row[sum - 1 - i] < row[i]); });

@@ -1,21 +1,21 @@
-// Sorts a tile of wide words, or one that must be stable, by way of 32-bit proxies.
+// Sorts a tile of 64-bit keys, or one that must be stable, by way of 32-bit proxies.
 #pragma once
 
 #include <block/bin_sort.cuh>
 
 namespace wb {
 
-// A word's proxy is the top of its place in the tile's range, with its index in the low bits. So a
-// sorting network moves one register for it, not two or three. If some bits did not fit, the few
-// neighbours whose proxies tie are then put in order by their whole words.
+// A key's proxy is the top bits of its offset in the tile's range, followed by its index. So the
+// sorting network moves one register for each key, not two or three. If low bits of the offset were
+// dropped, the few neighbours whose proxies tie are then ordered by their whole keys.
 //
 // All threads call together, with a __syncthreads() before the storage is used again.
-template <typename Word, bool STABLE, typename Shape, int ITEMS>
+template <typename Key, bool STABLE, typename Shape, int ITEMS>
 class BlockProxySort {
   static constexpr int TILE = Shape::THREADS * ITEMS;
   static constexpr int INDEX_BITS = bit_width(TILE - 1);
   static constexpr uint32_t INDEX_MASK = (1u << INDEX_BITS) - 1;
-  static constexpr int UNTYING_STEPS = 12;
+  static constexpr int MAX_TIE_STEPS = 12;
 
   using Sort = BlockBinSort<Shape, ITEMS, INDEX_BITS, STABLE>;
 
@@ -23,79 +23,79 @@ class BlockProxySort {
     typename Sort::Tile proxies;
     union {
       typename Sort::TempStorage sort;
-      Word words[TILE];  // by index, and only if bits were dropped
+      Key keys[TILE];  // by index, and only if bits were dropped
     };
   };
   Storage& storage;
-  const Extent<Word> extent;
+  const KeyRange<Key> range;
   const int dropped_bits;
 
  public:
   struct TempStorage : Uninitialized<Storage> {};
 
-  WB_DEVICE BlockProxySort(TempStorage& temp, Extent<Word> extent)
+  WB_DEVICE BlockProxySort(TempStorage& temp, KeyRange<Key> range)
       : storage(temp.alias()),
-        extent(extent),
-        dropped_bits(max(0, int(8 * sizeof(Word)) -
-                                Top32<Word>::of_range(extent.high - extent.low).shift -
+        range(range),
+        dropped_bits(max(0, int(8 * sizeof(Key)) -
+                                Normalizer<Key>::for_span(range.high - range.low).shift -
                                 (32 - INDEX_BITS))) {}
 
-  // As BlockBinSort's. `words` are used up, and `load(words)` fills them in again if need be: that
-  // costs less than the registers to keep them.
+  // As BlockBinSort::try_sort. Breaking ties needs the keys again, and calls `load(keys)` for them:
+  // that costs less than keeping them in registers.
   template <typename Load, typename Hook>
-  WB_DEVICE bool try_sort(const Word (&words)[ITEMS], int count, Load load, Hook halfway) {
+  WB_DEVICE bool try_sort(const Key (&keys)[ITEMS], int count, Load load, Hook halfway) {
     uint32_t proxies[ITEMS] = {};
-    Sort::for_each_valid(count, [&](int i, int index) { proxies[i] = proxy_of(words[i], index); });
-    const Extent<uint32_t> limits{0, proxy_of(extent.high, count - 1)};
+    Sort::for_each_valid(count, [&](int i, int index) { proxies[i] = proxy_of(keys[i], index); });
+    const KeyRange<uint32_t> limits{0, proxy_of(range.high, count - 1)};
     if (!Sort(storage.sort, storage.proxies).try_sort(proxies, count, limits, halfway))
       return false;
     if (dropped_bits == 0) return true;
 
-    Word again[ITEMS] = {};
+    Key again[ITEMS] = {};
     load(again);
-    Sort::for_each_valid(count, [&](int i, int index) { storage.words[index] = again[i]; });
-    return untie(count);
+    Sort::for_each_valid(count, [&](int i, int index) { storage.keys[index] = again[i]; });
+    return break_ties(count);
   }
 
   // The item that belongs at `position`, after a try that succeeded.
-  WB_DEVICE SortItem<Word, true> operator()(int position) const {
-    const uint32_t proxy = storage.proxies[position].word(), index = proxy & INDEX_MASK;
-    return SortItem<Word, true>::of(
-        dropped_bits ? storage.words[index] : extent.low + (proxy >> INDEX_BITS), index);
+  WB_DEVICE SortItem<Key, true> operator()(int position) const {
+    const uint32_t proxy = storage.proxies[position].key(), index = proxy & INDEX_MASK;
+    return SortItem<Key, true>::of(
+        dropped_bits ? storage.keys[index] : range.low + (proxy >> INDEX_BITS), index);
   }
 
  private:
-  WB_DEVICE uint32_t proxy_of(Word word, int index) const {
-    return uint32_t((word - extent.low) >> dropped_bits) << INDEX_BITS | index;
+  WB_DEVICE uint32_t proxy_of(Key key, int index) const {
+    return uint32_t((key - range.low) >> dropped_bits) << INDEX_BITS | index;
   }
 
-  // An odd-even transposition sort of each run of ties. Returns whether it came to rest.
-  WB_DEVICE bool untie(int count) {
+  // An odd-even transposition sort of each run of ties. Returns whether it finished in time.
+  WB_DEVICE bool break_ties(int count) {
     const int first = Shape::thread() * ITEMS;
     auto* const window = storage.proxies + first;
     uint32_t ties = 0;  // bit i: between the window's items i and i + 1
     if (first < count) {
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i)
-        ties |= uint32_t((window[i].word() ^ window[i + 1].word()) <= INDEX_MASK) << i;
+        ties |= uint32_t((window[i].key() ^ window[i + 1].key()) <= INDEX_MASK) << i;
       ties &= (1u << min(count - 1 - first, ITEMS)) - 1;
     }
     __syncthreads();
 
 #pragma unroll 1
-    for (int step = 0; step < UNTYING_STEPS; ++step) {
+    for (int step = 0; step < MAX_TIE_STEPS; ++step) {
       bool swapped = false;
       for (uint32_t left = ties & 0x55555555u << (first + step) % 2; left; left &= left - 1) {
         auto* const pair = window + __ffs(left) - 1;
         const auto a = pair[0], b = pair[1];
-        if (storage.words[b.word() & INDEX_MASK] < storage.words[a.word() & INDEX_MASK]) {
+        if (storage.keys[b.key() & INDEX_MASK] < storage.keys[a.key() & INDEX_MASK]) {
           pair[0] = b, pair[1] = a;
           swapped = true;
         }
       }
       // The step before left its own pairs in order.
       if (!__syncthreads_or(swapped) && step > 0) return true;
-      // A run that fills a window and still moves will hardly come to rest in time.
+      // Give up early on a run that fills a whole window and is still unsorted.
       if (step == 2 && __syncthreads_or(swapped && ties == (1u << ITEMS) - 1)) return false;
     }
     return false;

@@ -1,4 +1,4 @@
-// Sorts a tile in shared memory by a range of its bits, in a time that depends little on them.
+// An LSD radix sort of a tile in shared memory. Its time depends little on the keys.
 #pragma once
 
 #include <block/for_each.cuh>
@@ -17,13 +17,13 @@ class BlockRadixPasses {
   using Counters = WarpCounters<Shape, BITS, ScanAlgorithm::WARP_SCANS>;
   Counters counters;
 
-  // Repeated keys gather as the passes go on, and lanes that hit one counter are served one at a
-  // time. So a warp whose lanes all agree claims its places at once.
-  WB_DEVICE int claim(uint32_t digit, bool is_key) {
+  // Atomics on one counter serialise, and equal keys become neighbours as the passes go on. So a
+  // warp whose lanes all hold one digit takes its 32 ranks in one step.
+  WB_DEVICE int next_rank(uint32_t digit, bool is_key) {
     const uint32_t first = shuffle(digit, 0);
     if (__all_sync(ALL_LANES, is_key && digit == first))
-      return counters.claim_in_order(digit, ALL_LANES);
-    return is_key ? counters.claim_unordered(digit) : 0;
+      return counters.next_rank(digit, ALL_LANES);
+    return is_key ? counters.next_rank_atomic(digit) : 0;
   }
 
  public:
@@ -31,17 +31,17 @@ class BlockRadixPasses {
 
   WB_DEVICE explicit BlockRadixPasses(TempStorage& temp) : counters(temp) {}
 
-  // Sorts by the bits of `word - base` from `begin_bit` up to `end_bit`.
+  // Sorts by the bits of `key - base` from `begin_bit` up to `end_bit`.
   WB_DEVICE void sort(SortItem<uint32_t, false>* tile, int count, uint32_t base, int begin_bit,
                       int end_bit) {
 #pragma unroll 1
     for (int bit = begin_bit; bit < end_bit; bit += BITS) {
       const DigitAt<BITS> digit{bit};
-      uint32_t offsets[ITEMS] = {};
+      uint32_t keys[ITEMS] = {};
       counters.clear();
       for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(count, [&](int i, int index) {
-        offsets[i] = tile[index].word() - base;
-        counters.count(digit(offsets[i]));
+        keys[i] = tile[index].key() - base;
+        counters.count(digit(keys[i]));
       });
       typename Counters::PerDigit counts;
       counters.total(counts);
@@ -49,8 +49,8 @@ class BlockRadixPasses {
       __syncthreads();
       for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(FullTile{}, [&](int i, int index) {
         if (index - Shape::lane() >= count) return;
-        const int place = claim(digit(offsets[i]), index < count);
-        if (index < count) tile[place] = {offsets[i] + base};
+        const int rank = next_rank(digit(keys[i]), index < count);
+        if (index < count) tile[rank] = {keys[i] + base};
         __syncwarp();
       });
       __syncthreads();

@@ -6,7 +6,7 @@
 
 namespace wb {
 
-// A key's rank is its place in the tile after a stable sort by its digit. The keys must be held
+// A key's rank is its index in the tile after a stable sort by its digit. The keys must be held
 // in ARRANGEMENT: blocked for BASIC and MEMOIZE, and warp-striped for the others.
 // All threads call together, with a __syncthreads() before the storage is used again.
 template <typename Shape, int ITEMS, int RADIX_BITS,

@@ -9,9 +9,9 @@ enum class RankAlgorithm {
   BASIC,                   // a 16-bit counter for each thread and digit
   MEMOIZE,                 // the same, keeping the counters in registers while they are scanned
   MATCH,                   // a counter for each warp and digit; ballots find equal digits
-  MATCH_EARLY_COUNTS_ANY,  // counts by atomics first, then places by ballots
+  MATCH_EARLY_COUNTS_ANY,  // counts by atomics first, then ranks by ballots
   MATCH_EARLY_COUNTS_ATOMIC_OR,  // the same, finding equal digits by atomicOr
-  ATOMIC,                        // counts and places by atomics, then checks the order
+  ATOMIC,                        // counts and ranks by atomics, then checks the order
 };
 
 namespace detail {
@@ -60,7 +60,7 @@ struct WarpCountersRank {
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) ranks[i] += counters[digits[i]];
     } else if constexpr (ALGORITHM == RankAlgorithm::ATOMIC) {
-      claim_by_atomics(counters, storage.lane_at_rank, digits, ranks);
+      rank_by_atomics(counters, storage.lane_at_rank, digits, ranks);
     } else {
       rank_by_match(storage, counters, digits, ranks);
     }
@@ -72,23 +72,21 @@ struct WarpCountersRank {
     if constexpr (MASKS) masks = clear_match_masks(storage.masks[Shape::warp()], Shape::lane());
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
-      ranks[i] =
-          counters.claim_in_order(digits[i], MASKS ? match_by_atomic_or(digits[i], masks)
-                                                   : match_by_ballots<RADIX_BITS>(digits[i]));
+      ranks[i] = counters.next_rank(digits[i], MASKS ? match_by_atomic_or(digits[i], masks)
+                                                     : match_by_ballots<RADIX_BITS>(digits[i]));
     }
   }
 
-  // Lanes with equal digits get consecutive places, so their order is right if each one that has
-  // a peer just before it finds an earlier lane there. A warp that finds otherwise sorts its
-  // places out by ballots.
-  static WB_DEVICE void claim_by_atomics(Counters& counters, uint8_t* lane_at_rank,
-                                         const Digits& digits, Ranks& ranks) {
+  // Peers get consecutive ranks, in an order that CUDA leaves open. So each lane checks that the
+  // peer ranked just before it is an earlier lane. If any is not, the warp ranks again by ballots.
+  static WB_DEVICE void rank_by_atomics(Counters& counters, uint8_t* lane_at_rank,
+                                        const Digits& digits, Ranks& ranks) {
     bool misordered = false;
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
       const int first = counters[digits[i]];
       __syncwarp();
-      ranks[i] = counters.claim_unordered(digits[i]);
+      ranks[i] = counters.next_rank_atomic(digits[i]);
       lane_at_rank[ranks[i]] = Shape::lane();
       __syncwarp();
       misordered |= ranks[i] > first && lane_at_rank[ranks[i] - 1] > Shape::lane();

@@ -6,7 +6,7 @@
 
 namespace wb {
 
-// Folds one item per thread with an operator that commutes, and gives every thread the result.
+// Reduces one item per thread with an operator that commutes, and gives every thread the result.
 // All threads call together, with a __syncthreads() before the storage is used again.
 template <typename T, typename Shape>
 class BlockReduce {

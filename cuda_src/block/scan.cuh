@@ -31,31 +31,31 @@ class BlockScan {
   };
   Storage& storage;
 
-  struct Folds {
-    T before;  // the earlier threads' items
+  struct Partials {
+    T exclusive;  // the reduction of the earlier threads' items
     T aggregate;
   };
 
   template <int ITEMS, typename Op>
-  WB_DEVICE Folds fold(const T (&items)[ITEMS], Op op) {
+  WB_DEVICE Partials scan_threads(const T (&items)[ITEMS], Op op) {
     T aggregate = thread_reduce(items, op);
-    const T before = Strategy::scan(storage.strategy, aggregate, op, aggregate);
-    return {before, aggregate};
+    const T exclusive = Strategy::scan(storage.strategy, aggregate, op, aggregate);
+    return {exclusive, aggregate};
   }
 
-  // Thread 0 has no fold of earlier items, unless that is an integer sum's 0.
+  // Thread 0's exclusive partial is unspecified, except for an integer sum, where it is 0.
   template <typename Op>
-  static WB_DEVICE bool has_before(Op) {
+  static WB_DEVICE bool has_exclusive(Op) {
     return IS_INTEGER_SUM<T, Op> || Shape::thread() > 0;
   }
 
   template <typename Op>
-  static WB_DEVICE T thread_prefix(T tile_prefix, const Folds& folds, Op op) {
-    return has_before(op) ? op(tile_prefix, folds.before) : tile_prefix;
+  static WB_DEVICE T thread_prefix(T tile_prefix, const Partials& partials, Op op) {
+    return has_exclusive(op) ? op(tile_prefix, partials.exclusive) : tile_prefix;
   }
 
   template <typename Callback>
-  WB_DEVICE T ask(Callback& prefix_callback, T aggregate) {
+  WB_DEVICE T tile_prefix_from(Callback& prefix_callback, T aggregate) {
     if (Shape::warp() == 0) {
       const T prefix = prefix_callback(aggregate);
       if (Shape::thread() == 0) storage.prefix = prefix;
@@ -71,33 +71,34 @@ class BlockScan {
 
   template <int ITEMS, typename Op>
   WB_DEVICE T inclusive_scan(T (&items)[ITEMS], Op op) {
-    const Folds folds = fold(items, op);
-    if (has_before(op)) items[0] = op(folds.before, items[0]);
+    const Partials partials = scan_threads(items, op);
+    if (has_exclusive(op)) items[0] = op(partials.exclusive, items[0]);
     thread_inclusive_scan(items, op);
-    return folds.aggregate;
+    return partials.aggregate;
   }
 
   template <int ITEMS, typename Op>
   WB_DEVICE T exclusive_scan(T (&items)[ITEMS], T initial, Op op) {
-    const Folds folds = fold(items, op);
-    thread_exclusive_scan(items, thread_prefix(initial, folds, op), op);
-    return folds.aggregate;
+    const Partials partials = scan_threads(items, op);
+    thread_exclusive_scan(items, thread_prefix(initial, partials, op), op);
+    return partials.aggregate;
   }
 
   template <int ITEMS, typename Op, typename Callback>
   WB_DEVICE T inclusive_scan_with_prefix(T (&items)[ITEMS], Op op, Callback& prefix_callback) {
-    const Folds folds = fold(items, op);
-    items[0] = op(thread_prefix(ask(prefix_callback, folds.aggregate), folds, op), items[0]);
+    const Partials partials = scan_threads(items, op);
+    const T prefix = tile_prefix_from(prefix_callback, partials.aggregate);
+    items[0] = op(thread_prefix(prefix, partials, op), items[0]);
     thread_inclusive_scan(items, op);
-    return folds.aggregate;
+    return partials.aggregate;
   }
 
   template <int ITEMS, typename Op, typename Callback>
   WB_DEVICE T exclusive_scan_with_prefix(T (&items)[ITEMS], Op op, Callback& prefix_callback) {
-    const Folds folds = fold(items, op);
-    thread_exclusive_scan(items, thread_prefix(ask(prefix_callback, folds.aggregate), folds, op),
-                          op);
-    return folds.aggregate;
+    const Partials partials = scan_threads(items, op);
+    const T prefix = tile_prefix_from(prefix_callback, partials.aggregate);
+    thread_exclusive_scan(items, thread_prefix(prefix, partials, op), op);
+    return partials.aggregate;
   }
 };
 

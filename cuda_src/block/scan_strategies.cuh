@@ -1,8 +1,7 @@
 // The two ways to scan one item per thread. BlockScan, in block/scan.cuh, builds on them.
 //
-// Each one's scan(item, op, aggregate) returns the fold of the earlier threads' items, and gives
-// every thread the block's aggregate. In thread 0 the fold is 0 for an integer sum, and otherwise
-// unspecified.
+// Each one's scan(item, op, aggregate) returns the exclusive scan, and gives every thread the
+// block's aggregate. Thread 0's result is 0 for an integer sum, and otherwise unspecified.
 #pragma once
 
 #include <block/shape.cuh>
@@ -11,61 +10,62 @@
 
 namespace wb::detail {
 
-// Little work and more latency: each lane of the first warp folds a run of the items.
+// Little work and more latency: each lane of the first warp reduces a segment of the items.
 template <typename T, typename Shape, bool MEMOIZE>
 struct RakingScan {
-  static constexpr int RUN = ceil_div(Shape::THREADS, WARP_THREADS);
-  static constexpr int RAKERS = ceil_div(Shape::THREADS, RUN);
+  static constexpr int SEGMENT = ceil_div(Shape::THREADS, WARP_THREADS);
+  static constexpr int RAKING_THREADS = ceil_div(Shape::THREADS, SEGMENT);
 
   struct Storage {
-    T runs[RAKERS][RUN | 1];  // An odd stride keeps the rakers on different banks.
+    T segments[RAKING_THREADS][SEGMENT | 1];  // An odd stride avoids bank conflicts.
     T aggregate;
   };
 
   template <typename Op>
   static WB_DEVICE T scan(Storage& storage, T item, Op op, T& aggregate) {
     const unsigned thread = Shape::thread();
-    T& own = storage.runs[thread / RUN][thread % RUN];
+    T& own = storage.segments[thread / SEGMENT][thread % SEGMENT];
     own = item;
     __syncthreads();
-    if (thread < RAKERS) rake(storage, thread, op);
+    if (thread < RAKING_THREADS) rake(storage, thread, op);
     __syncthreads();
     aggregate = storage.aggregate;
     return own;
   }
 
   template <typename Op>
-  static WB_DEVICE void rake(Storage& storage, int raker, Op op) {
-    T* const run = storage.runs[raker];
-    const int length = Shape::THREADS % RUN == 0 ? RUN : min(RUN, Shape::THREADS - raker * RUN);
-    Uninitialized<T[RUN]> registers;
-    T* const items = MEMOIZE ? registers.alias() : run;
+  static WB_DEVICE void rake(Storage& storage, int lane, Op op) {
+    T* const segment = storage.segments[lane];
+    const int length =
+        Shape::THREADS % SEGMENT == 0 ? SEGMENT : min(SEGMENT, Shape::THREADS - lane * SEGMENT);
+    Uninitialized<T[SEGMENT]> registers;
+    T* const items = MEMOIZE ? registers.alias() : segment;
 
-    T total = run[0];
+    T total = segment[0];
 #pragma unroll
-    for (int i = 0; i < RUN; ++i) {
+    for (int i = 0; i < SEGMENT; ++i) {
       if (i >= length) break;
-      if constexpr (MEMOIZE) items[i] = run[i];
+      if constexpr (MEMOIZE) items[i] = segment[i];
       if (i > 0) total = op(total, items[i]);
     }
 
-    const WarpScan<T, RAKERS> warp_scan;
+    const WarpScan<T, RAKING_THREADS> warp_scan;
     const T inclusive = warp_scan.inclusive_scan(total, op);
-    if (raker == RAKERS - 1) storage.aggregate = inclusive;
-    T prefix = warp_scan.before(total, inclusive, op);
+    if (lane == RAKING_THREADS - 1) storage.aggregate = inclusive;
+    T prefix = warp_scan.exclusive_from(total, inclusive, op);
 
 #pragma unroll
-    for (int i = 0; i < RUN; ++i) {
+    for (int i = 0; i < SEGMENT; ++i) {
       if (i >= length) break;
-      const bool has_prefix = IS_INTEGER_SUM<T, Op> || raker > 0 || i > 0;
+      const bool has_prefix = IS_INTEGER_SUM<T, Op> || lane > 0 || i > 0;
       const T next = has_prefix ? op(prefix, items[i]) : items[i];
-      run[i] = prefix;
+      segment[i] = prefix;
       prefix = next;
     }
   }
 };
 
-// More work and one barrier: every warp scans, and then folds the warps' totals.
+// More work and one barrier: every warp scans, and then combines the warps' totals.
 template <typename T, typename Shape>
 struct WarpScansScan {
   static_assert(Shape::WHOLE_WARPS, "WARP_SCANS needs whole warps");
@@ -78,7 +78,7 @@ struct WarpScansScan {
   static WB_DEVICE T scan(Storage& storage, T item, Op op, T& aggregate) {
     const WarpScan<T> warp_scan;
     const T inclusive = warp_scan.inclusive_scan(item, op);
-    const T before_in_warp = warp_scan.before(item, inclusive, op);
+    const T before_in_warp = warp_scan.exclusive_from(item, inclusive, op);
     if (Shape::lane() == WARP_THREADS - 1) storage.warp_totals[Shape::warp()] = inclusive;
     __syncthreads();
 

@@ -1,4 +1,4 @@
-// A block's dimensions, and the ways that a tile of items is dealt out to its threads.
+// A block's dimensions, and the ways that a tile of items is arranged over its threads.
 #pragma once
 
 #include <warp/shuffle.cuh>
@@ -12,7 +12,7 @@ struct BlockShape {
   static constexpr int WARPS = ceil_div(THREADS, WARP_THREADS);
   static constexpr bool WHOLE_WARPS = THREADS % WARP_THREADS == 0;
 
-  // The caller's place in the block, in the order that the hardware forms warps.
+  // The caller's linear index in the block, in the order that the hardware forms warps.
   static WB_DEVICE int thread() {
     return threadIdx.x + (Y > 1 ? X * threadIdx.y : 0) + (Z > 1 ? X * Y * threadIdx.z : 0);
   }
@@ -22,8 +22,8 @@ struct BlockShape {
 
 enum class Arrangement {
   BLOCKED,       // each thread holds consecutive items
-  STRIPED,       // consecutive items go round the block's threads
-  WARP_STRIPED,  // each warp holds consecutive items, which go round its lanes
+  STRIPED,       // consecutive items go to consecutive threads of the block
+  WARP_STRIPED,  // each warp holds consecutive items, striped over its lanes
 };
 
 // Where in the tile the caller's item `i` of ITEMS belongs.

@@ -6,7 +6,7 @@
 
 namespace wb {
 
-// The loads of the same names, backwards.
+// Each is the inverse of the LoadAlgorithm of the same name.
 enum class StoreAlgorithm {
   DIRECT,
   STRIPED,

@@ -7,9 +7,9 @@
 
 namespace wb {
 
-// A tile is ranked in three steps. Each warp counts its keys' digits. The block turns the counts
-// into the place where each warp's keys of each digit begin. Each warp then goes through its keys
-// again in the same order, and claims their places.
+// A tile is ranked in three steps. Each warp counts its keys' digits. The block scans the counts,
+// which gives the first rank of each warp's keys of each digit. Each warp then goes through its
+// keys again in the same order, and takes the next rank from each one's counter.
 template <typename Shape, int RADIX_BITS, ScanAlgorithm SCAN_ALGORITHM>
 class WarpCounters {
   static_assert(Shape::WHOLE_WARPS, "the match and atomic ranks need whole warps");
@@ -53,23 +53,23 @@ class WarpCounters {
     });
   }
 
-  // Turns the counters into places, and `digits` from total()'s counts into each digit's first
-  // place. The whole block calls, and must pass a barrier before it claims.
-  WB_DEVICE void scan(PerDigit& digits) {
-    Scan(storage.scan).exclusive_scan(digits, 0, Sum{});
+  // Turns the counters into first ranks, and `starts` from total()'s counts into each digit's first
+  // rank. The whole block calls, and must pass a barrier before it takes a rank.
+  WB_DEVICE void scan(PerDigit& starts) {
+    Scan(storage.scan).exclusive_scan(starts, 0, Sum{});
     Owned::for_each([&](int i, int digit) {
-      int place = digits[i];
+      int rank = starts[i];
 #pragma unroll
       for (int warp = 0; warp < Shape::WARPS; ++warp) {
         const int count = storage.counters[warp][digit];
-        storage.counters[warp][digit] = place;
-        place += count;
+        storage.counters[warp][digit] = rank;
+        rank += count;
       }
     });
   }
 
-  // The next place for `digit`, in lane order among `peers`, the lanes that hold the same digit.
-  WB_DEVICE int claim_in_order(uint32_t digit, uint32_t peers) {
+  // Takes a rank for `digit`, in lane order among `peers`, the lanes that hold the same digit.
+  WB_DEVICE int next_rank(uint32_t digit, uint32_t peers) {
     const int first = own[digit];
     const int peers_before = __popc(peers & ptx::lanes_before());
     __syncwarp();
@@ -78,9 +78,9 @@ class WarpCounters {
     return first + peers_before;
   }
 
-  // The next place for `digit`. The hardware has only been seen to serve equal digits in lane
-  // order, but does not promise to, so a caller that needs the order must check it.
-  WB_DEVICE int claim_unordered(uint32_t digit) { return atomicAdd(&own[digit], 1); }
+  // The same by atomicAdd. The hardware has been seen to serve peers in lane order, but CUDA does
+  // not promise it, so a caller that needs stable ranks must check them.
+  WB_DEVICE int next_rank_atomic(uint32_t digit) { return atomicAdd(&own[digit], 1); }
 };
 
 }  // namespace wb

@@ -1,4 +1,4 @@
-// Lets the last block to do its share of some work carry on with the result, while none waits.
+// The last-block pattern: whichever block finishes last carries on with the result, so none waits.
 #pragma once
 
 #include <block/shape.cuh>

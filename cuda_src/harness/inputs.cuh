@@ -34,7 +34,7 @@ __device__ T draw(Distribution distribution, uint64_t seed, uint64_t i, uint64_t
   constexpr int BITS = 8 * sizeof(T);
   const auto bits = [&](int n) { return random_bits(seed, i, n); };
   const auto unit = [](uint64_t word) { return double(word >> 11) * 0x1p-53; };
-  // Rising words give rising items: floats from 0 to 1, and integers over their whole range.
+  // Monotonic in `word`: floats from 0 to 1, and integers over their whole range.
   const auto spread = [&](uint64_t word) {
     return FLOATING ? T(unit(word)) : T((word ^ uint64_t(SIGNED) << 63) >> (64 - BITS));
   };

@@ -1,6 +1,6 @@
 // What surrounds a thread or block primitive while it is measured. Each block takes one full tile.
-// The side that is not under test touches no memory: a store's items are made from their places,
-// and a load's are only folded together.
+// The side that is not under test touches no memory: a store's items are made from their indices,
+// and a load's are only XORed into a checksum.
 //
 // The includer defines `Policy` and the item type `T`.
 #pragma once
@@ -24,11 +24,11 @@ WB_DEVICE Item* own_tile(Item* items) {
   return items + size_t(blockIdx.x) * TILE;
 }
 
-// The item that belongs at the caller's place `i`. Its twin is in subjects/tiles.py.
+// The caller's item `i`, a hash of its index. Its twin is in subjects/tiles.py.
 template <wb::Arrangement ARRANGEMENT>
 WB_DEVICE T made_item(int i) {
-  const uint32_t place = blockIdx.x * TILE + wb::tile_index<ARRANGEMENT, Shape, ITEMS>(i);
-  const uint32_t hash = place * 0x9E3779B1u;
+  const uint32_t index = blockIdx.x * TILE + wb::tile_index<ARRANGEMENT, Shape, ITEMS>(i);
+  const uint32_t hash = index * 0x9E3779B1u;
   if constexpr (sizeof(T) < sizeof(hash)) {
     return T(hash >> 8 * (sizeof(hash) - sizeof(T)));
   } else {
@@ -47,22 +47,22 @@ WB_DEVICE void read_striped(const T* input, T (&items)[ITEMS]) {
   }
 }
 
-// Writes each thread's items out, thread after thread, if `rare_fold` is 0. A timed run gives
-// another number, which the compiler cannot rule out, so it must still compute every item.
+// Keeps the compiler from discarding `items`. If `rare_fold` is 0 they are written out, blocked, to
+// be verified. A timed run gives another number, and writes only if the checksum equals that.
 template <typename Item>
 WB_DEVICE void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_fold) {
   using Word = std::conditional_t<(sizeof(Item) < 4), wb::WidestWord<sizeof(Item)>, uint32_t>;
   struct Words {
     Word words[sizeof(Item) / sizeof(Word)];
   };
-  uint32_t fold = 0;
+  uint32_t checksum = 0;
 #pragma unroll
   for (const Item& item : items) {
     const Words parts = wb::bit_cast<Words>(item);
 #pragma unroll
-    for (const Word word : parts.words) fold ^= word;
+    for (const Word word : parts.words) checksum ^= word;
   }
-  if (rare_fold != 0 && fold != rare_fold) return;
+  if (rare_fold != 0 && checksum != rare_fold) return;
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) own_tile(output)[Shape::thread() * ITEMS + i] = items[i];
 }

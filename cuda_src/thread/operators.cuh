@@ -1,4 +1,4 @@
-// Associative operators that know their identity, and the prefix that one carries between tiles.
+// Associative operators with their identities, and a running prefix for scans over many tiles.
 #pragma once
 
 #include <thread/config.cuh>
@@ -48,7 +48,7 @@ struct Product {
   }
 };
 
-// Min and Max pass a NaN on, as NumPy's do.
+// Min and Max propagate a NaN, as NumPy's do.
 struct Min {
   template <typename T, typename Limits = stl::numeric_limits<T>>
   static constexpr T IDENTITY = Limits::has_infinity ? Limits::infinity() : Limits::max();

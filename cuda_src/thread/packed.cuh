@@ -14,7 +14,7 @@ class Packed {
  public:
   WB_DEVICE void set(int i, uint32_t number) {
     words[i / PER_WORD] += number << (i % PER_WORD * BITS);
-    asm("" : "+r"(words[i / PER_WORD]));  // Or the compiler would keep the number as well.
+    asm("" : "+r"(words[i / PER_WORD]));  // Stops nvcc from keeping an unpacked copy too.
   }
 
   WB_DEVICE uint32_t operator[](int i) const {

@@ -96,7 +96,7 @@ WB_DEVICE uint32_t lanes_before() {
 }
 
 // The lanes whose `word` has the same `bit`, a mask, as the caller's. The whole warp must call.
-// Written in C++, the test of the bit is made twice and the result takes a select.
+// From C++, nvcc would test the bit twice and add a select.
 WB_DEVICE uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {
 #if __CUDA_ARCH__ >= 1000  // With the PTX below, CUDA 13.0's ptxas runs out of predicates there.
   const uint32_t lanes = __ballot_sync(~0u, word & bit);
@@ -114,8 +114,8 @@ WB_DEVICE uint32_t lanes_sharing_bit(uint32_t word, uint32_t bit) {
 #endif
 }
 
-// add_earlier adds the item of the lane `distance` before the caller in its group of `width`, if
-// there is one. The shuffle itself says whether there is, which __shfl_up_sync does not pass on.
+// One step of a warp scan: adds the item of the lane `distance` before the caller in its group of
+// `width`, if any. The shuffle's predicate says if there is one, which __shfl_up_sync discards.
 #define WB_ADD_EARLIER(T, type, constraint, shuffle_up)                                  \
   WB_DEVICE T add_earlier(T item, int distance, uint32_t mask, int width) {              \
     T sum;                                                                               \
@@ -147,8 +147,7 @@ WB_DEVICE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// Says that a pointer of unknown origin is to global memory, whose accesses cannot alias shared
-// ones.
+// Marks a pointer as global, so that nvcc knows that it cannot alias shared memory.
 template <typename T>
 WB_DEVICE T* as_global(T* pointer) {
   size_t address;

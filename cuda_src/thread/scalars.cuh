@@ -53,7 +53,7 @@ struct NarrowFloat {
 using Float16 = NarrowFloat<5>;
 using BFloat16 = NarrowFloat<8>;
 
-// A datetime64 or timedelta64, whose NaT spreads and compares as a NaN does.
+// A datetime64 or timedelta64, whose NaT propagates and compares as a NaN does.
 struct Time {
   static constexpr int64_t NOT_A_TIME = int64_t(1ull << 63);
   int64_t ticks;

@@ -1,4 +1,4 @@
-// Finds the lanes of a warp that hold the same digit.
+// Finds a lane's peers: the lanes of its warp that hold the same digit.
 #pragma once
 
 #include <warp/shuffle.cuh>
@@ -15,7 +15,7 @@ WB_DEVICE uint32_t match_by_ballots(uint32_t digit) {
   return peers;
 }
 
-// The same through `masks`, the warp's own word per digit in shared memory: zero before and after.
+// The same through `masks` in shared memory: the warp's own, one per digit, zero before and after.
 WB_DEVICE uint32_t match_by_atomic_or(uint32_t digit, uint32_t* masks) {
   atomicOr(&masks[digit], 1u << ptx::lane_id());
   __syncwarp();

@@ -30,8 +30,8 @@ class WarpScan {
 #pragma unroll
     for (int distance = 1; distance < LANES; distance *= 2) {
       if constexpr (IS_INTEGER_SUM<T, Op>) {
-        using Word = stl::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-        item = T(ptx::add_earlier(Word(item), distance, mask, WIDTH));
+        using Unsigned = stl::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+        item = T(ptx::add_earlier(Unsigned(item), distance, mask, WIDTH));
       } else if constexpr (stl::is_same_v<Op, Sum> && stl::is_floating_point_v<T>) {
         item = ptx::add_earlier(item, distance, mask, WIDTH);
       } else {
@@ -52,7 +52,7 @@ class WarpScan {
   // Lane 0 gets `initial`. The aggregate does not include it.
   template <typename Op>
   WB_DEVICE T exclusive_scan(T item, T initial, Op op, T& aggregate) const {
-    const T earlier = before(item, inclusive_scan(item, op, aggregate), op);
+    const T earlier = exclusive_from(item, inclusive_scan(item, op, aggregate), op);
     return !IS_INTEGER_SUM<T, Op> && lane == 0 ? initial : op(initial, earlier);
   }
 
@@ -61,13 +61,13 @@ class WarpScan {
     return exclusive_scan(item, initial, op, item);
   }
 
-  // The fold of the earlier lanes' items, given the caller's item and its inclusive scan. In lane 0
-  // that is 0 for an integer sum, and otherwise unspecified.
+  // The caller's exclusive scan, given its item and its inclusive scan. In lane 0 that is 0 for an
+  // integer sum, and otherwise unspecified.
   template <typename Op>
-  WB_DEVICE T before(T item, T inclusive, Op) const {
+  WB_DEVICE T exclusive_from(T item, T inclusive, Op) const {
     if constexpr (IS_INTEGER_SUM<T, Op>) {
-      using Word = stl::make_unsigned_t<T>;
-      return T(Word(inclusive) - Word(item));
+      using Unsigned = stl::make_unsigned_t<T>;
+      return T(Unsigned(inclusive) - Unsigned(item));
     } else {
       return shuffle_up(inclusive, 1, mask, WIDTH);
     }

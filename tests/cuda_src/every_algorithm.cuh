@@ -52,7 +52,7 @@ extern "C" __global__ void every_algorithm(void* data, int count) {
 
   auto* const wide = static_cast<uint64_t*>(data) + flat_thread();
   const uint64_t keys[3] = {wide[0], wide[64], wide[128]};
-  auto sort = made<BlockProxySort<uint64_t, true, Shape, 3>>(Extent<uint64_t>{0, ~0ull});
+  auto sort = made<BlockProxySort<uint64_t, true, Shape, 3>>(KeyRange<uint64_t>{0, ~0ull});
   if (sort.try_sort(keys, count, [](uint64_t (&)[3]) {}, [] {})) {
     *wide = made<BlockReduce<uint32_t, Shape>>().reduce(sort(flat_thread()).index(), Max{});
   }

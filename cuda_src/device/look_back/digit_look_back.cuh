@@ -1,57 +1,58 @@
-// Decoupled look-back for one digit: how many keys of it the tiles taken so far have.
+// Decoupled look-back (Merrill and Garland, 2016) over the tiles' counts of one digit.
 #pragma once
 
 #include <thread/ptx.cuh>
 
 namespace wb {
 
-// Each tile publishes its own count early, and the count up to and including itself once known.
-// A word also carries the parity of the pass that wrote it, so the table is cleared only once.
+// A tile's status is a count and two flags, in a table of RADIX columns. The tile publishes its own
+// count (the aggregate) early, and the INCLUSIVE prefix once that is known. The PARITY flag
+// alternates from pass to pass, so a stale status reads as not ready and one clearing serves all.
 template <typename Offset, int RADIX>
 class DigitLookBack {
   static constexpr Offset PARITY = Offset(1) << (8 * sizeof(Offset) - 1);
   static constexpr Offset INCLUSIVE = PARITY >> 1;
-  static constexpr int WINDOW = 4;  // tiles asked at once, since each answer takes a trip to L2
+  static constexpr int WINDOW = 4;  // tiles read at once, to overlap the latencies of L2
 
-  Offset* const word;  // the tile's own
+  Offset* const status;  // the tile's own
   const int earlier_tiles;
   const Offset parity;
 
   WB_DEVICE Offset read(int tiles_back) const {
-    return ptx::Relaxed::load(word - tiles_back * RADIX) ^ parity;
+    return ptx::Relaxed::load(status - tiles_back * RADIX) ^ parity;
   }
 
   WB_DEVICE Offset wait_for_prefix() const {
     Offset prefix = 0;
     for (int back = 1;; back += WINDOW) {
-      Offset words[WINDOW];
+      Offset statuses[WINDOW];
 #pragma unroll
-      for (int i = 0; i < WINDOW; ++i) words[i] = read(min(back + i, earlier_tiles));
+      for (int i = 0; i < WINDOW; ++i) statuses[i] = read(min(back + i, earlier_tiles));
 #pragma unroll
       for (int i = 0; i < WINDOW; ++i) {
-        while (words[i] & PARITY) {
+        while (statuses[i] & PARITY) {
           ptx::sleep(20);
-          words[i] = read(back + i);
+          statuses[i] = read(back + i);
         }
-        prefix += words[i] & (INCLUSIVE - 1);
-        if (words[i] & INCLUSIVE) return prefix;
+        prefix += statuses[i] & (INCLUSIVE - 1);
+        if (statuses[i] & INCLUSIVE) return prefix;
       }
     }
   }
 
  public:
-  WB_DEVICE DigitLookBack(Offset* word, uint32_t earlier_tiles, int pass)
-      : word(word), earlier_tiles(earlier_tiles), parity(pass % 2 ? 0 : PARITY) {}
+  WB_DEVICE DigitLookBack(Offset* status, uint32_t earlier_tiles, int pass)
+      : status(status), earlier_tiles(earlier_tiles), parity(pass % 2 ? 0 : PARITY) {}
 
-  WB_DEVICE void publish_own(Offset count) const {
-    ptx::Relaxed::store(word, count | (earlier_tiles ? 0 : INCLUSIVE) | parity);
+  WB_DEVICE void publish_aggregate(Offset count) const {
+    ptx::Relaxed::store(status, count | (earlier_tiles ? 0 : INCLUSIVE) | parity);
   }
 
   // Adds the earlier tiles' counts to the tile's own, and publishes and returns the sum.
   WB_DEVICE Offset find_inclusive(Offset count) const {
     if (earlier_tiles == 0) return count;
     count += wait_for_prefix();
-    ptx::Relaxed::store(word, count | INCLUSIVE | parity);
+    ptx::Relaxed::store(status, count | INCLUSIVE | parity);
     return count;
   }
 };

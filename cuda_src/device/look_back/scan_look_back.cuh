@@ -1,4 +1,4 @@
-// Decoupled look-back for a device-wide scan, as a prefix callback for BlockScan.
+// Decoupled look-back (Merrill and Garland, 2016) for a scan, as a prefix callback for BlockScan.
 #pragma once
 
 #include <warp/scan.cuh>
@@ -35,15 +35,15 @@ struct TileState {
   }
 };
 
-// The warp finds the nearest tile that knows its inclusive prefix, and folds the aggregates after
-// it from left to right. Those are the very operations that a serial scan of the aggregates makes,
-// so a float scan gives the same bits however the blocks are timed.
+// The warp finds the nearest tile that knows its inclusive prefix, and adds on the aggregates after
+// it from left to right. Those are the very operations of a serial scan of the aggregates, so a
+// float scan gives the same bits however the blocks are timed.
 //
 // Tiles must be numbered in the order that their blocks start.
 template <typename T, typename Op>
 struct LookBackPrefix {
   using State = TileState<T>;
-  static constexpr int ROWS = 2;  // of a warp's width, in the window of tiles that is watched
+  static constexpr int ROWS = 2;  // of a warp's width, in the window of tiles that is polled
 
   State* states;
   uint32_t tile;
@@ -61,7 +61,7 @@ struct LookBackPrefix {
   WB_DEVICE T wait_for_prefix() const {
     T values[ROWS];
     int nearest;
-    while ((nearest = watch(values)) < 0) ptx::sleep(20);
+    while ((nearest = poll(values)) < 0) ptx::sleep(20);
 
     T prefix = initial;
     if constexpr (IS_INTEGER_SUM<T, Op>) {  // Its order does not matter.
@@ -87,7 +87,7 @@ struct LookBackPrefix {
 
   // Reads the window, nearest tile first. Returns how far in it the nearest inclusive prefix is,
   // or -1 if there is none, or a tile on the way has not yet published.
-  WB_DEVICE int watch(T (&values)[ROWS]) const {
+  WB_DEVICE int poll(T (&values)[ROWS]) const {
     typename State::Flag flags[ROWS];
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {

@@ -15,7 +15,7 @@ struct Storage {
 
 WB_EXPORT_SIZE(tile_state, wb::TileState<Accumulator>);
 
-// `tickets` and `states` start as zeros.
+// Blocks number their tiles from `tickets`, in the order that they start. All scratch starts as 0.
 WB_DYNAMIC_SHARED(scan_look_back, Storage);
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     scan_look_back(const Input* input, Output* output, uint64_t count, uint64_t initial,

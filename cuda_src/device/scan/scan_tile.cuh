@@ -7,7 +7,7 @@
 
 namespace wb {
 
-// Each Input is converted to an Output, as NumPy does, and those are folded as Accumulators.
+// Each Input is converted to an Output, as NumPy does, and those are scanned as Accumulators.
 // Policy has BLOCK_THREADS, ITEMS_PER_THREAD, and the load, store and scan choices.
 template <typename Policy, typename Input, typename Accumulator, typename Output, typename Op,
           bool EXCLUSIVE>

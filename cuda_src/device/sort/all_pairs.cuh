@@ -14,6 +14,6 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
   const uint32_t chunks = wb::ceil_div(length, wb::WARP_THREADS);
   const uint64_t row = blockIdx.x / chunks;
   AllPairs{wb::dynamic_shared<AllPairs::TempStorage>(), data}.run(
-      wb::Move<Data>::of(data, row * length, wb::Place::INPUT, wb::Place::HOME, true), length,
+      wb::Move<Data>::of(data, row * length, wb::Buffer::INPUT, wb::Buffer::OUTPUT, true), length,
       blockIdx.x % chunks);
 }

@@ -7,13 +7,13 @@
 
 namespace wb {
 
-// A block places a warp's width of keys, one for each lane: a key's place is the number of keys
-// that come before it. Each warp counts those among its own share of the row, which a tile holds.
+// A block ranks 32 keys, one for each lane: a key's rank is the number of keys that sort before it.
+// The whole row is in shared memory, and each warp counts within its own chunks of that.
 template <typename Policy, typename Data>
 struct AllPairsAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
-  using Word = typename Data::Word;
-  using Chunk = Vector<Word, WARP_THREADS>;
+  using RadixKey = typename Data::RadixKey;
+  using Chunk = Vector<RadixKey, WARP_THREADS>;
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
 
   struct TempStorage {
@@ -30,47 +30,47 @@ struct AllPairsAgent {
     const auto key = move.keys_in[min(own, length - 1)];
     typename Data::Value value{};
     if constexpr (Data::HAS_VALUES) value = move.load_value(min(own, length - 1));
-    load_words(move.keys_in, length);
+    load_row(move.keys_in, length);
 
     storage.counts[Shape::warp()][Shape::lane()] = count_before(data.order(key), own_chunk, length);
     __syncthreads();
     if (Shape::warp() > 0 || own >= length) return;
-    int place = 0;
+    int rank = 0;
 #pragma unroll
-    for (const auto& counts : storage.counts) place += counts[Shape::lane()];
-    if (move.writes_keys()) move.keys_out[place] = key;
-    if constexpr (Data::HAS_VALUES) move.store_value(place, value);
+    for (const auto& counts : storage.counts) rank += counts[Shape::lane()];
+    if (move.writes_keys()) move.keys_out[rank] = key;
+    if constexpr (Data::HAS_VALUES) move.store_value(rank, value);
   }
 
  private:
-  // Each warp loads the chunks that it will read. Words past the end come before nothing.
-  WB_DEVICE void load_words(const typename Data::Key* keys_in, int length) {
+  // Each warp loads the chunks that it will read. Padding sorts after every key.
+  WB_DEVICE void load_row(const typename Data::Key* keys_in, int length) {
     typename Data::Key keys[ITEMS] = {};
     for_each_item<Arrangement::STRIPED, Shape, ITEMS>(
         length, [&](int i, int index) { keys[i] = keys_in[index]; });
     for_each_item<Arrangement::STRIPED, Shape, ITEMS>(FullTile{}, [&](int i, int index) {
       storage.chunks[Shape::warp() + i * Shape::WARPS].items[Shape::lane()] =
-          index < length ? data.order(keys[i]) : ~Word(0);
+          index < length ? data.order(keys[i]) : ~RadixKey(0);
     });
     __syncwarp();
   }
 
-  // An equal word comes before if it came earlier, which keeps the sort stable.
-  WB_DEVICE int count_before(Word word, int own_chunk, int length) const {
+  // An equal key counts only if its index is lower, which keeps the sort stable.
+  WB_DEVICE int count_before(RadixKey own_key, int own_chunk, int length) const {
     int count = 0;
 #pragma unroll 1
     for (int chunk = Shape::warp(); chunk * WARP_THREADS < length; chunk += Shape::WARPS) {
       const auto& others = storage.chunks[chunk].items;
       if (chunk < own_chunk) {
 #pragma unroll
-        for (const Word other : others) count += other <= word;
+        for (const RadixKey other : others) count += other <= own_key;
       } else if (chunk > own_chunk) {
 #pragma unroll
-        for (const Word other : others) count += other < word;
+        for (const RadixKey other : others) count += other < own_key;
       } else {
 #pragma unroll 4
         for (int i = 0; i < WARP_THREADS; ++i)
-          count += i < Shape::lane() ? others[i] <= word : others[i] < word;
+          count += i < Shape::lane() ? others[i] <= own_key : others[i] < own_key;
       }
     }
     return count;

@@ -12,24 +12,24 @@
 using Run = wb::BlockRun<Policy>;
 using Digit = wb::OrderedDigit<Data::Order, Policy::RADIX_BITS>;
 
-struct PassTerms {
+struct PassParams {
   uint64_t* spine;
-  wb::RunShares shares;
+  wb::EvenShare shares;
   int begin_bit;
-  wb::Place from, to;
+  wb::Buffer from, to;
   uint32_t is_last;
 };
 
 using Upsweep = wb::UpsweepAgent<Policy, Data>;
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
-    upsweep(const __grid_constant__ Data data, PassTerms terms) {
+    upsweep(const __grid_constant__ Data data, PassParams terms) {
   __shared__ Upsweep::TempStorage storage;
   const Run run(terms.spine, terms.shares);
   Upsweep{storage}.run(data.keys(terms.from, run.row_begin), run,
                        Digit{data.order, {terms.begin_bit}});
 }
 
-// A block for each tile of the spine. `tickets` and `states` start as zeros.
+// A block for each tile of the spine, the table of counts. `tickets` and `states` start as zeros.
 using SpineScan = wb::ScanTileAgent<SpinePolicy, uint64_t, uint64_t, uint64_t, wb::Sum, true>;
 WB_EXPORT_SIZE(tile_state, wb::TileState<uint64_t>);
 extern "C" __global__ void __launch_bounds__(SpinePolicy::BLOCK_THREADS)
@@ -46,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(SpinePolicy::BLOCK_THREADS)
 using Downsweep = wb::DownsweepAgent<Policy, Data>;
 WB_DYNAMIC_SHARED(downsweep, Downsweep::TempStorage);
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
-    downsweep(const __grid_constant__ Data data, PassTerms terms) {
+    downsweep(const __grid_constant__ Data data, PassParams terms) {
   const Run run(terms.spine, terms.shares);
   Downsweep{wb::dynamic_shared<Downsweep::TempStorage>()}.run(
       wb::Move<Data>::of(data, run.row_begin, terms.from, terms.to, terms.is_last), run,

@@ -1,6 +1,5 @@
 // The classic radix sort pass, in which each block owns a run of consecutive tiles. The upsweep
-// counts each run's digits, a scan of those counts says where they go, and the downsweep moves
-// them.
+// counts each run's digits, a scan turns the counts into offsets, and the downsweep scatters.
 #pragma once
 
 #include <block/for_each.cuh>
@@ -12,12 +11,12 @@ namespace wb {
 
 // Each of a row's blocks takes `tiles` tiles, and the first `longer_runs` of them one more, so that
 // the short runs are the last to start.
-struct RunShares {
+struct EvenShare {
   uint64_t length, tiles;
   uint32_t row_blocks, longer_runs;
 };
 
-// The block's run of a row, and its counters in the spine, which goes by row, digit and block.
+// The block's run of a row, and its counters in the spine, which is [row][digit][block].
 template <typename Policy>
 struct BlockRun {
   static constexpr int DIGITS = 1 << Policy::RADIX_BITS;
@@ -27,7 +26,7 @@ struct BlockRun {
   uint64_t* spine;
   uint32_t row_blocks;
 
-  WB_DEVICE BlockRun(uint64_t* counts, const RunShares& shares) : row_blocks(shares.row_blocks) {
+  WB_DEVICE BlockRun(uint64_t* counts, const EvenShare& shares) : row_blocks(shares.row_blocks) {
     const uint64_t row = blockIdx.x / row_blocks, block = blockIdx.x % row_blocks;
     const auto first_item = [&](uint64_t of_block) {
       return (of_block * shares.tiles + min(of_block, uint64_t(shares.longer_runs))) * TILE;
@@ -53,7 +52,7 @@ template <typename Policy, typename Data>
 struct UpsweepAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   static constexpr int DIGITS = 1 << Policy::RADIX_BITS;
-  // Copies of each counter, shared out by lane, so that lanes seldom meet.
+  // Each counter is privatised by lane, so that atomics seldom collide.
   static constexpr int COLUMNS = DIGITS <= 256 ? WARP_THREADS : 8192 / DIGITS;
   static constexpr int ITEMS = 16;
 
@@ -120,7 +119,7 @@ struct DownsweepAgent {
     typename Rank::TempStorage rank;
     struct {
       Key keys[TILE];
-      Offset shifts[DIGITS];  // from a place in the tile to one in the row
+      Offset offsets[DIGITS];  // added to a rank in the tile, gives a position in the row
       int starts[DIGITS];
     } sorted;
     LoadStorage<Value> values;
@@ -168,25 +167,25 @@ struct DownsweepAgent {
     for (int i = 0; i < ITEMS; ++i) sorted.keys[ranks[i]] = keys[i];
     Owned::for_each([&](int i, int digit) {
       sorted.starts[digit] = starts[i];
-      sorted.shifts[digit] = next[i] - starts[i];
+      sorted.offsets[digit] = next[i] - starts[i];
     });
     __syncthreads();
     Owned::for_each([&](int i, int digit) {
       next[i] += (digit + 1 < DIGITS ? sorted.starts[digit + 1] : TILE) - starts[i];
     });
-    // Left to itself, nvcc adds the row's start to every key's place, in 64 bits.
+    // Left to itself, nvcc adds the row's start to every position, in 64 bits.
     Key* const keys_out = ptx::as_global(move.keys_out);
-    Offset places[ITEMS] = {};
+    Offset positions[ITEMS] = {};
     for_each_sorted(valid, [&](int i, int index) {
       const Key key = sorted.keys[index];
-      places[i] = sorted.shifts[digit_of(key)] + index;
-      if (move.writes_keys()) keys_out[places[i]] = key;
+      positions[i] = sorted.offsets[digit_of(key)] + index;
+      if (move.writes_keys()) keys_out[positions[i]] = key;
     });
     __syncthreads();
 
     if constexpr (Data::HAS_VALUES) {
       Value values[ITEMS] = {};
-      if (!move.numbers_items) {
+      if (!move.generates_indices) {
         load(storage.values, move.values_in + begin, values, valid);
       } else if constexpr (Data::ARGSORT) {
 #pragma unroll
@@ -196,7 +195,7 @@ struct DownsweepAgent {
       for (int i = 0; i < ITEMS; ++i) storage.sorted_values[ranks[i]] = values[i];
       __syncthreads();
       for_each_sorted(valid, [&](int i, int index) {
-        move.store_value(places[i], storage.sorted_values[index]);
+        move.store_value(positions[i], storage.sorted_values[index]);
       });
       __syncthreads();
     }

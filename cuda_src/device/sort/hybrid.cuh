@@ -1,7 +1,8 @@
-// The HYBRID sort: sample, count_buckets, partition, find_bounds, finish and finish_large. Then the
-// kernels of onesweep.cuh sort the buckets that are left, or everything if the sample or the
-// census spoke against buckets.
+// The HYBRID sort, after Stehle and Jacobsen (2017): sample, count_buckets, partition, find_bounds,
+// finish and finish_large. Then the kernels of onesweep.cuh sort the leftovers, the buckets too
+// large for shared memory, or else everything if the sample or the census rejected buckets.
 //
+
 // Needs: those of onesweep.cuh; Policy and PARTITION_BLOCKS; BUCKET_DIGITS, SamplePolicy,
 // BUCKET_HISTOGRAM_BYTES, CENSUS_COUNTERS, FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy,
 // LARGE_FINISH_BLOCKS.
@@ -12,7 +13,7 @@
 #include <device/sort/hybrid/sample.cuh>
 #include <device/sort/onesweep.cuh>
 
-using Map = wb::BucketMap<Data::Word>;
+using Map = wb::BucketMap<Data::RadixKey>;
 using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE_OF<Policy>>;
 using AnyBucketOf = wb::BucketOf<Data::Order, false>;
 using Census = wb::Census<CENSUS_COUNTERS>;
@@ -20,10 +21,10 @@ using Census = wb::Census<CENSUS_COUNTERS>;
 WB_EXPORT_SIZE(map, Map);
 WB_EXPORT_SIZE(bucket_segment, BucketSchedule::Entry);
 
-// Where the buckets are put: an argsort's finish cannot work in place, and the other sorts' first
-// pass must leave HOME, in case it is their input.
-constexpr wb::Place BUCKET_PLACE =
-    Data::ARGSORT || BUCKET_DIGITS % 2 ? wb::Place::SPARE : wb::Place::HOME;
+// Where `partition` ends. An argsort's finish cannot work in place, and in the other sorts the
+// first pass must not write OUTPUT, which may be their input.
+constexpr wb::Buffer BUCKET_BUFFER =
+    Data::ARGSORT || BUCKET_DIGITS % 2 ? wb::Buffer::ALTERNATE : wb::Buffer::OUTPUT;
 
 // An agent's storage is the same for either kind of map.
 template <typename Agent>
@@ -40,9 +41,9 @@ struct WithCurves {
 
 // Readies the onesweep for the buckets that will be left over, or else for the whole input.
 WB_DEVICE void open_leftovers(const KeySchedule& leftovers, bool buckets, uint64_t count,
-                              wb::Place source) {
+                              wb::Buffer source) {
   if (threadIdx.x == 0) leftovers.reset(buckets ? 0 : leftovers.capacity + 1, 0);
-  leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_PLACE : source);
+  leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_BUFFER : source);
 }
 
 using Sample = wb::SampleAgent<Data, wb::BlockShape<SamplePolicy::BLOCK_THREADS>,
@@ -50,7 +51,7 @@ using Sample = wb::SampleAgent<Data, wb::BlockShape<SamplePolicy::BLOCK_THREADS>
 WB_DYNAMIC_SHARED(sample, Sample::TempStorage);
 extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
     sample(const __grid_constant__ Data data, BucketSchedule schedule, KeySchedule leftovers,
-           Census census, Map* map, uint64_t count, wb::BucketTerms terms, wb::Place source) {
+           Census census, Map* map, uint64_t count, wb::BucketChoice terms, wb::Buffer source) {
   const bool buckets =
       Sample{wb::dynamic_shared<Sample::TempStorage>()}.run(data, count, terms, *map);
   if (threadIdx.x == 0) schedule.reset(buckets, 0);
@@ -72,15 +73,15 @@ extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
                   const __grid_constant__ BucketSchedule schedule,
                   const __grid_constant__ KeySchedule leftovers,
                   const __grid_constant__ Census census, Map* map, uint64_t count,
-                  wb::Place source) {
+                  wb::Buffer source) {
   auto& storage = wb::dynamic_shared<CountStorage>();
   wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
     using Agent = BucketHistogram<decltype(bucket_of)>;
     CensusAgent sizes(storage.census, census);
     Agent{storage.storage_of<Agent>(), data, bucket_of, schedule}.run(
-        BUCKET_PLACE, [&](uint32_t bucket) { sizes.count(bucket); });
-    if (sizes.report() && sizes.exceeds(map->budget, count)) {
-      if (threadIdx.x == 0) map->spread = wb::Spread::NO_BUCKETS;
+        BUCKET_BUFFER, [&](uint32_t bucket) { sizes.count(bucket); });
+    if (sizes.flush() && sizes.exceeds(map->budget, count)) {
+      if (threadIdx.x == 0) map->kind = wb::MapKind::NO_BUCKETS;
       open_leftovers(leftovers, false, count, source);
     }
   });
@@ -94,7 +95,7 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, PARTITION_BL
   auto& storage = wb::dynamic_shared<PartitionStorage>();
   wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
     using Agent = wb::OnesweepAgent<Policy, Data, decltype(bucket_of), BUCKET_DIGITS>;
-    Agent{storage.storage_of<Agent>(), data, bucket_of, schedule}.run(BUCKET_PLACE, false);
+    Agent{storage.storage_of<Agent>(), data, bucket_of, schedule}.run(BUCKET_BUFFER, false);
   });
 }
 
@@ -103,7 +104,7 @@ extern "C" __global__ void find_bounds(const __grid_constant__ Data data, const 
                                        Offset* bounds, uint64_t count, uint32_t buckets) {
   __shared__ wb::Curves curves;
   const uint32_t bucket = blockIdx.x * blockDim.x + threadIdx.x;
-  const Key* const keys = data.keys(BUCKET_PLACE, 0);
+  const Key* const keys = data.keys(BUCKET_BUFFER, 0);
   wb::with_buckets(*map, data.order, curves, [&](auto bucket_of) {
     if (bucket > buckets) return;
     bounds[bucket] = wb::partition_point<Offset>(
@@ -119,16 +120,16 @@ extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH
     finish(const __grid_constant__ Data data, Map* map, const Offset* bounds, uint32_t* large,
            uint32_t buckets, const __grid_constant__ KeySchedule leftovers) {
   __shared__ uint64_t listing;
-  if (map->spread == wb::Spread::NO_BUCKETS) return;
+  if (map->kind == wb::MapKind::NO_BUCKETS) return;
   const auto bounds_of = [&](uint32_t bucket) { return bounds + bucket; };
   const auto list = [&](uint32_t bucket, Offset begin, Offset count) {
     if (count > TILE_OF<LargeFinishPolicy>) {
-      leftovers.append(begin, count, BUCKET_PLACE, listing);
+      leftovers.append(begin, count, BUCKET_BUFFER, listing);
     } else if (threadIdx.x == 0) {
       large[atomicAdd(&map->large_buckets, 1)] = bucket;
     }
   };
-  Finish{wb::dynamic_shared<Finish::TempStorage>(), data}.run(BUCKET_PLACE, buckets, bounds_of,
+  Finish{wb::dynamic_shared<Finish::TempStorage>(), data}.run(BUCKET_BUFFER, buckets, bounds_of,
                                                               list);
 }
 
@@ -139,5 +140,5 @@ extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS, L
                  const uint32_t* large) {
   const auto bounds_of = [&](uint32_t i) { return bounds + large[i]; };
   LargeFinish{wb::dynamic_shared<LargeFinish::TempStorage>(), data}.run(
-      BUCKET_PLACE, map->large_buckets, bounds_of, [](auto...) {});
+      BUCKET_BUFFER, map->large_buckets, bounds_of, [](auto...) {});
 }

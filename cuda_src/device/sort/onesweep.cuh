@@ -11,8 +11,8 @@
 template <typename PassPolicy>
 constexpr int TILE_OF = PassPolicy::BLOCK_THREADS * PassPolicy::ITEMS_PER_THREAD;
 
-template <typename PassPolicy, typename WordOf, int DIGITS, int BYTES>
-using Histogram = wb::HistogramAgent<Data, WordOf, DIGITS, TILE_OF<PassPolicy>,
+template <typename PassPolicy, typename KeyMap, int DIGITS, int BYTES>
+using Histogram = wb::HistogramAgent<Data, KeyMap, DIGITS, TILE_OF<PassPolicy>,
                                      wb::BlockShape<HISTOGRAM_THREADS>, BYTES>;
 
 using KeySchedule = wb::Schedule<Offset, sizeof(Key), TILE_OF<KeyPolicy>>;
@@ -22,8 +22,8 @@ using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data, Data::Order, sizeof(Key)>
 WB_EXPORT_SIZE(progress, wb::Progress);
 WB_EXPORT_SIZE(key_segment, KeySchedule::Entry);
 
-// A block for each row.
-extern "C" __global__ void list_rows(KeySchedule schedule, uint64_t length, wb::Place source) {
+// Makes each row a segment of the schedule, with a block for each.
+extern "C" __global__ void list_rows(KeySchedule schedule, uint64_t length, wb::Buffer source) {
   const uint32_t tiles = schedule.tiles_for(length);
   if (blockIdx.x == 0 && threadIdx.x == 0) schedule.reset(gridDim.x, gridDim.x * tiles);
   schedule.open(blockIdx.x, blockIdx.x * length, length, blockIdx.x * tiles, source);
@@ -33,12 +33,12 @@ WB_DYNAMIC_SHARED(count_digits, KeyHistogram::TempStorage);
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     count_digits(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
   auto& storage = wb::dynamic_shared<KeyHistogram::TempStorage>();
-  KeyHistogram{storage, data, data.order, schedule}.run(wb::Place::HOME, [](auto) {});
+  KeyHistogram{storage, data, data.order, schedule}.run(wb::Buffer::OUTPUT, [](auto) {});
 }
 
 WB_DYNAMIC_SHARED(onesweep, KeyOnesweep::TempStorage);
 extern "C" __global__ void __launch_bounds__(KeyPolicy::BLOCK_THREADS, KEY_BLOCKS)
     onesweep(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
   auto& storage = wb::dynamic_shared<KeyOnesweep::TempStorage>();
-  KeyOnesweep{storage, data, data.order, schedule}.run(wb::Place::HOME, true);
+  KeyOnesweep{storage, data, data.order, schedule}.run(wb::Buffer::OUTPUT, true);
 }

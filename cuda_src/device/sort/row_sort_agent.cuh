@@ -11,7 +11,7 @@ namespace wb {
 template <typename Policy, typename Data>
 struct RowSortAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
-  using Item = SortItem<typename Data::Word, Data::STABLE>;
+  using Item = SortItem<typename Data::RadixKey, Data::STABLE>;
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
   static constexpr int TILE = Shape::THREADS * ITEMS;
 
@@ -30,9 +30,9 @@ struct RowSortAgent {
     const int block_rows = Shape::THREADS / row_threads;
     const uint64_t first_row = uint64_t(blockIdx.x) * block_rows;
     const int own_rows = min(uint64_t(block_rows), rows - first_row);
-    const auto move = Move<Data>::of(data, first_row * length, Place::INPUT, Place::HOME, true);
+    const auto move = Move<Data>::of(data, first_row * length, Buffer::INPUT, Buffer::OUTPUT, true);
 
-    // An odd pitch keeps short rows on different banks.
+    // An odd pitch avoids bank conflicts between short rows.
     const int padding = length % 2 == 0 && length < row_threads * ITEMS;
     const uint32_t reciprocal = 0x7fffffffu / length + 1;
     const auto row_of = [&](int position) { return int(__umulhi(2 * position, reciprocal)); };

@@ -1,4 +1,4 @@
-// The arrays of one sort: its input, and the two places that the items move between.
+// The arrays of one sort: its input, and the double buffer that the passes alternate between.
 #pragma once
 
 #include <thread/key_order.cuh>
@@ -7,55 +7,56 @@ namespace wb {
 
 struct Nothing {};
 
-// HOME is where the result must end up. A sort in place starts there too.
-enum class Place : uint32_t { INPUT, HOME, SPARE };
+// A sort in place starts from OUTPUT, and any other from INPUT, which is never written.
+enum class Buffer : uint32_t { INPUT, OUTPUT, ALTERNATE };
 
-WB_DEVICE Place other_than(Place place) {
-  return place == Place::HOME ? Place::SPARE : Place::HOME;
+WB_DEVICE Buffer other_than(Buffer buffer) {
+  return buffer == Buffer::OUTPUT ? Buffer::ALTERNATE : Buffer::OUTPUT;
 }
 
 // Value is Nothing when keys are sorted alone. Index is Nothing except in an argsort, whose values
-// start as each key's place in its row, and end in `indices`. Offset can count a row's items with
+// start as each key's index in its row, and end in `indices`. Offset can count a row's items with
 // two bits to spare. workbench/operations/sort/job.py fills the structure in.
 template <typename KeyOrder, typename Value_, typename Index_, typename Offset_>
 struct SortData {
   using Order = KeyOrder;
   using Key = typename Order::Key;
-  using Word = typename Order::Word;
+  using RadixKey = typename Order::RadixKey;
   using Value = Value_;
   using Index = Index_;
   using Offset = Offset_;
 
   static constexpr bool HAS_VALUES = !std::is_same_v<Value, Nothing>;
   static constexpr bool ARGSORT = !std::is_same_v<Index, Nothing>;
-  // Whether items with equal words can be told apart, and so must keep their order.
+  // Whether items with equal radix keys can be told apart, and so must keep their order.
   static constexpr bool STABLE = HAS_VALUES || Order::TIES;
 
   KeyOrder order;
-  Key* key_arrays[3];  // by Place
+  Key* key_arrays[3];  // by Buffer
   Value* value_arrays[3];
   Index* indices;
-  // Above 1 where narrow values borrow the memory of wide indices: a run of them must stay within
-  // its own indices, since other runs may have finished.
+  // An argsort keeps its narrow intermediate values in the memory of its wider `indices`. Each
+  // segment's values start where its indices do, so that it never overwrites a finished segment.
   uint64_t home_value_spacing;
 
-  WB_DEVICE Key* keys(Place place, uint64_t begin) const {
-    return select(key_arrays, place) + begin;
+  WB_DEVICE Key* keys(Buffer buffer, uint64_t begin) const {
+    return select(key_arrays, buffer) + begin;
   }
 
-  WB_DEVICE Value* values(Place place, uint64_t begin) const {
-    return select(value_arrays, place) + begin * (place == Place::HOME ? home_value_spacing : 1);
+  WB_DEVICE Value* values(Buffer buffer, uint64_t begin) const {
+    return select(value_arrays, buffer) +
+           begin * (buffer == Buffer::OUTPUT ? home_value_spacing : 1);
   }
 
  private:
   // Indexing by a variable would copy the kernel's parameters to local memory.
   template <typename T>
-  static WB_DEVICE T* select(T* const (&arrays)[3], Place place) {
-    return place == Place::INPUT ? arrays[0] : place == Place::HOME ? arrays[1] : arrays[2];
+  static WB_DEVICE T* select(T* const (&arrays)[3], Buffer buffer) {
+    return buffer == Buffer::INPUT ? arrays[0] : buffer == Buffer::OUTPUT ? arrays[1] : arrays[2];
   }
 };
 
-// One move of a run of items from one place to another. Positions count from the run's start.
+// The pointers for one pass over a segment. Positions count from the segment's start.
 template <typename Data>
 struct Move {
   using Value = typename Data::Value;
@@ -66,16 +67,16 @@ struct Move {
   typename Data::Key* keys_out;
   Value* values_out;
   typename Data::Index* indices_out;
-  bool numbers_items;   // An argsort's first move has no values to read.
-  bool writes_indices;  // Its last writes nothing else.
+  bool generates_indices;  // An argsort's first pass has no values to read.
+  bool writes_indices;     // Its last pass writes only the indices.
 
-  static WB_DEVICE Move of(const Data& data, uint64_t begin, Place from, Place to, bool is_last) {
+  static WB_DEVICE Move of(const Data& data, uint64_t begin, Buffer from, Buffer to, bool is_last) {
     return {data.keys(from, begin),
             data.values(from, begin),
             data.keys(to, begin),
             data.values(to, begin),
             data.indices + begin,
-            Data::ARGSORT && from == Place::INPUT,
+            Data::ARGSORT && from == Buffer::INPUT,
             is_last};
   }
 
@@ -83,7 +84,7 @@ struct Move {
 
   WB_DEVICE Value load_value(Offset position) const {
     if constexpr (Data::ARGSORT) {
-      if (numbers_items) return position;
+      if (generates_indices) return position;
     }
     return values_in[position];
   }

@@ -5,7 +5,7 @@ namespace wb {
 
 enum class SortStrategy {
   ONESWEEP,   // a pass over memory for each digit that varies
-  HYBRID,     // a pass or two into buckets, which are finished in shared memory
+  HYBRID,     // a pass or two into buckets, which are then sorted in shared memory
   BLOCK,      // each row is merge-sorted by one block
   ALL_PAIRS,  // each key is compared with every other, by all the SMs at once
   AUTO,       // one of those, chosen by the keys' type, number and distribution

@@ -18,12 +18,13 @@ union Staging {
 template <int ITEMS, typename Data, int TILE, typename ForEach, typename Sorted>
 WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
                                  Staging<Data, TILE>& staging, ForEach for_each, Sorted sorted) {
-  constexpr bool KEYS_FROM_WORDS = !Data::Order::TIES && !Data::ARGSORT;
+  // Keys that an item cannot give back are gathered by its index, as the values are.
+  constexpr bool KEYS_FROM_ITEMS = !Data::Order::TIES && !Data::ARGSORT;
   uint32_t sources[ITEMS] = {};
   for_each([&](int i, int position) {
     const auto item = sorted(position);
     sources[i] = item.index();
-    if constexpr (KEYS_FROM_WORDS) move.keys_out[position] = data.order.key_of(item.word());
+    if constexpr (KEYS_FROM_ITEMS) move.keys_out[position] = data.order.from_reversible(item.key());
   });
 
   const auto permute = [&](auto* buffer, auto load, auto store) {
@@ -34,7 +35,7 @@ WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
     __syncthreads();
     for_each([&](int i, int position) { store(position, buffer[sources[i]]); });
   };
-  if constexpr (!KEYS_FROM_WORDS && !Data::ARGSORT) {
+  if constexpr (!KEYS_FROM_ITEMS && !Data::ARGSORT) {
     permute(
         staging.keys, [&](int from) { return move.keys_in[from]; },
         [&](int to, auto key) { move.keys_out[to] = key; });

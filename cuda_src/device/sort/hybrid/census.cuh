@@ -1,4 +1,4 @@
-// Checks the hybrid sort's sample against a count of every bucket, before any key has moved.
+// The census: a histogram of the buckets, which catches a misleading sample before any key moves.
 #pragma once
 
 #include <block/reduce.cuh>
@@ -28,24 +28,21 @@ struct Census {
 
 // One block's part in a census. TILE and LARGE_TILE are the most keys that the two finishes take.
 template <typename Shape, int COUNTERS, int TILE, int LARGE_TILE>
-class CensusAgent {
+struct CensusAgent {
   using Reduce = BlockReduce<uint64_t, Shape>;
 
-  struct Storage {
+  struct TempStorage {
     uint32_t counters[COUNTERS];
     typename Reduce::TempStorage reduce;
   };
 
-  Storage& storage;
+  TempStorage& storage;
   const Census<COUNTERS>& census;
   const int group_bits = census.group_bits(), groups = census.groups();
 
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
   // The whole block calls, with a __syncthreads() before it counts.
-  WB_DEVICE CensusAgent(TempStorage& temp, const Census<COUNTERS>& census)
-      : storage(temp.alias()), census(census) {
+  WB_DEVICE CensusAgent(TempStorage& storage, const Census<COUNTERS>& census)
+      : storage(storage), census(census) {
     for (int i = Shape::thread(); i < groups; i += Shape::THREADS) storage.counters[i] = 0;
   }
 
@@ -53,7 +50,7 @@ class CensusAgent {
 
   // Adds the block's counts to the totals, and returns whether it was the last to do so. The whole
   // block calls, after a __syncthreads().
-  WB_DEVICE bool report() {
+  WB_DEVICE bool flush() {
     for (int i = Shape::thread(); i < groups; i += Shape::THREADS) {
       atomicAdd(&census.totals[i], storage.counters[i]);
     }
@@ -62,15 +59,14 @@ class CensusAgent {
 
   // Whether buckets are so overfull that a onesweep would be quicker. The last block calls.
   WB_DEVICE bool exceeds(Budget budget, uint64_t keys) {
-    const uint64_t fits = uint64_t(TILE) << group_bits,
-                   fits_large = max(fits, uint64_t(LARGE_TILE));
+    const uint64_t fits = uint64_t(TILE) << group_bits, large = max(fits, uint64_t(LARGE_TILE));
     uint64_t cost = 0;
 #pragma unroll 8
     for (int i = Shape::thread(); i < groups; i += Shape::THREADS) {
       const uint64_t total = ptx::Relaxed::load(&census.totals[i]);
-      if (total > fits) cost += total * (total > fits_large ? budget.leftover : budget.LARGE);
+      if (total > fits) cost += total * (total > large ? budget.leftover_cost : budget.LARGE_COST);
     }
-    return Reduce(storage.reduce).reduce(cost, Sum{}) / keys > budget.spare;
+    return Reduce(storage.reduce).reduce(cost, Sum{}) / keys > budget.slack;
   }
 };
 

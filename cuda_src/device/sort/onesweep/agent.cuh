@@ -1,4 +1,4 @@
-// Carries out every step of every segment's plan, in one kernel.
+// Onesweep (Adinets and Merrill, 2022): runs every step of every segment's plan, in one kernel.
 #pragma once
 
 #include <device/sort/onesweep/copy_tile.cuh>
@@ -6,18 +6,18 @@
 
 namespace wb {
 
-// Blocks draw tickets, each for one tile in one step: all the tiles' first steps, then their
-// second, and so on. A tile waits only for smaller tickets, and those are held by blocks that are
-// running, so the kernel finishes however few of its blocks are resident.
-template <typename Policy, typename Data, typename WordOf, int DIGITS>
+// Blocks take tickets from an atomic counter, each for one tile in one step: all the tiles' first
+// steps, then their second, and so on. A tile waits only for smaller tickets, which running blocks
+// hold, so there is no deadlock however few blocks are resident.
+template <typename Policy, typename Data, typename KeyMap, int DIGITS>
 struct OnesweepAgent {
   using Offset = typename Data::Offset;
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
-  using Tile = OnesweepTile<Policy, Data, WordOf, DIGITS>;
+  using Tile = OnesweepTile<Policy, Data, KeyMap, DIGITS>;
 
   static constexpr int TILE = Shape::THREADS * Policy::ITEMS_PER_THREAD;
 
-  using Copy = CopyTile<Shape, TILE, Data, WordOf>;
+  using Copy = CopyTile<Shape, TILE, Data, KeyMap>;
   using List = Schedule<Offset, DIGITS, TILE>;
 
   struct TempStorage {
@@ -28,11 +28,11 @@ struct OnesweepAgent {
 
   TempStorage& storage;
   const Data& data;
-  const WordOf& word_of;
+  const KeyMap& key_map;
   const List& schedule;
 
   // `target` is the one that the plans were made for. `completes_sort` says that nothing follows.
-  WB_DEVICE void run(Place target, bool completes_sort) {
+  WB_DEVICE void run(Buffer target, bool completes_sort) {
     draw_ticket();
     const auto tiles = schedule.tiles();
     const uint32_t tickets = tiles.count * schedule.progress->longest_plan;
@@ -50,11 +50,11 @@ struct OnesweepAgent {
       for (; ticket < end_ticket; ticket = storage.ticket, ++moved) {
         __syncthreads();
         if (planned && storage.pass.step < COPY_STEP) {
-          Tile{storage.tile, word_of, storage.pass, ticket - first_ticket}.run(
+          Tile{storage.tile, key_map, storage.pass, ticket - first_ticket}.run(
               [&] { draw_ticket(); });
         } else {
           draw_ticket();
-          if (planned) Copy{word_of, storage.pass, ticket - first_ticket}.run();
+          if (planned) Copy{key_map, storage.pass, ticket - first_ticket}.run();
           __syncthreads();
         }
       }
@@ -75,11 +75,11 @@ struct OnesweepAgent {
   }
 
   // Describes the step, and waits until the one before has moved the whole segment.
-  WB_DEVICE void begin_step(const typename List::Entry& segment, int number, Place target,
+  WB_DEVICE void begin_step(const typename List::Entry& segment, int number, Buffer target,
                             bool completes_sort) {
     const int steps_left = segment.step_count - 1 - number;
-    const Place to = steps_left % 2 ? other_than(target) : target;
-    const Place from = number == 0 ? segment.source : other_than(to);
+    const Buffer to = steps_left % 2 ? other_than(target) : target;
+    const Buffer from = number == 0 ? segment.source : other_than(to);
     const uint32_t step = segment.steps[number];
     storage.pass = {Move<Data>::of(data, segment.begin, from, to, completes_sort && !steps_left),
                     schedule.look_back + segment.first_tile,

@@ -6,13 +6,13 @@
 
 namespace wb {
 
-template <typename Shape, int TILE, typename Data, typename WordOf>
+template <typename Shape, int TILE, typename Data, typename KeyMap>
 struct CopyTile {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
 
-  const WordOf& word_of;
+  const KeyMap& key_map;
   const Pass<Data>& pass;
   const uint32_t tile;
   const Move<Data> move = pass.move();
@@ -51,6 +51,7 @@ struct CopyTile {
     }
   }
 
+  // Reverses the order of the runs of equal keys, but not the order within each.
   WB_DEVICE void reverse_runs() const {
     constexpr int BATCH = 4;
 #pragma unroll 1
@@ -62,10 +63,10 @@ struct CopyTile {
         if constexpr (Data::HAS_VALUES) values[i] = move.load_value(from);
       });
       for_each<BATCH>(first, [&](int i, Offset from) {
-        const auto word = word_of(keys[i]);
+        const auto mapped = key_map(keys[i]);
         Offset run_begin = from, run_end = from + 1;
-        while (run_begin > 0 && word_of(move.keys_in[run_begin - 1]) == word) --run_begin;
-        while (run_end < count && word_of(move.keys_in[run_end]) == word) ++run_end;
+        while (run_begin > 0 && key_map(move.keys_in[run_begin - 1]) == mapped) --run_begin;
+        while (run_end < count && key_map(move.keys_in[run_end]) == mapped) ++run_end;
         const Offset to = count - run_end + (from - run_begin);
         if (move.writes_keys()) move.keys_out[to] = keys[i];
         if constexpr (Data::HAS_VALUES) move.store_value(to, values[i]);

@@ -1,24 +1,24 @@
-// Reads a schedule's keys once: counts every digit, and notes their range and whether they are
-// in order already. The block that completes a segment plans it.
+// Reads a schedule's keys once, for a histogram of every digit, their range, and whether they are
+// sorted already. The last block to finish a segment makes its plan.
 #pragma once
 
 #include <algorithm>
-#include <block/extent.cuh>
 #include <block/for_each.cuh>
+#include <block/key_range.cuh>
 #include <device/completion.cuh>
 #include <device/sort/onesweep/plan.cuh>
 
 namespace wb {
 
-// WordOf maps a key to the word that is sorted, of DIGITS digits. Each counter has as many copies
-// as fit in COUNTER_BYTES, shared out by lane: with 32, no two lanes ever meet in a bank.
-template <typename Data, typename WordOf, int DIGITS, int TILE, typename Shape, int COUNTER_BYTES>
+// KeyMap maps a key to the number that is sorted, of DIGITS digits. Each counter is privatised by
+// lane, in as many copies as fit in COUNTER_BYTES: with 32 there are no bank conflicts.
+template <typename Data, typename KeyMap, int DIGITS, int TILE, typename Shape, int COUNTER_BYTES>
 struct HistogramAgent {
   using Key = typename Data::Key;
   using Offset = typename Data::Offset;
-  using Word = decltype(std::declval<WordOf>()(Key()));
+  using RadixKey = decltype(std::declval<KeyMap>()(Key()));
   using List = Schedule<Offset, DIGITS, TILE>;
-  using Extents = BlockExtent<Word, Shape>;
+  using BlockRange = BlockKeyRange<RadixKey, Shape>;
 
   // 64 bytes in flight for each thread keep the memory busy.
   static constexpr int ITEMS = std::min(sizeof(Key) == 8 ? 8 : 16, ceil_div(TILE, Shape::THREADS));
@@ -28,24 +28,24 @@ struct HistogramAgent {
 
   struct TempStorage {
     uint32_t counters[DIGITS * RADIX][COLUMNS];
-    typename Extents::TempStorage extents;
+    typename BlockRange::TempStorage block_range;
     bool varies[DIGITS];
   };
 
   TempStorage& storage;
   const Data& data;
-  const WordOf& word_of;
+  const KeyMap& key_map;
   const List& schedule;
-  Extent<Word> extent;
+  KeyRange<RadixKey> range;
   bool not_ascending, not_descending, has_ties;
 
-  WB_DEVICE HistogramAgent(TempStorage& storage, const Data& data, const WordOf& word_of,
+  WB_DEVICE HistogramAgent(TempStorage& storage, const Data& data, const KeyMap& key_map,
                            const List& schedule)
-      : storage(storage), data(data), word_of(word_of), schedule(schedule) {}
+      : storage(storage), data(data), key_map(key_map), schedule(schedule) {}
 
-  // Each block takes an equal run of the tiles, and calls observe(word) for each of their keys.
+  // Each block takes an equal run of the tiles, and calls observe(key_map(key)) for each key.
   template <typename Observe>
-  WB_DEVICE void run(Place target, Observe observe) {
+  WB_DEVICE void run(Buffer target, Observe observe) {
     const auto tiles = schedule.tiles();
     const uint32_t last = uint64_t(tiles.count) * (blockIdx.x + 1) / gridDim.x;
     for (uint32_t tile = uint64_t(tiles.count) * blockIdx.x / gridDim.x; tile < last;) {
@@ -54,7 +54,7 @@ struct HistogramAgent {
       clear(tile, end);
       count(segment, Offset(tile - segment.first_tile) * TILE,
             min(Offset(end - segment.first_tile) * TILE, Offset(segment.count)), observe);
-      if (report(segment, end - tile)) {
+      if (flush(segment, end - tile)) {
         plan_segment<Shape>(segment, *schedule.progress, target, storage.varies);
       }
       tile = end;
@@ -69,7 +69,7 @@ struct HistogramAgent {
     for (int i = Shape::thread(); i < DIGITS * RADIX * COLUMNS; i += Shape::THREADS) {
       storage.counters[i / COLUMNS][i % COLUMNS] = 0;
     }
-    extent = Extent<Word>::empty();
+    range = KeyRange<RadixKey>::empty();
     not_ascending = not_descending = has_ties = false;
     __syncthreads();
   }
@@ -90,12 +90,12 @@ struct HistogramAgent {
     Key items[ITEMS] = {};
     for_each(valid, [&](int i, int index) { items[i] = keys[index]; });
     for_each(valid, [&](int i, int) {
-      const Word word = word_of(items[i]);
-      observe(word);
-      extent.include(word);
+      const RadixKey mapped = key_map(items[i]);
+      observe(mapped);
+      range.include(mapped);
 #pragma unroll
       for (int digit = 0; digit < DIGITS; ++digit) {
-        const uint32_t value = uint32_t(word >> (digit * DIGIT_BITS)) % RADIX;
+        const uint32_t value = uint32_t(mapped >> (digit * DIGIT_BITS)) % RADIX;
         atomicAdd(&storage.counters[digit * RADIX + value][Shape::lane() % COLUMNS], 1);
       }
     });
@@ -103,19 +103,20 @@ struct HistogramAgent {
     // Most inputs are seen to be out of order in a warp's first batch.
     if (not_ascending && not_descending) return;
     for_each(valid, [&](int i, int index) {
-      const Word word = word_of(items[i]), next = word_of(keys[min(Offset(index + 1), last)]);
-      not_ascending |= next < word;
-      not_descending |= next > word;
-      has_ties |= Data::STABLE && next == word && index != last;
+      const RadixKey own = key_map(items[i]), next = key_map(keys[min(Offset(index + 1), last)]);
+      not_ascending |= next < own;
+      not_descending |= next > own;
+      has_ties |= Data::STABLE && next == own && index != last;
     });
     not_ascending = __any_sync(ALL_LANES, not_ascending);
     not_descending = __any_sync(ALL_LANES, not_descending);
 
+    // A long run of equal keys rules out a stable reversal.
     if (!Data::STABLE || not_descending) return;
     if (has_ties) {
       for_each(valid, [&](int i, int index) {
         const Offset beyond = index + LONGEST_REVERSED_RUN;
-        not_descending |= beyond <= last && word_of(keys[beyond]) == word_of(items[i]);
+        not_descending |= beyond <= last && key_map(keys[beyond]) == key_map(items[i]);
       });
     }
     not_descending = __any_sync(ALL_LANES, not_descending);
@@ -127,8 +128,8 @@ struct HistogramAgent {
   }
 
   // Adds the block's findings to the segment's, and returns whether those are now complete.
-  WB_DEVICE bool report(typename List::Entry& segment, uint32_t tiles) {
-    extent = Extents(storage.extents).unite(extent);
+  WB_DEVICE bool flush(typename List::Entry& segment, uint32_t tiles) {
+    range = BlockRange(storage.block_range).reduce(range);
     not_ascending = __syncthreads_or(not_ascending);
     not_descending = __syncthreads_or(not_descending);
     if (Data::STABLE) has_ties = __syncthreads_or(has_ties);
@@ -141,8 +142,8 @@ struct HistogramAgent {
       if (total) atomic_add(&segment.digit_ends[i / RADIX][i % RADIX], total);
     }
     if (Shape::thread() == 0) {
-      atomicMax(&segment.high, (unsigned long long)extent.high);
-      atomicMax(&segment.inverted_low, ~(unsigned long long)extent.low);
+      atomicMax(&segment.high, (unsigned long long)range.high);
+      atomicMax(&segment.inverted_low, ~(unsigned long long)range.low);
       if (not_ascending) atomicOr(&segment.not_ascending, 1);
       if (not_descending) atomicOr(&segment.not_descending, 1);
       if (has_ties) atomicOr(&segment.has_ties, 1);

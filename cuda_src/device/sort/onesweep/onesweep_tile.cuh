@@ -1,4 +1,4 @@
-// Moves one tile's items to their places in one pass of a onesweep radix sort.
+// One tile of a onesweep pass: ranks its items by a digit, and scatters them to global memory.
 #pragma once
 
 #include <block/for_each.cuh>
@@ -9,19 +9,21 @@
 
 namespace wb {
 
-// The tile is sorted by its digit in shared memory, so that each digit's keys leave as one run.
+// The tile is first sorted by its digit in shared memory, so each digit's keys are stored as one
+// coalesced run. Decoupled look-back gives the global offset of each run.
 //
-// With the ATOMIC rank, the order of equal digits is checked as the keys leave. Where keys with
-// equal words are alike, it is enough that the digits sorted so far never fall; otherwise the keys'
-// places in the tile must rise. A tile that fails is done again by ballots, over the same places.
+// The ATOMIC rank is stable only if atomics serve lanes in order, so its result is checked as the
+// keys are stored. A stable sort needs equal digits to keep their input order. Otherwise it is
+// enough that the tile is sorted by all the digits so far. A tile that fails is ranked again by
+// matching, and overwrites what it stored.
 //
-// A pass takes the tiles from last to first, so that the slow, partial one is not what it ends on.
-template <typename Policy, typename Data, typename WordOf, int DIGITS>
+// Tiles run from last to first, so that a pass does not end by waiting for the slow, partial one.
+template <typename Policy, typename Data, typename KeyMap, int DIGITS>
 struct OnesweepTile {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
-  using Word = decltype(std::declval<WordOf>()(Key()));
+  using RadixKey = decltype(std::declval<KeyMap>()(Key()));
 
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   using Counters = WarpCounters<Shape, DIGIT_BITS, Policy::SCAN_ALGORITHM>;
@@ -33,19 +35,20 @@ struct OnesweepTile {
   static constexpr bool ATOMIC = Policy::RANK_ALGORITHM == RankAlgorithm::ATOMIC;
   static constexpr bool MASKS =
       Policy::RANK_ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR;
-  static constexpr int LAG = 3;
+  static constexpr int LAG = 3;  // keys between a rank's atomic and its use, to hide the latency
 
-  // A key's note is the top of its sorted digits: as much as the check needs. A bucket takes long
-  // to find, so its note is kept. It goes into the key's tag, as its place in the tile does.
-  static constexpr int NOTE_BITS = Data::STABLE ? DIGIT_BITS : 2 * DIGIT_BITS;
-  static constexpr bool KEEPS_NOTES =
-      !std::is_same_v<WordOf, typename Data::Order> && (Data::STABLE || DIGITS <= 2);
-  static constexpr bool TAGGED = Data::STABLE || KEEPS_NOTES;
+  // A key's `top` is the top of sorted_digits(): this pass's digit, and unless STABLE the last one.
+  // Bucket numbers are slow to compute, so their tops are cached in registers. In shared memory a
+  // key may have a tag beside it: digit << 24 | input index if STABLE, and else its cached top.
+  static constexpr int TOP_BITS = Data::STABLE ? DIGIT_BITS : 2 * DIGIT_BITS;
+  static constexpr bool CACHES_TOPS =
+      !std::is_same_v<KeyMap, typename Data::Order> && (Data::STABLE || DIGITS <= 2);
+  static constexpr bool TAGGED = Data::STABLE || CACHES_TOPS;
   using Tag = std::conditional_t<Data::STABLE, uint32_t, uint16_t>;
 
-  struct Held {
+  struct ThreadKeys {
     Key keys[ITEMS] = {};
-    Packed<ITEMS, NOTE_BITS> notes;
+    Packed<ITEMS, TOP_BITS> tops;
   };
 
   struct TempStorage {
@@ -54,32 +57,32 @@ struct OnesweepTile {
       Value values[Data::HAS_VALUES ? TILE : 1];
     };
     Tag tags[TAGGED ? TILE : 1];
-    Offset shifts[RADIX];  // from a place in the tile to one in the segment
+    Offset global_offsets[RADIX];  // by digit: position in the segment - rank in the tile
     typename Counters::TempStorage counters;
     uint32_t masks[Shape::WARPS][MASKS ? RADIX : 1];
-    uint32_t commonest;
+    uint32_t frequent_digit;  // one that over a quarter of the keys have, or else RADIX
     volatile Key zero;
   };
 
   TempStorage& storage;
-  const WordOf& word_of;
+  const KeyMap& key_map;
   const Pass<Data>& pass;
 
-  const uint32_t turn;  // how many of the segment's tiles come after this one
-  const Offset begin = Offset(pass.tiles - 1 - turn) * TILE;
-  const Word base = pass.base;
-  const int shift = 8 * sizeof(Word) - DIGIT_BITS * (pass.step + 1);
+  const uint32_t tiles_after;  // in the segment; those run first
+  const Offset begin = Offset(pass.tiles - 1 - tiles_after) * TILE;
+  const RadixKey base = pass.base;
+  const int shift = 8 * sizeof(RadixKey) - DIGIT_BITS * (pass.step + 1);
 
   // The whole block calls, with a __syncthreads() before the storage is used again. `nearly_done`
   // is called once, when the tile has nothing more to wait for.
   template <typename Hook>
   WB_DEVICE void run(Hook nearly_done) {
     const int valid = min(Offset(TILE), pass.count - begin);
-    if (Data::HAS_VALUES && !pass.stored_move.numbers_items) {
+    if (Data::HAS_VALUES && !pass.generic_move.generates_indices) {
       prefetch_items<Shape, TILE>(pass.move().values_in + begin, valid);
     }
-    if (valid == TILE && attempt<ATOMIC>(FullTile{}, true, nearly_done)) return;
-    attempt<false>(valid, valid < TILE, nearly_done);
+    if (valid == TILE && try_tile<ATOMIC>(FullTile{}, true, nearly_done)) return;
+    try_tile<false>(valid, valid < TILE, nearly_done);
   }
 
  private:
@@ -88,39 +91,39 @@ struct OnesweepTile {
     for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(valid, visit);
   }
 
-  // The digits that are sorted once this pass is done, at the top of a word.
-  WB_DEVICE Word sorted_digits(Key key) const { return (word_of(key) - base) << shift; }
+  // This pass's digit and those below it, shifted to the top.
+  WB_DEVICE RadixKey sorted_digits(Key key) const { return (key_map(key) - base) << shift; }
 
-  WB_DEVICE uint32_t note_of(Key key) const {
-    return sorted_digits(key) >> (8 * sizeof(Word) - NOTE_BITS);
+  WB_DEVICE uint32_t top_of(Key key) const {
+    return sorted_digits(key) >> (8 * sizeof(RadixKey) - TOP_BITS);
   }
 
-  static WB_DEVICE uint32_t digit_in(uint32_t note) { return note >> (NOTE_BITS - DIGIT_BITS); }
+  static WB_DEVICE uint32_t digit_in(uint32_t top) { return top >> (TOP_BITS - DIGIT_BITS); }
 
-  WB_DEVICE uint32_t note_again(const Held& held, int i, Key zero) const {
-    return KEEPS_NOTES ? held.notes[i] : note_of(held.keys[i] ^ zero);
+  WB_DEVICE uint32_t top_again(const ThreadKeys& own, int i, Key zero) const {
+    return CACHES_TOPS ? own.tops[i] : top_of(own.keys[i] ^ zero);
   }
 
-  // Returns whether the tile's items have reached their places.
+  // Returns false if the ranks proved unstable. A second try reuses the first one's look-back.
   template <bool BY_ATOMICS, typename Valid, typename Hook>
-  WB_DEVICE bool attempt(Valid valid, bool is_first_attempt, Hook nearly_done) {
+  WB_DEVICE bool try_tile(Valid valid, bool is_first_attempt, Hook nearly_done) {
     Counters counters(storage.counters);
     const Key* const keys_in = pass.move().keys_in + begin;
-    Held held;
-    for_each(valid, [&](int i, int index) { held.keys[i] = keys_in[index]; });
+    ThreadKeys own;
+    for_each(valid, [&](int i, int index) { own.keys[i] = keys_in[index]; });
     counters.clear();
-    if (Shape::thread() == 0) storage.commonest = RADIX, storage.zero = 0;
+    if (Shape::thread() == 0) storage.frequent_digit = RADIX, storage.zero = 0;
     for_each(valid, [&](int i, int) {
-      const uint32_t note = note_of(held.keys[i]);
-      if constexpr (KEEPS_NOTES) held.notes.set(i, note);
-      counters.count(digit_in(note));
+      const uint32_t top = top_of(own.keys[i]);
+      if constexpr (CACHES_TOPS) own.tops.set(i, top);
+      counters.count(digit_in(top));
     });
 
     PerDigit counts, starts;
     counters.total(counts);
     Owned::for_each([&](int i, int digit) {
-      if (is_first_attempt) look_back(digit).publish_own(counts[i]);
-      if (BY_ATOMICS && counts[i] > TILE / 4) atomicMin(&storage.commonest, uint32_t(digit));
+      if (is_first_attempt) look_back(digit).publish_aggregate(counts[i]);
+      if (BY_ATOMICS && counts[i] > TILE / 4) atomicMin(&storage.frequent_digit, uint32_t(digit));
     });
 #pragma unroll
     for (int i = 0; i < Owned::PER_THREAD; ++i) starts[i] = counts[i];
@@ -128,11 +131,11 @@ struct OnesweepTile {
     __syncthreads();
 
     if constexpr (!BY_ATOMICS) {
-      place_in_order(counters, held, valid);
-    } else if (storage.commonest < RADIX) {
-      place_around(storage.commonest, counters, held);
+      scatter_by_match(counters, own, valid);
+    } else if (storage.frequent_digit < RADIX) {
+      scatter_with_frequent(storage.frequent_digit, counters, own);
     } else {
-      place(held, [&](uint32_t digit) { return counters.claim_unordered(digit); });
+      rank_and_scatter(own, [&](uint32_t digit) { return counters.next_rank_atomic(digit); });
     }
 
     Value values[ITEMS] = {};
@@ -140,7 +143,7 @@ struct OnesweepTile {
       const Move<Data> move = pass.move();
       for_each(valid, [&](int i, int index) { values[i] = move.load_value(begin + index); });
     }
-    if (is_first_attempt) find_shifts(counts, starts);
+    if (is_first_attempt) find_global_offsets(counts, starts);
     __syncthreads();
 
     if (!Data::HAS_VALUES && is_first_attempt) nearly_done();
@@ -154,74 +157,74 @@ struct OnesweepTile {
     return true;
   }
 
-  // Mixed into a key, it makes the compiler find the digit again. It would otherwise hold every
-  // digit from the count on, in as many registers as the keys take.
-  WB_DEVICE Key unknown_zero() const { return storage.zero; }
+  // A zero that nvcc cannot see through. XORed into a key, it forces the digit to be computed
+  // again. Otherwise nvcc keeps every digit from the counting on, which doubles the registers.
+  WB_DEVICE Key opaque_zero() const { return storage.zero; }
 
-  WB_DEVICE void put(Key key, uint32_t note, int index, int rank) {
+  WB_DEVICE void scatter_key(Key key, uint32_t top, int index, int rank) {
     storage.keys[rank] = key;
-    if constexpr (TAGGED) storage.tags[rank] = Data::STABLE ? note << 24 | index : note;
+    if constexpr (TAGGED) storage.tags[rank] = Data::STABLE ? top << 24 | index : top;
   }
 
-  template <typename Claim>
-  WB_DEVICE void place(const Held& held, Claim claim) {
-    // A key is put a few claims after its own, so that their latencies overlap.
+  template <typename NextRank>
+  WB_DEVICE void rank_and_scatter(const ThreadKeys& own, NextRank next_rank) {
     int ranks[ITEMS];
-    uint32_t notes[ITEMS];
-    const Key zero = unknown_zero();
+    uint32_t tops[ITEMS];
+    const Key zero = opaque_zero();
     for_each(FullTile{}, [&](int i, int index) {
-      notes[i] = note_again(held, i, zero);
-      ranks[i] = claim(digit_in(notes[i]));
+      tops[i] = top_again(own, i, zero);
+      ranks[i] = next_rank(digit_in(tops[i]));
       __syncwarp();
 #pragma unroll
       for (int lag = LAG; lag >= (i == ITEMS - 1 ? 0 : LAG); --lag) {
         const int j = i - lag;
-        if (j >= 0) put(held.keys[j], notes[j], index - lag * WARP_THREADS, ranks[j]);
+        if (j >= 0) scatter_key(own.keys[j], tops[j], index - lag * WARP_THREADS, ranks[j]);
       }
     });
   }
 
-  // Lanes that hit one counter are served one at a time, so a common digit is placed by a ballot.
-  WB_DEVICE void place_around(uint32_t common, Counters& counters, const Held& held) {
-    int next = counters[common];
-    place(held, [&](uint32_t digit) {
-      const uint32_t peers = __ballot_sync(ALL_LANES, digit == common);
+  // Atomics on one counter serialise, so the frequent digit is ranked by a ballot instead.
+  WB_DEVICE void scatter_with_frequent(uint32_t frequent, Counters& counters,
+                                       const ThreadKeys& own) {
+    int next = counters[frequent];
+    rank_and_scatter(own, [&](uint32_t digit) {
+      const uint32_t peers = __ballot_sync(ALL_LANES, digit == frequent);
       int rank = next + __popc(peers & ptx::lanes_before());
       next += __popc(peers);
-      if (digit != common) rank = counters.claim_unordered(digit);
+      if (digit != frequent) rank = counters.next_rank_atomic(digit);
       return rank;
     });
   }
 
   template <typename Valid>
-  WB_DEVICE void place_in_order(Counters& counters, const Held& held, Valid valid) {
-    const Key zero = unknown_zero();
+  WB_DEVICE void scatter_by_match(Counters& counters, const ThreadKeys& own, Valid valid) {
+    const Key zero = opaque_zero();
     auto& masks = storage.masks[Shape::warp()];
     if constexpr (MASKS) clear_match_masks(masks, Shape::lane());
     for_each(FullTile{}, [&](int i, int index) {
       if (!is_valid(index - Shape::lane(), valid)) return;
-      // Lanes past the end come last in the tile, so the places that they take are nobody's.
+      // Lanes past the end take the last digit, so they rank after every key.
       const bool is_key = is_valid(index, valid);
-      const uint32_t note = note_again(held, i, zero), digit = is_key ? digit_in(note) : RADIX - 1;
-      const int rank = counters.claim_in_order(
+      const uint32_t top = top_again(own, i, zero), digit = is_key ? digit_in(top) : RADIX - 1;
+      const int rank = counters.next_rank(
           digit, MASKS ? match_by_atomic_or(digit, masks) : match_by_ballots<DIGIT_BITS>(digit));
-      if (is_key) put(held.keys[i], note, index, rank);
+      if (is_key) scatter_key(own.keys[i], top, index, rank);
     });
   }
 
   WB_DEVICE DigitLookBack<Offset, RADIX> look_back(int digit) const {
-    return {&pass.look_back[turn][digit], turn, pass.number};
+    return {&pass.look_back[tiles_after][digit], tiles_after, pass.number};
   }
 
-  WB_DEVICE void find_shifts(const PerDigit& counts, const PerDigit& starts) {
+  WB_DEVICE void find_global_offsets(const PerDigit& counts, const PerDigit& starts) {
     Owned::for_each([&](int i, int digit) {
       const Offset end = pass.digit_ends[digit];
-      storage.shifts[digit] = end - look_back(digit).find_inclusive(counts[i]) - starts[i];
+      storage.global_offsets[digit] = end - look_back(digit).find_inclusive(counts[i]) - starts[i];
     });
   }
 
-  // What must not fall from one sorted key to the next. Its top byte is the digit.
-  WB_DEVICE auto order_token(Key key, int index) const {
+  // A number that never decreases along a correctly ranked tile. Its top byte is the digit.
+  WB_DEVICE auto order_of(Key key, int index) const {
     if constexpr (TAGGED) {
       return storage.tags[index];
     } else {
@@ -229,9 +232,9 @@ struct OnesweepTile {
     }
   }
 
-  template <typename Token>
-  WB_DEVICE Offset destination(Token token, int index) const {
-    return storage.shifts[token >> (8 * sizeof(Token) - DIGIT_BITS)] + index;
+  template <typename Order>
+  WB_DEVICE Offset destination(Order order, int index) const {
+    return storage.global_offsets[order >> (8 * sizeof(Order) - DIGIT_BITS)] + index;
   }
 
   // Returns whether the caller saw keys out of order.
@@ -240,17 +243,17 @@ struct OnesweepTile {
     Key* const keys_out = pass.move().keys_out;
     const bool writes_keys = pass.move().writes_keys();
     const int before_warp = max(Shape::warp() * WARP_THREADS * ITEMS - 1, 0);
-    std::conditional_t<TAGGED, uint32_t, Word> previous_row =
-        order_token(storage.keys[before_warp], before_warp);
+    std::conditional_t<TAGGED, uint32_t, RadixKey> previous_row =
+        order_of(storage.keys[before_warp], before_warp);
     bool misordered = false;
     for_each(valid, [&](int, int index) {
       const Key key = storage.keys[index];
-      const auto token = order_token(key, index);
-      if (writes_keys) keys_out[destination(token, index)] = key;
+      const auto order = order_of(key, index);
+      if (writes_keys) keys_out[destination(order, index)] = key;
       if constexpr (CHECKED) {
         const bool is_last_lane = Shape::lane() == WARP_THREADS - 1;
-        misordered |= token < shuffle(is_last_lane ? previous_row : token, Shape::lane() - 1);
-        previous_row = token;
+        misordered |= order < shuffle(is_last_lane ? previous_row : order, Shape::lane() - 1);
+        previous_row = order;
       }
     });
     return misordered;

@@ -8,9 +8,9 @@
 
 namespace wb {
 
-// The digits that words from `low` to `high` need once `base` is subtracted. The base is zero in
-// all those digits but the top one, so it only rotates that digit's histogram. This is what lets
-// small numbers of both signs, which differ in every bit, sort in a pass or two.
+// How many digits the radix keys from `low` to `high` have once `base` is subtracted. So small
+// integers of both signs, which differ in every bit, sort in a pass or two. The base is zero below
+// the top digit, so the histograms need no recount: the top one is only rotated.
 struct DigitSpan {
   int digits;
   uint64_t base;
@@ -22,7 +22,7 @@ struct DigitSpan {
   }
 };
 
-// Turns one digit's counts into ends, and returns whether the digit varies. A warp calls.
+// Turns one digit's histogram into its inclusive sum, and says if the digit varies. A warp calls.
 template <typename Offset>
 WB_DEVICE bool scan_digit(Offset* counts, uint32_t rotation, Offset total) {
   constexpr int ITEMS = RADIX / WARP_THREADS;
@@ -46,7 +46,7 @@ WB_DEVICE bool scan_digit(Offset* counts, uint32_t rotation, Offset total) {
 // Plans a segment whose tiles have all been counted, so that its items end in `target`.
 // The whole block calls, with a flag for each digit in shared memory.
 template <typename Shape, typename Offset, int DIGITS>
-__device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progress, Place target,
+__device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progress, Buffer target,
                              bool (&varies)[DIGITS]) {
   const volatile SegmentHeader& found = segment;
   const bool ascending = !found.not_ascending, descending = !found.not_descending;
@@ -65,10 +65,10 @@ __device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progres
   for (int digit = 0; !ascending && !descending && digit < span.digits; ++digit) {
     if (varies[digit]) segment.steps[count++] = digit;
   }
-  // Each step moves the items to the other place, and only the first can choose which.
-  const bool arrives =
-      segment.source == Place::INPUT ? count > 0 : (segment.source == target) == (count % 2 == 0);
-  if (!arrives) segment.steps[count++] = COPY_STEP;
+  // Steps alternate between two buffers. If they would end in the wrong one, add a copy.
+  const bool ends_in_target =
+      segment.source == Buffer::INPUT ? count > 0 : (segment.source == target) == (count % 2 == 0);
+  if (!ends_in_target) segment.steps[count++] = COPY_STEP;
   segment.step_count = count;
   segment.base = span.base;
   atomicMax(&progress.longest_plan, uint32_t(count));

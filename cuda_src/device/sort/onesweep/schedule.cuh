@@ -1,7 +1,8 @@
 // The work list of a onesweep. It lives on the device, so the host never waits to learn it.
 //
-// A segment is a run of items that is sorted by itself: the whole array, a row, or a bucket too
+// A segment is a range of items that is sorted by itself: the whole array, a row, or a bucket too
 // large for shared memory. Segments are cut into tiles, which are numbered through the whole list.
+// Each segment has a plan: the steps, each a pass over its items, that will sort it.
 #pragma once
 
 #include <block/shape.cuh>
@@ -15,40 +16,40 @@ constexpr int RADIX = 1 << DIGIT_BITS;
 // A step is the number of the digit to sort by, or one of these.
 constexpr uint8_t COPY_STEP = 0xfd, REVERSE_STEP = 0xfe, REVERSE_RUNS_STEP = 0xff;
 
-// A stable sort can reverse falling keys if it keeps each run of equal ones in order. Every item
-// walks its own run, so the runs must be short.
+// A stable sort may reverse a descending input if each run of equal keys keeps its order. Every
+// item searches for the ends of its own run, so the runs must be short.
 constexpr int LONGEST_REVERSED_RUN = 32;
 
 struct SegmentHeader {
   uint64_t begin, count;
   uint32_t first_tile, tiles;
-  Place source;
+  Buffer source;
 
   // What the histogram found.
   uint32_t tiles_counted;
-  unsigned long long high, inverted_low;  // of the words; inverted, so that both start from zero
+  unsigned long long high, inverted_low;  // radix keys; inverted, so atomicMax finds both
   uint32_t not_ascending, not_descending, has_ties;
 
   // The plan made from that, and how far it has come.
   uint32_t tiles_moved;
-  uint64_t base;  // subtracted from every word
+  uint64_t base;  // subtracted from every radix key
   uint8_t step_count;
   uint8_t steps[9];
 };
 
 template <typename Offset, int DIGITS>
 struct Segment : SegmentHeader {
-  Offset digit_ends[DIGITS][RADIX];  // counts, until the plan is made
+  Offset digit_ends[DIGITS][RADIX];  // the histograms, then their inclusive sums
 };
 
 struct Progress {
-  unsigned long long listed;  // segments in the upper half and tiles in the lower, taken as one
+  unsigned long long size;  // segments << 32 | tiles, so that one atomicAdd reserves both
   uint32_t longest_plan;
   uint32_t next_ticket;
 };
 
-// The table lists up to `capacity` segments. One more, after those, is the whole array: it takes
-// their place if the list overflows. So a plain sort is a list of no capacity that has overflowed.
+// `segments` has `capacity` entries, and one more for the whole array, which is sorted instead of
+// the others if the list overflows. A plain sort of one array is an overflowed list of capacity 0.
 template <typename Offset, int DIGITS, int TILE>
 struct Schedule {
   using Entry = Segment<Offset, DIGITS>;
@@ -68,11 +69,11 @@ struct Schedule {
 
   // Sets up entry `index` of the table. The whole block calls.
   __device__ void open(uint64_t index, uint64_t begin, uint64_t count, uint32_t first_tile,
-                       Place source) const {
+                       Buffer source) const {
     Entry& segment = segments[index];
     const uint32_t tiles = tiles_for(count);
-    if (threadIdx.x == 0)
-      static_cast<SegmentHeader&>(segment) = {begin, count, first_tile, tiles, source};
+    SegmentHeader& header = segment;
+    if (threadIdx.x == 0) header = {begin, count, first_tile, tiles, source};
     for (int i = threadIdx.x; i < DIGITS * RADIX; i += blockDim.x) {
       segment.digit_ends[i / RADIX][i % RADIX] = 0;
     }
@@ -81,9 +82,9 @@ struct Schedule {
     }
   }
 
-  // Adds a segment to the list. The whole block calls, with a word of shared memory.
-  __device__ void append(uint64_t begin, uint64_t count, Place source, uint64_t& shared) const {
-    if (threadIdx.x == 0) shared = atomicAdd(&progress->listed, 1ull << 32 | tiles_for(count));
+  // Adds a segment to the list. The whole block calls, with a variable in shared memory.
+  __device__ void append(uint64_t begin, uint64_t count, Buffer source, uint64_t& shared) const {
+    if (threadIdx.x == 0) shared = atomicAdd(&progress->size, 1ull << 32 | tiles_for(count));
     __syncthreads();
     if (shared >> 32 < capacity) open(shared >> 32, begin, count, uint32_t(shared), source);
   }
@@ -100,16 +101,16 @@ struct Schedule {
   };
 
   WB_DEVICE Tiles tiles() const {
-    const uint64_t listed = progress->listed;
-    const bool whole = listed >> 32 > capacity;
-    return {*this, whole, whole ? segments[capacity].tiles : uint32_t(listed)};
+    const uint64_t size = progress->size;
+    const bool whole = size >> 32 > capacity;
+    return {*this, whole, whole ? segments[capacity].tiles : uint32_t(size)};
   }
 };
 
 // What all the tiles of a segment share in one step of its plan.
 template <typename Data>
 struct Pass {
-  Move<Data> stored_move;
+  Move<Data> generic_move;
   typename Data::Offset (*look_back)[RADIX];  // from the segment's first tile
   const typename Data::Offset* digit_ends;
   typename Data::Offset count;
@@ -118,11 +119,12 @@ struct Pass {
   int number;     // of the step in the segment's plan
   uint32_t step;  // the digit to sort by, or COPY_STEP or one after it
 
+  // The pointers were read from shared memory, so nvcc must be told that they are global.
   WB_DEVICE Move<Data> move() const {
     using ptx::as_global;
-    const Move<Data>& m = stored_move;
+    const Move<Data>& m = generic_move;
     return {as_global(m.keys_in),    as_global(m.values_in),   as_global(m.keys_out),
-            as_global(m.values_out), as_global(m.indices_out), m.numbers_items,
+            as_global(m.values_out), as_global(m.indices_out), m.generates_indices,
             m.writes_indices};
   }
 };
