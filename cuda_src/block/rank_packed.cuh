@@ -26,27 +26,25 @@ struct PackedRank {
 
   static constexpr int PACKING = sizeof(Packed) / sizeof(uint16_t);
   static constexpr int ROWS = ceil_div(Owned::DIGITS, PACKING);
-  // An odd stride keeps the raking threads on different banks.
-  static constexpr int RUN = ROWS | 1;
+  // Each thread rakes over this many words. An odd number avoids bank conflicts.
+  static constexpr int SEGMENT = ROWS | 1;
 
+  // Counters are only accessed as uint16_t. A whole word of them is copied as bytes.
+  using Word = Vector<uint16_t, PACKING>;
   struct Storage {
-    union {
-      uint16_t counters[RUN][Shape::THREADS][PACKING];
-      Packed rows[RUN][Shape::THREADS];
-      Packed runs[Shape::THREADS][RUN];
-    };
+    Word rows[SEGMENT][Shape::THREADS];
     typename Scan::TempStorage scan;
   };
 
   static WB_DEVICE uint16_t& counter(Storage& storage, uint32_t digit, int thread) {
-    return storage.counters[digit % ROWS][thread][digit / ROWS];
+    return storage.rows[digit % ROWS][thread].items[digit / ROWS];
   }
 
   static WB_DEVICE void rank(Storage& storage, const uint32_t (&digits)[ITEMS], int (&ranks)[ITEMS],
                              int (&starts)[Owned::PER_THREAD]) {
     const int thread = Shape::thread();
 #pragma unroll
-    for (int row = 0; row < RUN; ++row) storage.rows[row][thread] = 0;
+    for (int row = 0; row < SEGMENT; ++row) storage.rows[row][thread] = {};
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) ranks[i] = counter(storage, digits[i], thread)++;
     __syncthreads();
@@ -58,16 +56,10 @@ struct PackedRank {
   }
 
   static WB_DEVICE void scan_counters(Storage& storage) {
-    Packed* const run = storage.runs[Shape::thread()];
-    Packed registers[RUN];
-    Packed* const words = MEMOIZE ? registers : run;
-
-    Packed sum[1] = {0};
+    Word* const segment = &storage.rows[0][0] + Shape::thread() * SEGMENT;
+    Packed memo[SEGMENT], sum[1] = {0};
 #pragma unroll
-    for (int i = 0; i < RUN; ++i) {
-      if constexpr (MEMOIZE) words[i] = run[i];
-      sum[0] += words[i];
-    }
+    for (int i = 0; i < SEGMENT; ++i) sum[0] += memo[i] = bit_cast<Packed>(segment[i]);
     const Packed totals = Scan(storage.scan).exclusive_scan(sum, 0, Sum{});
 
     // The digits in each part of the word start after all those in the lower parts.
@@ -75,10 +67,10 @@ struct PackedRank {
 #pragma unroll
     for (int part = 1; part < PACKING; ++part) prefix += totals << (16 * part);
 #pragma unroll
-    for (int i = 0; i < RUN; ++i) {
-      const Packed word = words[i];
-      run[i] = prefix;
-      prefix += word;
+    for (int i = 0; i < SEGMENT; ++i) {
+      const Packed counts = MEMOIZE ? memo[i] : bit_cast<Packed>(segment[i]);
+      memcpy(&segment[i], &prefix, sizeof(prefix));
+      prefix += counts;
     }
   }
 };
