@@ -32,19 +32,14 @@ struct Normalizer {
 // Gives every thread the union of all their ranges, in fewer steps than a BlockReduce takes.
 // All threads call together, with a __syncthreads() before the storage is used again.
 template <typename Key, typename Shape>
-class BlockKeyRange {
+struct BlockKeyRange {
   static_assert(Shape::WHOLE_WARPS, "BlockKeyRange needs whole warps");
-  using Storage = KeyRange<Key>[Shape::WARPS];
-  Storage& warp_ranges;
+  using TempStorage = KeyRange<Key>[Shape::WARPS];
+  TempStorage& warp_ranges;
 
   static WB_DEVICE KeyRange<Key> across_warp(KeyRange<Key> own) {
     return {~warp_reduce(~own.low, Max{}), warp_reduce(own.high, Max{})};
   }
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE explicit BlockKeyRange(TempStorage& temp) : warp_ranges(temp.alias()) {}
 
   WB_DEVICE KeyRange<Key> reduce(KeyRange<Key> own) {
     own = across_warp(own);

@@ -9,14 +9,15 @@ namespace wb {
 // count (the aggregate) early, and the INCLUSIVE prefix once that is known. The PARITY flag
 // alternates from pass to pass, so a stale status reads as not ready and one clearing serves all.
 template <typename Offset, int RADIX>
-class DigitLookBack {
+struct DigitLookBack {
   static constexpr Offset PARITY = Offset(1) << (8 * sizeof(Offset) - 1);
   static constexpr Offset INCLUSIVE = PARITY >> 1;
   static constexpr int WINDOW = 4;  // tiles read at once, to overlap the latencies of L2
 
   Offset* const status;  // the tile's own
   const int earlier_tiles;
-  const Offset parity;
+  const int pass;
+  const Offset parity = pass % 2 ? 0 : PARITY;
 
   WB_DEVICE Offset read(int tiles_back) const {
     return ptx::Relaxed::load(status - tiles_back * RADIX) ^ parity;
@@ -39,10 +40,6 @@ class DigitLookBack {
       }
     }
   }
-
- public:
-  WB_DEVICE DigitLookBack(Offset* status, uint32_t earlier_tiles, int pass)
-      : status(status), earlier_tiles(earlier_tiles), parity(pass % 2 ? 0 : PARITY) {}
 
   WB_DEVICE void publish_aggregate(Offset count) const {
     ptx::Relaxed::store(status, count | (earlier_tiles ? 0 : INCLUSIVE) | parity);

@@ -9,19 +9,18 @@ namespace wb::ptx {
 struct AlignedAccess {
   template <typename Word>
   static __forceinline__ Word load(const Word* address) {
-    check_alignment(address);
-    return *address;
+    return *checked(address);
   }
 
   template <typename Word>
   static __forceinline__ void store(Word* address, Word word) {
-    check_alignment(address);
-    *address = word;
+    *checked(address) = word;
   }
 
   template <typename Word>
-  static __forceinline__ void check_alignment(const Word* address) {
+  static __forceinline__ Word* checked(Word* address) {
     if (reinterpret_cast<uintptr_t>(address) % sizeof(Word)) emulator::fault("misaligned address");
+    return address;
   }
 };
 

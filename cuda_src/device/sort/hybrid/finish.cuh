@@ -82,7 +82,7 @@ struct FinishAgent {
     load(keys);
     auto range = KeyRange<RadixKey>::empty();
     for_each([&](int i, int) { range.include(keys[i]); });
-    range = BlockRange(storage.block_range).reduce(range);
+    range = BlockRange{storage.block_range}.reduce(range);
 
     if constexpr (BY_PROXIES) {
       ProxySort proxies(storage.sort, range);

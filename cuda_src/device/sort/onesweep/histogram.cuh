@@ -129,7 +129,7 @@ struct HistogramAgent {
 
   // Adds the block's findings to the segment's, and returns whether those are now complete.
   WB_DEVICE bool flush(typename List::Entry& segment, uint32_t tiles) {
-    range = BlockRange(storage.block_range).reduce(range);
+    range = BlockRange{storage.block_range}.reduce(range);
     not_ascending = __syncthreads_or(not_ascending);
     not_descending = __syncthreads_or(not_descending);
     if (Data::STABLE) has_ties = __syncthreads_or(has_ties);

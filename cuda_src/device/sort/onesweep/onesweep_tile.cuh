@@ -37,7 +37,7 @@ struct OnesweepTile {
       Policy::RANK_ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR;
   static constexpr int LAG = 3;  // keys between a rank's atomic and its use, to hide the latency
 
-  // A key's `top` is the top of sorted_digits(): this pass's digit, and unless STABLE the last one.
+  // A key's `top` is the top of sorted_digits(): this pass's digit, and if not STABLE one more.
   // Bucket numbers are slow to compute, so their tops are cached in registers. In shared memory a
   // key may have a tag beside it: digit << 24 | input index if STABLE, and else its cached top.
   static constexpr int TOP_BITS = Data::STABLE ? DIGIT_BITS : 2 * DIGIT_BITS;
@@ -213,7 +213,7 @@ struct OnesweepTile {
   }
 
   WB_DEVICE DigitLookBack<Offset, RADIX> look_back(int digit) const {
-    return {&pass.look_back[tiles_after][digit], tiles_after, pass.number};
+    return {&pass.look_back[tiles_after][digit], int(tiles_after), pass.number};
   }
 
   WB_DEVICE void find_global_offsets(const PerDigit& counts, const PerDigit& starts) {
