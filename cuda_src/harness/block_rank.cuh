@@ -12,7 +12,7 @@ using Rank = tested::BlockRadixRank<harness::Shape, harness::ITEMS, Policy::RADI
 WB_TEMP_STORAGE(block_rank, Rank::TempStorage);
 
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
-    block_rank(const T* input, int* output, uint32_t rare_fold, int rounds, int bit_step) {
+    block_rank(const T* input, int* output, uint32_t rare_checksum, int rounds, int bit_step) {
   using namespace harness;
   T keys[ITEMS];
   read_striped(input, keys);
@@ -21,7 +21,7 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     int ranks[ITEMS];
     Rank(wb::dynamic_shared<Rank::TempStorage>())
         .rank_keys(keys, ranks, wb::DigitAt<Policy::RADIX_BITS>{round * bit_step});
-    sink(ranks, output, rare_fold);
+    sink(ranks, output, rare_checksum);
     __syncthreads();
   }
 }

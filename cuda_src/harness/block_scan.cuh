@@ -9,7 +9,7 @@ using Scan = tested::BlockScan<T, harness::Shape, Policy::SCAN_ALGORITHM>;
 WB_TEMP_STORAGE(block_scan, Scan::TempStorage);
 
 extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
-    block_scan(const T* input, T* output, uint32_t rare_fold, int rounds) {
+    block_scan(const T* input, T* output, uint32_t rare_checksum, int rounds) {
   using namespace harness;
   T items[ITEMS];
   read_striped(input, items);
@@ -18,5 +18,5 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
     Scan(wb::dynamic_shared<Scan::TempStorage>()).exclusive_scan(items, T(0), wb::Sum{});
     __syncthreads();
   }
-  sink(items, output, rare_fold);
+  sink(items, output, rare_checksum);
 }

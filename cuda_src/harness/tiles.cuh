@@ -47,10 +47,10 @@ WB_DEVICE void read_striped(const T* input, T (&items)[ITEMS]) {
   }
 }
 
-// Keeps the compiler from discarding `items`. If `rare_fold` is 0 they are written out, blocked, to
-// be verified. A timed run gives another number, and writes only if the checksum equals that.
+// Keeps the compiler from discarding `items`. It writes them out, blocked, if `rare_checksum` is 0
+// or their checksum. A verified run gives 0, and a timed run a number that almost never occurs.
 template <typename Item>
-WB_DEVICE void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_fold) {
+WB_DEVICE void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_checksum) {
   using Word = std::conditional_t<(sizeof(Item) < 4), wb::WidestWord<sizeof(Item)>, uint32_t>;
   struct Words {
     Word words[sizeof(Item) / sizeof(Word)];
@@ -62,7 +62,7 @@ WB_DEVICE void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_fold
 #pragma unroll
     for (const Word word : parts.words) checksum ^= word;
   }
-  if (rare_fold != 0 && checksum != rare_fold) return;
+  if (rare_checksum != 0 && checksum != rare_checksum) return;
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) own_tile(output)[Shape::thread() * ITEMS + i] = items[i];
 }

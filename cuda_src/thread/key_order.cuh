@@ -18,13 +18,13 @@ struct KeyOrder {
   static constexpr int BYTES = sizeof(Key);
 
   uint64_t flip, bias;
-  uint64_t first_tied, tied_count, tied_word;  // a range of radix keys that become one
+  uint64_t first_tied, tied_count, tied_key;  // a range of radix keys that become one
   uint64_t mask;
 
   WB_DEVICE RadixKey operator()(Key key) const {
     const RadixKey ordered = Key((Key(flip_negatives(key) - sign_of(key)) ^ Key(flip)) + Key(bias));
     if constexpr (!TIES) return ordered;
-    return (ordered - RadixKey(first_tied) < RadixKey(tied_count) ? RadixKey(tied_word) : ordered) &
+    return (ordered - RadixKey(first_tied) < RadixKey(tied_count) ? RadixKey(tied_key) : ordered) &
            RadixKey(mask);
   }
 

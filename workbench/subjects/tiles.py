@@ -21,7 +21,7 @@ from workbench.subjects.verification import fetch, poison, require_same
 from workbench.subjects.workload import Input, Workload
 
 _WRITE_OUT = 0
-_RARE_FOLD = 0x9E3779B9
+_RARE_CHECKSUM = 0x9E3779B9
 
 
 class TilePrimitive(Primitive[P]):
@@ -121,12 +121,12 @@ class TileReader(TilePrimitive[P]):
             expected = self.expected(policy, source)
             guards.arm()
             poison(queue, output, expected)
-            launch(rare_fold=_WRITE_OUT, **verified)
+            launch(rare_checksum=_WRITE_OUT, **verified)
             guards.check()
             actual = fetch(queue, output, expected)
             require_same(actual, expected, tolerance=self.tolerance(policy, source))
 
-        run = partial(launch, rare_fold=_RARE_FOLD, **timed)
+        run = partial(launch, rare_checksum=_RARE_CHECKSUM, **timed)
         read = items * workload.dtype.itemsize
         return Trial(
             run, verify, guards.check, items * rounds, read, kernel.resources, verifies_run=False

@@ -5,7 +5,7 @@
 
 namespace wb {
 
-struct Nothing {};
+struct NullType {};
 
 // A sort in place starts from OUTPUT, and any other from INPUT, which is never written.
 enum class Buffer : uint32_t { INPUT, OUTPUT, ALTERNATE };
@@ -14,9 +14,9 @@ WB_DEVICE Buffer other_than(Buffer buffer) {
   return buffer == Buffer::OUTPUT ? Buffer::ALTERNATE : Buffer::OUTPUT;
 }
 
-// Value is Nothing when keys are sorted alone. Index is Nothing except in an argsort, whose values
-// start as each key's index in its row, and end in `indices`. Offset can count a row's items with
-// two bits to spare. workbench/operations/sort/job.py fills the structure in.
+// Value is NullType when keys are sorted alone. Index is NullType except in an argsort, whose
+// values start as each key's index in its row, and end in `indices`. Offset can count a row's items
+// with two bits to spare. workbench/operations/sort/job.py fills the structure in.
 template <typename KeyOrder, typename Value_, typename Index_, typename Offset_>
 struct SortData {
   using Order = KeyOrder;
@@ -26,8 +26,8 @@ struct SortData {
   using Index = Index_;
   using Offset = Offset_;
 
-  static constexpr bool HAS_VALUES = !std::is_same_v<Value, Nothing>;
-  static constexpr bool ARGSORT = !std::is_same_v<Index, Nothing>;
+  static constexpr bool HAS_VALUES = !std::is_same_v<Value, NullType>;
+  static constexpr bool ARGSORT = !std::is_same_v<Index, NullType>;
   // Whether items with equal radix keys can be told apart, and so must keep their order.
   static constexpr bool STABLE = HAS_VALUES || Order::TIES;
 
@@ -37,7 +37,7 @@ struct SortData {
   Index* indices;
   // An argsort keeps its narrow intermediate values in the memory of its wider `indices`. Each
   // segment's values start where its indices do, so that it never overwrites a finished segment.
-  uint64_t home_value_spacing;
+  uint64_t output_value_spacing;
 
   WB_DEVICE Key* keys(Buffer buffer, uint64_t begin) const {
     return select(key_arrays, buffer) + begin;
@@ -45,7 +45,7 @@ struct SortData {
 
   WB_DEVICE Value* values(Buffer buffer, uint64_t begin) const {
     return select(value_arrays, buffer) +
-           begin * (buffer == Buffer::OUTPUT ? home_value_spacing : 1);
+           begin * (buffer == Buffer::OUTPUT ? output_value_spacing : 1);
   }
 
  private:

@@ -50,7 +50,7 @@ class Census(NamedTuple):
 class Buckets(NamedTuple):
     number: int
     digits: int
-    linear_cost: int  # see BucketTerms in cuda_src/device/sort/hybrid/sample.cuh
+    linear_cost: int  # see BucketChoice in cuda_src/device/sort/hybrid/sample.cuh
     curved_cost: int
     sample: Policy
     finish: Policy

@@ -1,7 +1,7 @@
 """The sort that a DownsweepPolicy describes: an upsweep, a scan and a downsweep for each digit."""
 
 from workbench.hardware import GpuModel
-from workbench.operations.sort.job import Place, SortArrays, SortJob, SortProblem
+from workbench.operations.sort.job import Buffer, SortArrays, SortJob, SortProblem
 from workbench.policies import DownsweepPolicy, ScanPolicy
 from workbench.runtime import Queue, ceil_div
 
@@ -42,13 +42,13 @@ class DownsweepJob(SortJob):
     def sort(self, queue: Queue, scratch: int, arrays: SortArrays) -> None:
         passes, spine = len(self.begin_bits), scratch + self._spine
         source = self._source(queue, arrays)
-        if source is Place.HOME and passes % 2:
+        if source is Buffer.OUTPUT and passes % 2:
             source = self._move_to_spare(queue, arrays, scratch)
         queue.fill(scratch + self._look_backs, 0, passes * self._look_back_bytes)
         grid, data = (self._blocks, self.policy.block_threads), self._data(arrays, scratch)
         for number, begin_bit in enumerate(self.begin_bits):
             passes_left = passes - 1 - number
-            target = Place.SPARE if passes_left % 2 else Place.HOME
+            target = Buffer.ALTERNATE if passes_left % 2 else Buffer.OUTPUT
             terms = {"spine": spine, "shares": self._shares, "begin_bit": begin_bit}
             terms |= {"from": source, "to": target, "is_last": passes_left == 0}
             tickets = scratch + self._look_backs + number * self._look_back_bytes
@@ -59,9 +59,9 @@ class DownsweepJob(SortJob):
             self._launch(queue, "downsweep", grid, data=data, terms=terms)
             source = target
 
-    def _move_to_spare(self, queue: Queue, arrays: SortArrays, scratch: int) -> Place:
+    def _move_to_spare(self, queue: Queue, arrays: SortArrays, scratch: int) -> Buffer:
         count = self.problem.rows * self.problem.length
         queue.copy(scratch + self._spare_keys, arrays.keys_out, count * self.problem.key_bytes)
         if value_bytes := self.problem.value_bytes:
             queue.copy(scratch + self._spare_values, arrays.values_out, count * value_bytes)
-        return Place.SPARE
+        return Buffer.ALTERNATE

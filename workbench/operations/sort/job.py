@@ -17,10 +17,10 @@ CARRIED_SIZES = (0, 1, 2, 4, 8)  # of the values that can move with their keys
 LONGEST_NARROW_ROW = 2**30 - 1  # The look-back keeps two bits of its 32 for itself.
 
 
-class Place(IntEnum):
+class Buffer(IntEnum):
     INPUT = 0
-    HOME = 1
-    SPARE = 2
+    OUTPUT = 1
+    ALTERNATE = 2
 
 
 class SortArrays(NamedTuple):
@@ -74,7 +74,7 @@ class SortProblem(NamedTuple):
 
 
 def _word(nbytes: int) -> CppType:
-    return CppType(f"uint{8 * nbytes}_t" if nbytes else "wb::Nothing")
+    return CppType(f"uint{8 * nbytes}_t" if nbytes else "wb::NullType")
 
 
 class SortJob(Job):
@@ -113,17 +113,17 @@ class SortJob(Job):
         )
 
     def _reserve_spares(self, rows: int) -> None:
-        """Makes room for the items to move back and forth between HOME and SPARE."""
+        """Makes room for the items to move back and forth between OUTPUT and ALTERNATE."""
         problem = self.problem
         count = rows * problem.length
         self._spare_keys = self._reserve(count * problem.key_bytes)
         self._spare_values = self._reserve(count * problem.carried_bytes)
         if problem.index_bytes:
-            # An argsort has no HOME but its indices. They lend their memory to the keys if those
+            # An argsort has no OUTPUT but its indices. They lend their memory to the keys if those
             # fill it exactly, and else to the values.
             self._indices_hold_keys = problem.key_bytes == problem.index_bytes
             lacking = problem.carried_bytes if self._indices_hold_keys else problem.key_bytes
-            self._argsort_home = self._reserve(count * lacking)
+            self._argsort_output = self._reserve(count * lacking)
 
     def _sort_data(
         self, keys: tuple[int, ...], values: tuple[int, ...], indices: int, spacing: int = 1
@@ -133,32 +133,32 @@ class SortJob(Job):
             "key_arrays": keys,
             "value_arrays": values,
             "indices": indices,
-            "home_value_spacing": spacing,
+            "output_value_spacing": spacing,
         }
 
     def _data(self, arrays: SortArrays, scratch: int) -> dict[str, Any]:
         """The SortData of a job that reserved spares."""
-        keys_in, home_keys, values_in, home_values = arrays
+        keys_in, output_keys, values_in, output_values = arrays
         indices, spacing = 0, 1
         if self.problem.index_bytes:
             indices = arrays.values_out
             if self._indices_hold_keys:
-                home_keys, home_values = indices, scratch + self._argsort_home
+                output_keys, output_values = indices, scratch + self._argsort_output
             else:
-                home_keys = scratch + self._argsort_home
+                output_keys = scratch + self._argsort_output
                 spacing = self.problem.index_bytes // self.problem.carried_bytes
-        keys = keys_in, home_keys, scratch + self._spare_keys
-        values = values_in, home_values, scratch + self._spare_values
+        keys = keys_in, output_keys, scratch + self._spare_keys
+        values = values_in, output_values, scratch + self._spare_values
         return self._sort_data(keys, values, indices, spacing)
 
-    def _source(self, queue: Queue, arrays: SortArrays) -> Place:
-        """Where the passes find their items: HOME if anything is sorted in place."""
+    def _source(self, queue: Queue, arrays: SortArrays) -> Buffer:
+        """Where the passes find their items: OUTPUT if anything is sorted in place."""
         keys_in, keys_out, values_in, values_out = arrays
         if keys_in != keys_out and not (values_in and values_in == values_out):
-            return Place.INPUT
+            return Buffer.INPUT
         count = self.problem.rows * self.problem.length
         if keys_in != keys_out:
             queue.copy(keys_out, keys_in, count * self.problem.key_bytes)
         if values_in != values_out:
             queue.copy(values_out, values_in, count * self.problem.value_bytes)
-        return Place.HOME
+        return Buffer.OUTPUT

@@ -12,24 +12,24 @@ class KeyOrder(NamedTuple):
     bias: int
     first_tied: int
     tied_count: int
-    tied_word: int
+    tied_key: int
     mask: int
 
 
 def key_order(dtype: np.dtype[Any], *, descending: bool, bits: tuple[int, int] | None) -> KeyOrder:
     ones = (1 << 8 * dtype.itemsize) - 1
     sign = ones // 2 + 1
-    bias, first_tied, tied_count, tied_word = 0, 0, 0, 0
+    bias, first_tied, tied_count, tied_key = 0, 0, 0, 0
     if is_floating(dtype):
-        # Minus infinity becomes word 0, which sends the negative NaNs round to join the others.
+        # Minus infinity becomes 0, which sends the negative NaNs round to join the others.
         infinity = int(np.array(np.inf, dtype).view(f"u{dtype.itemsize}"))
         bias = infinity
         first_tied = 2 * infinity + 1
         tied_count = ones + 1 - first_tied
         # Zeros in its low bits, as round numbers have, so that NaN makes no more digits vary.
-        tied_word = 2 * infinity + (infinity & -infinity)
+        tied_key = 2 * infinity + (infinity & -infinity)
     elif dtype.kind == "b":
-        first_tied, tied_count, tied_word = 1, ones, 1
+        first_tied, tied_count, tied_key = 1, ones, 1
     elif dtype.kind == "i":
         bias = sign
     elif dtype.kind in "mM":
@@ -37,5 +37,5 @@ def key_order(dtype: np.dtype[Any], *, descending: bool, bits: tuple[int, int] |
 
     mask = ones if bits is None else (1 << bits[1]) - (1 << bits[0])
     if not descending:
-        return KeyOrder(0, bias, first_tied, tied_count, tied_word, mask)
-    return KeyOrder(ones, -bias & ones, 0, tied_count, ones - tied_word, mask)  # the complement
+        return KeyOrder(0, bias, first_tied, tied_count, tied_key, mask)
+    return KeyOrder(ones, -bias & ones, 0, tied_count, ones - tied_key, mask)  # the complement
