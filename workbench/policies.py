@@ -218,7 +218,7 @@ class SortPolicy(Policy):
                 f"rank_algorithm {self.rank_algorithm} counts a tile's digits too late for a "
                 f"onesweep: choose {', '.join(map(str, _EARLY_COUNT_RANKS))}, or a DownsweepPolicy"
             )
-        most = 46_340 if self.strategy is SortStrategy.BLOCK else 65_536  # see row_sort_agent.cuh
+        most = 46_340 if self.strategy is SortStrategy.BLOCK else 65_536  # see row_sort.cuh
         if self.tile_items > most:
             yield f"a tile holds at most {most:,} keys, not {self.tile_items:,}"
 

@@ -18,7 +18,7 @@ namespace wb {
 // A key's lowest INDEX_BITS, if any, must be its index in the tile. Unless STABLE they are left
 // out of the order. All threads call together, with a __syncthreads() before the storage is reused.
 template <typename Shape, int ITEMS, int INDEX_BITS = 0, bool STABLE = false>
-class BlockBinSort {
+struct BlockBinSort {
   static_assert(ITEMS % 2 == 1 && ITEMS > 1, "an odd ITEMS above 1 avoids bank conflicts");
   static constexpr int TILE = Shape::THREADS * ITEMS;
   static constexpr int THREAD_BINS = ITEMS / 2 | 1;
@@ -31,7 +31,7 @@ class BlockBinSort {
   using Scan = BlockScan<int, Shape, ScanAlgorithm::WARP_SCANS>;
   using Radix = BlockRadixPasses<Shape, ITEMS>;
 
-  union Storage {
+  union TempStorage {
     struct {
       int bins[BINS];
       typename Scan::TempStorage scan;
@@ -40,13 +40,12 @@ class BlockBinSort {
     typename Radix::TempStorage radix;
   };
 
- public:
   static constexpr Arrangement ARRANGEMENT = Arrangement::WARP_STRIPED;
   using Item = SortItem<uint32_t, false>;
   using Tile = Item[TILE + ITEMS];  // The last windows run on into padding.
-  struct TempStorage : Uninitialized<Storage> {};
 
-  WB_DEVICE BlockBinSort(TempStorage& temp, Tile& tile) : storage(temp.alias()), tile(tile) {}
+  TempStorage& storage;
+  Tile& tile;
 
   // Calls visit(i, index) for the caller's items among the tile's first `count`. Most warps hold
   // all of their items or none, and need no guard on each.
@@ -87,9 +86,6 @@ class BlockBinSort {
   }
 
  private:
-  Storage& storage;
-  Tile& tile;
-
   WB_DEVICE void distribute(const uint32_t (&keys)[ITEMS], int count, KeyRange<uint32_t> range) {
     int* const own_bins = storage.counting.bins + Shape::thread() * THREAD_BINS;
 #pragma unroll
@@ -141,8 +137,8 @@ class BlockBinSort {
                      [&](int i, int) { tile[items[i].key() % (1 << INDEX_BITS)] = items[i]; });
       __syncthreads();
     }
-    Radix(storage.radix)
-        .sort(tile, count, range.low, INDEX_BITS, 32 - __clz(range.high - range.low));
+    Radix{{storage.radix}}.sort(tile, count, range.low, INDEX_BITS,
+                                32 - __clz(range.high - range.low));
   }
 
   // One round. Returns how many shifted windows start with a key below an earlier one.

@@ -11,7 +11,7 @@ namespace wb {
 //
 // All threads call together, with a __syncthreads() before the storage is used again.
 template <typename Key, bool STABLE, typename Shape, int ITEMS>
-class BlockProxySort {
+struct BlockProxySort {
   static constexpr int TILE = Shape::THREADS * ITEMS;
   static constexpr int INDEX_BITS = bit_width(TILE - 1);
   static constexpr uint32_t INDEX_MASK = (1u << INDEX_BITS) - 1;
@@ -19,26 +19,17 @@ class BlockProxySort {
 
   using Sort = BlockBinSort<Shape, ITEMS, INDEX_BITS, STABLE>;
 
-  struct Storage {
+  struct TempStorage {
     typename Sort::Tile proxies;
     union {
       typename Sort::TempStorage sort;
       Key keys[TILE];  // by index, and only if bits were dropped
     };
   };
-  Storage& storage;
+  TempStorage& storage;
   const KeyRange<Key> range;
-  const int dropped_bits;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE BlockProxySort(TempStorage& temp, KeyRange<Key> range)
-      : storage(temp.alias()),
-        range(range),
-        dropped_bits(max(0, int(8 * sizeof(Key)) -
-                                Normalizer<Key>::for_span(range.high - range.low).shift -
-                                (32 - INDEX_BITS))) {}
+  const int span_bits = 8 * sizeof(Key) - Normalizer<Key>::for_span(range.high - range.low).shift;
+  const int dropped_bits = max(0, span_bits - (32 - INDEX_BITS));
 
   // As BlockBinSort::try_sort. Breaking ties needs the keys again, and calls `load(keys)` for them:
   // that costs less than keeping them in registers.
@@ -47,7 +38,7 @@ class BlockProxySort {
     uint32_t proxies[ITEMS] = {};
     Sort::for_each_valid(count, [&](int i, int index) { proxies[i] = proxy_of(keys[i], index); });
     const KeyRange<uint32_t> limits{0, proxy_of(range.high, count - 1)};
-    if (!Sort(storage.sort, storage.proxies).try_sort(proxies, count, limits, halfway))
+    if (!Sort{storage.sort, storage.proxies}.try_sort(proxies, count, limits, halfway))
       return false;
     if (dropped_bits == 0) return true;
 

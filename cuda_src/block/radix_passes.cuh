@@ -12,9 +12,10 @@ namespace wb {
 //
 // All threads call together, after a barrier that made the tile visible. It is visible on return.
 template <typename Shape, int ITEMS>
-class BlockRadixPasses {
+struct BlockRadixPasses {
   static constexpr int BITS = 8;
   using Counters = WarpCounters<Shape, BITS, ScanAlgorithm::WARP_SCANS>;
+  using TempStorage = typename Counters::TempStorage;
   Counters counters;
 
   // Atomics on one counter serialise, and equal keys become neighbours as the passes go on. So a
@@ -25,11 +26,6 @@ class BlockRadixPasses {
       return counters.next_rank(digit, ALL_LANES);
     return is_key ? counters.next_rank_atomic(digit) : 0;
   }
-
- public:
-  using TempStorage = typename Counters::TempStorage;
-
-  WB_DEVICE explicit BlockRadixPasses(TempStorage& temp) : counters(temp) {}
 
   // Sorts by the bits of `key - base` from `begin_bit` up to `end_bit`.
   WB_DEVICE void sort(SortItem<uint32_t, false>* tile, int count, uint32_t base, int begin_bit,

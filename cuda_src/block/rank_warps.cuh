@@ -44,7 +44,7 @@ struct WarpCountersRank {
 
   static WB_DEVICE void rank(Storage& storage, const Digits& digits, Ranks& ranks,
                              PerDigit& starts) {
-    Counters counters(storage.counters);
+    Counters counters{storage.counters};
     counters.clear();
     if constexpr (ALGORITHM == RankAlgorithm::MATCH) {
       // One sweep both counts and ranks within the warp; the warp's start is added later.

@@ -9,15 +9,10 @@ namespace wb {
 // Reduces one item per thread with an operator that commutes, and gives every thread the result.
 // All threads call together, with a __syncthreads() before the storage is used again.
 template <typename T, typename Shape>
-class BlockReduce {
+struct BlockReduce {
   static_assert(Shape::WHOLE_WARPS, "BlockReduce needs whole warps");
-  using Storage = T[Shape::WARPS];
-  Storage& warp_totals;
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-
-  WB_DEVICE explicit BlockReduce(TempStorage& temp) : warp_totals(temp.alias()) {}
+  using TempStorage = T[Shape::WARPS];
+  TempStorage& warp_totals;
 
   template <typename Op>
   WB_DEVICE T reduce(T item, Op op) {

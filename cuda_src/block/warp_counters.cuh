@@ -11,23 +11,18 @@ namespace wb {
 // which gives the first rank of each warp's keys of each digit. Each warp then goes through its
 // keys again in the same order, and takes the next rank from each one's counter.
 template <typename Shape, int RADIX_BITS, ScanAlgorithm SCAN_ALGORITHM>
-class WarpCounters {
+struct WarpCounters {
   static_assert(Shape::WHOLE_WARPS, "the match and atomic ranks need whole warps");
   using Owned = OwnedDigits<Shape, RADIX_BITS>;
+  using PerDigit = int[Owned::PER_THREAD];
   using Scan = BlockScan<int, Shape, SCAN_ALGORITHM>;
 
-  struct Storage {
+  struct TempStorage {
     int counters[Shape::WARPS][Owned::DIGITS];
     typename Scan::TempStorage scan;
   };
-  Storage& storage;
+  TempStorage& storage;
   int* const own = storage.counters[Shape::warp()];
-
- public:
-  struct TempStorage : Uninitialized<Storage> {};
-  using PerDigit = int[Owned::PER_THREAD];
-
-  WB_DEVICE explicit WarpCounters(TempStorage& temp) : storage(temp.alias()) {}
 
   // The calling warp's counter.
   WB_DEVICE int operator[](uint32_t digit) const { return own[digit]; }

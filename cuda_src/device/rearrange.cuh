@@ -3,7 +3,7 @@
 // Needs: Word, the unit that they move; Index.
 #pragma once
 
-#include <thread/ptx.cuh>
+#include <device/grid.cuh>
 
 constexpr int MAX_AXES = 8;
 
@@ -16,9 +16,7 @@ struct Axes {
 
 extern "C" __global__ void copy_strided(char* target, const char* source, uint64_t words,
                                         const __grid_constant__ Axes axes) {
-  const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
-  for (uint64_t word = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; word < words;
-       word += step) {
+  wb::for_each_in_grid(words, [&](uint64_t word) {
     int64_t to = 0, from = 0;
     uint64_t rest = word;
     for (int i = 0; i < axes.count; ++i) {
@@ -28,25 +26,19 @@ extern "C" __global__ void copy_strided(char* target, const char* source, uint64
       from += index * axes.source_strides[i];
     }
     *reinterpret_cast<Word*>(target + to) = *reinterpret_cast<const Word*>(source + from);
-  }
+  });
 }
 
 // target[row][i] = source[row][indices[row][i]], for rows of `length` items of `item_words` each.
 extern "C" __global__ void gather(Word* target, const Word* source, const Index* indices,
                                   uint64_t words, uint64_t length, uint64_t item_words) {
-  const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
-  for (uint64_t word = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; word < words;
-       word += step) {
+  wb::for_each_in_grid(words, [&](uint64_t word) {
     const uint64_t item = word / item_words;
     target[word] = source[(item - item % length + indices[item]) * item_words + word % item_words];
-  }
+  });
 }
 
 // target[row][i] = i
 extern "C" __global__ void number_items(Index* target, uint64_t words, uint64_t length) {
-  const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
-  for (uint64_t item = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; item < words;
-       item += step) {
-    target[item] = item % length;
-  }
+  wb::for_each_in_grid(words, [&](uint64_t item) { target[item] = item % length; });
 }

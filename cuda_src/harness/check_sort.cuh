@@ -3,7 +3,7 @@
 // Needs: Item, Index.
 #pragma once
 
-#include <thread/storage.cuh>
+#include <device/grid.cuh>
 
 struct Findings {
   unsigned long long faults;
@@ -25,15 +25,14 @@ extern "C" __global__ void check_sort(const Item* input, const Item* sorted, con
     return sorted ? sorted[i] : input[min(uint64_t(indices[i]), count - 1)];
   };
   Findings own{};
-  const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
-  for (uint64_t i = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += step) {
+  wb::for_each_in_grid(count, [&](uint64_t i) {
     const Item item = at(i), previous = at(i - (i > 0));
     own.hash_difference += hash(item) - hash(input[i]);
     own.faults += before(item, previous);
-    if (!indices) continue;
+    if (!indices) return;
     own.faults += indices[i] >= count || hash(input[indices[i]]) != hash(item);
     own.faults += i > 0 && !before(previous, item) && indices[i] <= indices[i - 1];
-  }
+  });
   if (own.faults) atomicAdd(&findings->faults, own.faults);
   atomicAdd(&findings->hash_difference, own.hash_difference);
 }

@@ -3,7 +3,7 @@
 // Needs: Item.
 #pragma once
 
-#include <thread/storage.cuh>
+#include <device/grid.cuh>
 
 // In the order of the names in workbench/subjects/inputs.py.
 enum class Distribution {
@@ -76,8 +76,7 @@ __device__ T draw(Distribution distribution, uint64_t seed, uint64_t i, uint64_t
 
 extern "C" __global__ void generate(Item* items, uint64_t count, uint64_t seed, const Item* column,
                                     uint64_t column_size, Distribution distribution) {
-  const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
-  for (uint64_t i = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += step) {
+  wb::for_each_in_grid(count, [&](uint64_t i) {
     items[i] = draw(distribution, seed, i, count, column, column_size);
-  }
+  });
 }

@@ -1,16 +1,15 @@
 // What comes before a timed sample.
 #pragma once
 
-#include <thread/ptx.cuh>
+#include <device/grid.cuh>
 
 // Reads a buffer of zeros that is larger than L2. Writing it would leave the cache full of dirty
 // lines, and the timed kernel would pay to write those back.
 extern "C" __global__ void flush_cache(uint4* zeros, uint64_t count) {
-  const uint64_t step = uint64_t(gridDim.x) * blockDim.x;
-  for (uint64_t i = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += step) {
+  wb::for_each_in_grid(count, [&](uint64_t i) {
     const uint4 word = zeros[i];
     if (word.x | word.y | word.z | word.w) zeros[i] = {};
-  }
+  });
 }
 
 // Holds the stream up until the host lets it go, so that what is queued behind starts all at once.

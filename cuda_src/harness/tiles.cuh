@@ -52,15 +52,12 @@ WB_DEVICE void read_striped(const T* input, T (&items)[ITEMS]) {
 template <typename Item>
 WB_DEVICE void sink(const Item (&items)[ITEMS], Item* output, uint32_t rare_checksum) {
   using Word = std::conditional_t<(sizeof(Item) < 4), wb::WidestWord<sizeof(Item)>, uint32_t>;
-  struct Words {
-    Word words[sizeof(Item) / sizeof(Word)];
-  };
   uint32_t checksum = 0;
 #pragma unroll
   for (const Item& item : items) {
-    const Words parts = wb::bit_cast<Words>(item);
+    const auto parts = wb::bit_cast<wb::Vector<Word, sizeof(Item) / sizeof(Word)>>(item);
 #pragma unroll
-    for (const Word word : parts.words) checksum ^= word;
+    for (const Word word : parts.items) checksum ^= word;
   }
   if (rare_checksum != 0 && checksum != rare_checksum) return;
 #pragma unroll

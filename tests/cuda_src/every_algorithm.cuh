@@ -13,7 +13,7 @@ using Shape = BlockShape<64>;
 
 template <typename Collective, typename... Arguments>
 __device__ Collective made(Arguments... arguments) {
-  return Collective(dynamic_shared<typename Collective::TempStorage>(), arguments...);
+  return Collective{dynamic_shared<typename Collective::TempStorage>(), arguments...};
 }
 
 template <int...>

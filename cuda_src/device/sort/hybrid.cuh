@@ -2,7 +2,6 @@
 // finish and finish_large. Then the kernels of onesweep.cuh sort the leftovers, the buckets too
 // large for shared memory, or else everything if the sample or the census rejected buckets.
 //
-
 // Needs: those of onesweep.cuh; Policy and PARTITION_BLOCKS; BUCKET_DIGITS, SamplePolicy,
 // BUCKET_HISTOGRAM_BYTES, CENSUS_COUNTERS, FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy,
 // LARGE_FINISH_BLOCKS.

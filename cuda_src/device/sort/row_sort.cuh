@@ -1,10 +1,73 @@
-// The BLOCK sort: one kernel, for rows that fit in shared memory.
+// The BLOCK sort, for rows that fit in shared memory: as many to a block as it has threads for.
 //
 // Needs: those of sort_types.cuh; Policy.
 #pragma once
 
-#include <device/sort/row_sort_agent.cuh>
+#include <block/for_each.cuh>
+#include <block/merge_sort.cuh>
 #include <device/sort/sort_types.cuh>
+#include <device/sort/tile_output.cuh>
+#include <thread/sort_item.cuh>
+
+namespace wb {
+
+template <typename Policy, typename Data>
+struct RowSortAgent {
+  using Shape = BlockShape<Policy::BLOCK_THREADS>;
+  using Item = SortItem<typename Data::RadixKey, Data::STABLE>;
+  static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
+  static constexpr int TILE = Shape::THREADS * ITEMS;
+
+  static_assert(TILE <= 46340, "dividing by a reciprocal is exact only up to the root of 2^31");
+
+  union TempStorage {
+    Item items[TILE + 1];
+    Staging<Data, TILE> staging;
+  };
+
+  TempStorage& storage;
+  const Data& data;
+
+  WB_DEVICE void run(uint64_t rows, int length) {
+    const int row_threads = ceil_div(length, ITEMS);
+    const int block_rows = Shape::THREADS / row_threads;
+    const uint64_t first_row = uint64_t(blockIdx.x) * block_rows;
+    const int own_rows = min(uint64_t(block_rows), rows - first_row);
+    const auto move = Move<Data>::of(data, first_row * length, Buffer::INPUT, Buffer::OUTPUT, true);
+
+    // An odd pitch avoids bank conflicts between short rows.
+    const int padding = length % 2 == 0 && length < row_threads * ITEMS;
+    const uint32_t reciprocal = 0x7fffffffu / length + 1;
+    const auto row_of = [&](int position) { return int(__umulhi(2 * position, reciprocal)); };
+    const auto slot = [&](int position) -> Item& {
+      return storage.items[position + padding * row_of(position)];
+    };
+    const auto for_each = [&](auto visit) {
+      for_each_item<Arrangement::STRIPED, Shape, ITEMS>(own_rows * length, visit);
+    };
+
+    typename Data::Key keys[ITEMS] = {};
+    for_each([&](int i, int position) { keys[i] = move.keys_in[position]; });
+    for_each([&](int i, int position) {
+      slot(position) = Item::of(data.order.reversible(keys[i]), position);
+    });
+    __syncthreads();
+
+    const int row = Shape::thread() / row_threads;
+    block_merge_sort<ITEMS>(storage.items + row * (length + padding), row < own_rows ? length : 0,
+                            Shape::thread() % row_threads, row_threads);
+
+    if constexpr (Data::ARGSORT) {
+      for_each([&](int, int position) {
+        move.indices_out[position] = slot(position).index() - row_of(position) * length;
+      });
+    } else {
+      write_sorted_tile<ITEMS>(data, move, storage.staging, for_each, slot);
+    }
+  }
+};
+
+}  // namespace wb
 
 using RowSort = wb::RowSortAgent<Policy, Data>;
 

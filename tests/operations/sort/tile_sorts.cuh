@@ -14,7 +14,7 @@ extern "C" __global__ void try_sort(const Word* in, int count, Word low, Word hi
   };
   Word words[ITEMS] = {};
   load(words);
-  Sort sort(storage, {low, high});
+  Sort sort{storage, {low, high}};
   if (!sort.try_sort(words, count, load, [] {})) return;
   for (int i = threadIdx.x; i < count; i += Shape::THREADS) order[i] = sort(i).index();
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <block/reduce.cuh>
-#include <device/completion.cuh>
+#include <device/grid.cuh>
 #include <device/sort/hybrid/bucket_map.cuh>
 #include <thread/operators.cuh>
 
@@ -66,7 +66,7 @@ struct CensusAgent {
       const uint64_t total = ptx::Relaxed::load(&census.totals[i]);
       if (total > fits) cost += total * (total > large ? budget.leftover_cost : budget.LARGE_COST);
     }
-    return Reduce(storage.reduce).reduce(cost, Sum{}) / keys > budget.slack;
+    return Reduce{storage.reduce}.reduce(cost, Sum{}) / keys > budget.slack;
   }
 };
 

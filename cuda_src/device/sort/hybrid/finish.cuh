@@ -85,7 +85,7 @@ struct FinishAgent {
     range = BlockRange{storage.block_range}.reduce(range);
 
     if constexpr (BY_PROXIES) {
-      ProxySort proxies(storage.sort, range);
+      ProxySort proxies{storage.sort, range};
       if (proxies.try_sort(keys, count, load, prefetch)) return write(proxies);
       for_each([&](int, int index) {
         storage.merged[index] = Item::of(data.order.reversible(move.keys_in[index]), index);
@@ -94,7 +94,7 @@ struct FinishAgent {
       block_merge_sort<ITEMS>(storage.merged, count, Shape::thread(), ceil_div(count, ITEMS));
       write([&](int position) { return storage.merged[position]; });
     } else {
-      BinSort(storage.sort.temp, storage.sort.tile).sort(keys, count, range, prefetch);
+      BinSort{storage.sort.temp, storage.sort.tile}.sort(keys, count, range, prefetch);
       write([&](int position) { return storage.sort.tile[position]; });
     }
   }

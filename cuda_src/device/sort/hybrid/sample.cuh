@@ -79,7 +79,7 @@ struct SampleAgent {
       ascends |= i > 0 && samples[i] > samples[max(i - 1, 0)];
       descends |= i > 0 && samples[i] < samples[max(i - 1, 0)];
     }
-    summary = BlockReduce<Summary, Shape>(storage.summary).reduce(summary, summary);
+    summary = BlockReduce<Summary, Shape>{storage.summary}.reduce(summary, summary);
     const bool looks_ordered = !__syncthreads_or(ascends) || !__syncthreads_or(descends);
     const uint32_t onesweep_cost = 16 * digits_to_sort(summary);
     if (!terms.forced && (looks_ordered || onesweep_cost <= terms.linear_cost)) {
@@ -95,7 +95,7 @@ struct SampleAgent {
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) fractions[i] = clamp(samples[i]);
     const uint32_t end = clamp(clamp.high);
-    Sort(storage.sort, storage.sorted).sort(fractions, SAMPLES, {0, end}, [] {});
+    Sort{storage.sort, storage.sorted}.sort(fractions, SAMPLES, {0, end}, [] {});
     const bool linear = is_uniform(end);
     if (!terms.forced && !linear && onesweep_cost <= terms.curved_cost) return MapKind::NO_BUCKETS;
     const uint32_t scale =
@@ -180,7 +180,7 @@ struct SampleAgent {
       const bool heavy = bucket(at(i - run)) == own || bucket(at(i + run)) == own;
       collisions = collisions(collisions, {!heavy, heavy});
     }
-    collisions = BlockReduce<Collisions, Shape>(storage.collisions).reduce(collisions, collisions);
+    collisions = BlockReduce<Collisions, Shape>{storage.collisions}.reduce(collisions, collisions);
 
     // Many slightly overfull buckets show only as more sharing than a Poisson distribution gives.
     // The allowance of 3% for sampling noise and the factor of 2 are heuristics.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <block/for_each.cuh>
 #include <block/key_range.cuh>
-#include <device/completion.cuh>
+#include <device/grid.cuh>
 #include <device/sort/onesweep/plan.cuh>
 
 namespace wb {
@@ -139,7 +139,8 @@ struct HistogramAgent {
       for (int column = 0; column < COLUMNS; ++column) {
         total += storage.counters[i][unsigned(column + i * COLUMNS / WARP_THREADS) % COLUMNS];
       }
-      if (total) atomic_add(&segment.digit_ends[i / RADIX][i % RADIX], total);
+      using Atomic = std::conditional_t<sizeof(Offset) == 8, unsigned long long, unsigned>;
+      if (total) atomicAdd((Atomic*)&segment.digit_ends[i / RADIX][i % RADIX], Atomic(total));
     }
     if (Shape::thread() == 0) {
       atomicMax(&segment.high, (unsigned long long)range.high);
@@ -149,11 +150,6 @@ struct HistogramAgent {
       if (has_ties) atomicOr(&segment.has_ties, 1);
     }
     return completes_work(segment.tiles_counted, tiles, segment.tiles);
-  }
-
-  static WB_DEVICE void atomic_add(Offset* total, uint32_t count) {
-    using Atomic = std::conditional_t<sizeof(Offset) == 8, unsigned long long, unsigned>;
-    atomicAdd(reinterpret_cast<Atomic*>(total), Atomic(count));
   }
 };
 

@@ -61,6 +61,9 @@ struct OnesweepTile {
     typename Counters::TempStorage counters;
     uint32_t masks[Shape::WARPS][MASKS ? RADIX : 1];
     uint32_t frequent_digit;  // one that over a quarter of the keys have, or else RADIX
+    // XORed into a key, this makes nvcc compute the digit again. Otherwise it keeps every digit
+    // from
+    // the counting on, in as many registers as the keys take.
     volatile Key zero;
   };
 
@@ -107,7 +110,7 @@ struct OnesweepTile {
   // Returns false if the ranks proved unstable. A second try reuses the first one's look-back.
   template <bool BY_ATOMICS, typename Valid, typename Hook>
   WB_DEVICE bool try_tile(Valid valid, bool is_first_attempt, Hook nearly_done) {
-    Counters counters(storage.counters);
+    Counters counters{storage.counters};
     const Key* const keys_in = pass.move().keys_in + begin;
     ThreadKeys own;
     for_each(valid, [&](int i, int index) { own.keys[i] = keys_in[index]; });
@@ -157,10 +160,6 @@ struct OnesweepTile {
     return true;
   }
 
-  // A zero that nvcc cannot see through. XORed into a key, it forces the digit to be computed
-  // again. Otherwise nvcc keeps every digit from the counting on, which doubles the registers.
-  WB_DEVICE Key opaque_zero() const { return storage.zero; }
-
   WB_DEVICE void scatter_key(Key key, uint32_t top, int index, int rank) {
     storage.keys[rank] = key;
     if constexpr (TAGGED) storage.tags[rank] = Data::STABLE ? top << 24 | index : top;
@@ -170,7 +169,7 @@ struct OnesweepTile {
   WB_DEVICE void rank_and_scatter(const ThreadKeys& own, NextRank next_rank) {
     int ranks[ITEMS];
     uint32_t tops[ITEMS];
-    const Key zero = opaque_zero();
+    const Key zero = storage.zero;
     for_each(FullTile{}, [&](int i, int index) {
       tops[i] = top_again(own, i, zero);
       ranks[i] = next_rank(digit_in(tops[i]));
@@ -198,7 +197,7 @@ struct OnesweepTile {
 
   template <typename Valid>
   WB_DEVICE void scatter_by_match(Counters& counters, const ThreadKeys& own, Valid valid) {
-    const Key zero = opaque_zero();
+    const Key zero = storage.zero;
     auto& masks = storage.masks[Shape::warp()];
     if constexpr (MASKS) clear_match_masks(masks, Shape::lane());
     for_each(FullTile{}, [&](int i, int index) {
