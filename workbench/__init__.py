@@ -33,7 +33,7 @@ from workbench.scan import exclusive_scan, inclusive_scan
 from workbench.sort import argsort, sort_pairs
 
 if TYPE_CHECKING:
-    from workbench.explorer import explore
+    from workbench.explorer.widgets.app import explore
     from workbench.hardware import occupancy
     from workbench.measure import policy_from_row, sweep
     from workbench.sort import sort as _sort
@@ -56,7 +56,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
 _LAZY = {
     "Kernel": "workbench.subjects",
-    "explore": "workbench.explorer",
+    "explore": "workbench.explorer.widgets.app",
     "occupancy": "workbench.hardware",
     "policy_from_row": "workbench.measure",
     "read_csv": "workbench.tables",

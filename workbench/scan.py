@@ -32,8 +32,8 @@ def inclusive_scan(
     backend: str | None = None,
 ) -> Any:
     """Each item combined with all those before it. See the module for the options."""
-    options = {"op": op, "result_dtype": dtype}
-    return call(InclusiveScan, [values], None, [out], policy, stream, backend, **options)[0]
+    options = {"policy": policy, "op": op, "result_dtype": dtype}
+    return call(InclusiveScan, [values], [out], stream, backend, **options)[0]
 
 
 def exclusive_scan(
@@ -51,5 +51,5 @@ def exclusive_scan(
 
     `initial` is by default the operator's identity: 0, 1, or the type's greatest or least value.
     """
-    options = {"op": op, "result_dtype": dtype, "initial": initial}
-    return call(ExclusiveScan, [values], None, [out], policy, stream, backend, **options)[0]
+    options = {"policy": policy, "op": op, "result_dtype": dtype, "initial": initial}
+    return call(ExclusiveScan, [values], [out], stream, backend, **options)[0]

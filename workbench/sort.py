@@ -49,8 +49,8 @@ def sort(
     NaNs, keep their bit patterns and may come in any order among themselves.
     """
     _check_kind(kind, stable)
-    options = {"descending": descending, "bits": bits}
-    return call(Sort, [keys], axis, [out], policy, stream, backend, **options)[0]
+    options = {"axis": axis, "policy": policy, "descending": descending, "bits": bits}
+    return call(Sort, [keys], [out], stream, backend, **options)[0]
 
 
 def argsort(
@@ -71,8 +71,8 @@ def argsort(
     _check_kind(kind, stable)
     if getattr(keys, "ndim", not np.isscalar(keys)) == 0 and axis in (0, -1):
         axis = None  # NumPy's argsort takes one number, though its sort does not.
-    options = {"descending": descending, "bits": bits, "index_dtype": dtype}
-    return call(Argsort, [keys], axis, [out], policy, stream, backend, **options)[0]
+    options = {"axis": axis, "policy": policy, "descending": descending, "bits": bits}
+    return call(Argsort, [keys], [out], stream, backend, index_dtype=dtype, **options)[0]
 
 
 def sort_pairs(
@@ -94,8 +94,8 @@ def sort_pairs(
     """
     if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
         raise TypeError("out must be a pair, (keys_out, values_out)")
-    options = {"descending": descending, "bits": bits}
-    keys, values = call(SortPairs, [keys, values], axis, out, policy, stream, backend, **options)
+    options = {"axis": axis, "policy": policy, "descending": descending, "bits": bits}
+    keys, values = call(SortPairs, [keys, values], out, stream, backend, **options)
     return keys, values
 
 

@@ -91,7 +91,7 @@ def test_the_cache_may_be_deleted_under_a_running_process(root):
 def test_processes_that_fill_the_cache_at_once_compile_once(root, backend, tmp_path):
     log = tmp_path / "log"
     for name, real in ("c++", toolchain.host_compiler()), ("nvcc", toolchain.nvcc()):
-        logging = f'[ "$1" = --version ] || {{ echo >> "{log}"; sleep 1; }}'
+        logging = f'[ "$#" = 1 ] || {{ echo >> "{log}"; sleep 1; }}'  # A question is no compile.
         shell_script(tmp_path / name, f'{logging}\nexec "{real}" "$@"')
     path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
     script = f"print(answer({backend.name!r}))"

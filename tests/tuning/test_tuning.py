@@ -141,13 +141,13 @@ def test_a_saved_winner_is_for_its_type_and_size_class_alone(backend):
 def launched_by_sort(backend, keys, monkeypatch):
     with backend.queue() as queue:
         kind = type(queue)
-    programs, launch = set(), kind.launch
+    programs, launch = set(), kind.launch_packed
 
-    def logged(queue, kernel, *arguments, **named):
+    def logged(queue, kernel, *arguments):
         programs.add(kernel.program.source)
-        launch(queue, kernel, *arguments, **named)
+        launch(queue, kernel, *arguments)
 
-    monkeypatch.setattr(kind, "launch", logged)
+    monkeypatch.setattr(kind, "launch_packed", logged)
     np.testing.assert_array_equal(wb.sort(keys, backend=backend.name), np.sort(keys))
     return "".join(programs)
 

@@ -5,10 +5,11 @@ from workbench.arrays.libraries import as_dtype, describe
 from workbench.arrays.outputs import check_apart, check_output
 from workbench.arrays.placement import choose_backend, stream_handle
 from workbench.arrays.protocols import Shape
-from workbench.arrays.workspace import Workspace, to_numpy
+from workbench.arrays.workspace import Form, Workspace, to_numpy
 
 __all__ = [
     "Array",
+    "Form",
     "Shape",
     "Workspace",
     "as_dtype",

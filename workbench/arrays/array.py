@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +12,32 @@ from numpy.typing import NDArray
 
 from workbench.arrays.memory import with_room
 from workbench.arrays.protocols import Shape, View
+from workbench.runtime import Queue
+
+
+@dataclass(eq=False)
+class Layout:
+    """Arrays that are laid out alike share one of these, so that it is a quick key to plans."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    strides: Shape  # in bytes
+    device: int | None  # None on the host
+
+    def __post_init__(self) -> None:
+        self.size = prod(self.shape)
+        self.nbytes = self.size * self.dtype.itemsize
+        dense = dense_strides(self.shape, self.dtype.itemsize)
+        steps = zip(self.shape, self.strides, dense, strict=True)
+        self.contiguous = all(stride == own or extent == 1 for extent, stride, own in steps)
+
+
+@lru_cache(maxsize=1024)
+def layout_of(
+    shape: Shape, dtype: np.dtype[Any], strides: Shape | None, device: int | None
+) -> Layout:
+    """No `strides` stand for C order."""
+    return Layout(tuple(shape), dtype, strides or dense_strides(shape, dtype.itemsize), device)
 
 
 @dataclass(slots=True)
@@ -18,23 +45,23 @@ class Array:
     name: str  # of the argument, for messages
     source: Any  # the library's own object
     library: "Library"
-    shape: Shape
-    dtype: np.dtype[Any]
-    strides: Shape  # in bytes
+    layout: Layout
     address: int
-    device: int | None  # None on the host
-    contiguous: bool  # in C order
     writable: bool = True
     host: NDArray[Any] | None = None  # the same memory, where it is on the host
-    view: View | None = None  # on a GPU
+    view: View | None = None  # as a protocol gave it
 
     @property
-    def size(self) -> int:
-        return prod(self.shape)
+    def shape(self) -> Shape:
+        return self.layout.shape
 
     @property
-    def nbytes(self) -> int:
-        return prod(self.shape) * self.dtype.itemsize
+    def dtype(self) -> np.dtype[Any]:
+        return self.layout.dtype
+
+    @property
+    def device(self) -> int | None:
+        return self.layout.device
 
     @property
     def location(self) -> str:
@@ -42,8 +69,8 @@ class Array:
 
     def like(self, name: str, shape: Shape, dtype: np.dtype[Any]) -> "Array":
         """A new, uninitialised array of the same library and on the same device."""
-        nbytes = prod(shape) * dtype.itemsize
-        return with_room(self.device, nbytes, self.library.empty, name, self, shape, dtype)
+        layout = layout_of(shape, dtype, None, self.layout.device)
+        return with_room(layout.device, layout.nbytes, self.library.empty, name, self, layout)
 
 
 class Library(ABC):
@@ -55,11 +82,11 @@ class Library(ABC):
     def describe(self, name: str, source: Any) -> Array: ...
 
     @abstractmethod
-    def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array: ...
+    def empty(self, name: str, like: Array, layout: Layout) -> Array: ...
 
-    def scratch(self, like: Array, nbytes: int) -> tuple[int, Any] | None:
-        """An address and its owner, if the library has an allocator that follows its streams."""
-        return None
+    def scratch(self, nbytes: int, like: Array, queue: Queue) -> tuple[int, Any]:
+        """An address and its owner: ours, unless the library's allocator follows its streams."""
+        return queue.allocate(nbytes), None
 
     def result(self, array: Array) -> Any:
         return array.source
@@ -84,22 +111,15 @@ class Library(ABC):
         return dtype
 
     def on_host(self, name: str, source: Any, host: NDArray[Any]) -> Array:
-        flags = host.flags
-        layout = host.shape, host.dtype, host.strides, host.ctypes.data
-        return Array(name, source, self, *layout, None, flags.c_contiguous, flags.writeable, host)
+        layout = layout_of(host.shape, host.dtype, host.strides, None)
+        return Array(name, source, self, layout, host.ctypes.data, host.flags.writeable, host)
 
-    def on_device(self, name: str, source: Any, view: View, device: int) -> Array:
-        dense = dense_strides(view.shape, view.dtype.itemsize)
-        strides = view.strides or dense
-        layout = view.shape, view.dtype, strides, view.address
-        return Array(
-            name, source, self, *layout, device, strides == dense, view.writable, None, view
-        )
+    def from_view(self, name: str, source: Any, view: View, device: int) -> Array:
+        layout = layout_of(view.shape, view.dtype, view.strides, device)
+        return Array(name, source, self, layout, view.address, view.writable, view=view)
 
 
 def dense_strides(shape: Shape, itemsize: int) -> Shape:
-    if len(shape) == 1:
-        return (itemsize,)
     return tuple(itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 

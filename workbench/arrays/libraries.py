@@ -1,20 +1,20 @@
 """The array libraries that we know. None is imported unless the caller passes one of its arrays."""
 
+import sys
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from workbench.arrays.array import Array, Library, numpy_over
+from workbench.arrays.array import Array, Layout, Library, layout_of, numpy_over
 from workbench.arrays.protocols import (
-    Shape,
     View,
     dlpack_gpu,
     named_dtype,
     read_cuda_interface,
     read_dlpack,
 )
-from workbench.runtime import open_cuda
+from workbench.runtime import Queue, open_cuda
 
 
 class NumPy(Library):
@@ -32,8 +32,8 @@ class NumPy(Library):
         array.writable &= isinstance(source, np.ndarray)
         return array
 
-    def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        return self.describe(name, np.empty(shape, dtype))
+    def empty(self, name: str, like: Array, layout: Layout) -> Array:
+        return self.describe(name, np.empty(layout.shape, layout.dtype))
 
 
 def _refuse_lossy(name: str, source: Any) -> None:
@@ -56,28 +56,26 @@ def _refuse_lossy(name: str, source: Any) -> None:
 
 class CuPy(Library):
     def describe(self, name: str, source: Any) -> Array:
-        view = View(source.shape, source.dtype, source.strides, source.data.ptr)
-        return self.on_device(name, source, view, source.data.device_id)
+        memory = source.data
+        layout = layout_of(source.shape, source.dtype, source.strides, memory.device_id)
+        return Array(name, source, self, layout, memory.ptr)
 
-    def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        import cupy
+    def empty(self, name: str, like: Array, layout: Layout) -> Array:
+        cupy = sys.modules["cupy"]
+        if cupy.cuda.runtime.getDevice() == layout.device:  # Switching costs as much as allocating.
+            array = cupy.ndarray(layout.shape, layout.dtype)
+        else:
+            # CuPy's own switch would start a context on the device that it switches back to.
+            with open_cuda(layout.device or 0).queue():
+                array = cupy.ndarray(layout.shape, layout.dtype)
+        return Array(name, array, self, layout, array.data.ptr)
 
-        if cupy.cuda.runtime.getDevice() == like.device:  # Switching costs as much as allocating.
-            return self.describe(name, cupy.ndarray(shape, dtype))
-        # CuPy's own switch would start a context on the device that it switches back to.
-        with open_cuda(like.device or 0).queue():
-            return self.describe(name, cupy.ndarray(shape, dtype))
-
-    def scratch(self, like: Array, nbytes: int) -> tuple[int, Any]:
-        import cupy
-
-        memory = cupy.cuda.alloc(nbytes)
+    def scratch(self, nbytes: int, like: Array, queue: Queue) -> tuple[int, Any]:
+        memory = sys.modules["cupy"].cuda.alloc(nbytes)
         return memory.ptr, memory
 
     def current_stream(self, array: Array) -> int:
-        import cupy
-
-        return int(cupy.cuda.get_current_stream(array.device).ptr)
+        return int(sys.modules["cupy"].cuda.get_current_stream(array.layout.device).ptr)
 
 
 class PyTorch(Library):
@@ -94,8 +92,8 @@ class PyTorch(Library):
         if tensor.is_cuda:
             dense = tensor.is_contiguous()
             strides = None if dense else tuple(dtype.itemsize * step for step in tensor.stride())
-            view = View(tuple(tensor.shape), dtype, strides, tensor.data_ptr())
-            array = self.on_device(name, tensor, view, tensor.get_device())
+            layout = layout_of(tensor.shape, dtype, strides, tensor.get_device())
+            array = Array(name, tensor, self, layout, tensor.data_ptr())
         else:
             # Tensor.numpy() refuses the types that NumPy has only through ml_dtypes.
             bits = None if dtype.isbuiltin == 1 else getattr(torch, f"int{8 * dtype.itemsize}")
@@ -104,18 +102,14 @@ class PyTorch(Library):
         array.writable = tensor is source
         return array
 
-    def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        tensor = like.source.new_empty(shape, dtype=_torch_dtype(dtype))
-        if like.device is None:
+    def empty(self, name: str, like: Array, layout: Layout) -> Array:
+        tensor = like.source.new_empty(layout.shape, dtype=_torch_dtype(layout.dtype))
+        if layout.device is None:
             return self.describe(name, tensor)
-        return self.on_device(
-            name, tensor, View(shape, dtype, None, tensor.data_ptr()), like.device
-        )
+        return Array(name, tensor, self, layout, tensor.data_ptr())
 
-    def scratch(self, like: Array, nbytes: int) -> tuple[int, Any]:
-        import torch
-
-        tensor = like.source.new_empty(nbytes, dtype=torch.uint8)
+    def scratch(self, nbytes: int, like: Array, queue: Queue) -> tuple[int, Any]:
+        tensor = like.source.new_empty(nbytes, dtype=sys.modules["torch"].uint8)
         return tensor.data_ptr(), tensor
 
     def before_writing(self, array: Array) -> None:
@@ -131,10 +125,8 @@ class PyTorch(Library):
         array.source.record_stream(torch.cuda.current_stream(array.device))
 
     def current_stream(self, array: Array) -> int:
-        import torch
-
         # torch.cuda.current_stream takes longer than a launch, so Triton calls this too.
-        return int(torch._C._cuda_getCurrentRawStream(array.device))
+        return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(array.layout.device))
 
 
 @lru_cache
@@ -162,15 +154,15 @@ class Jax(Library):
             return self.on_host(name, source, np.asarray(source))
         # Its layout need not be C's, and DLPack is where every release of JAX tells it.
         view = read_dlpack(name, source.block_until_ready(), on_gpu=True)
-        return self.on_device(name, source, view._replace(writable=False), device.local_hardware_id)
+        return self.from_view(name, source, view._replace(writable=False), device.local_hardware_id)
 
-    def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    def empty(self, name: str, like: Array, layout: Layout) -> Array:
         import jax
 
         (device,) = like.source.devices()
         if like.host is not None:
-            return self.on_host(name, like.source, np.empty(shape, dtype))
-        return self.describe(name, jax.numpy.zeros(shape, dtype, device=device))
+            return self.on_host(name, like.source, np.empty(layout.shape, layout.dtype))
+        return self.describe(name, jax.numpy.zeros(layout.shape, layout.dtype, device=device))
 
     def result(self, array: Array) -> Any:
         import jax
@@ -191,13 +183,13 @@ class PyCuda(Library):
         from workbench.runtime.driver import device_of
 
         view = View(source.shape, source.dtype, tuple(source.strides), int(source.gpudata or 0))
-        return self.on_device(name, source, view, device_of(view.address))
+        return self.from_view(name, source, view, device_of(view.address))
 
-    def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    def empty(self, name: str, like: Array, layout: Layout) -> Array:
         import pycuda.gpuarray
 
         with open_cuda(like.device or 0, like.library.context(like)).activated():
-            return _PYCUDA.describe(name, pycuda.gpuarray.empty(shape, dtype))
+            return _PYCUDA.describe(name, pycuda.gpuarray.empty(layout.shape, layout.dtype))
 
     def context(self, array: Array) -> Any:
         import pycuda.driver
@@ -216,17 +208,16 @@ class OtherDevice(PyCuda):
 
         if hasattr(source, "__dlpack_device__") and (gpu := dlpack_gpu(name, source)) is not None:
             with open_cuda(gpu).queue():  # The default stream that it orders must be this GPU's.
-                return self.on_device(name, source, read_dlpack(name, source, on_gpu=True), gpu)
+                return self.from_view(name, source, read_dlpack(name, source, on_gpu=True), gpu)
         view = read_cuda_interface(name, source)
-        return self.on_device(name, source, view, device_of(view.address))
+        return self.from_view(name, source, view, device_of(view.address))
 
-    def empty(self, name: str, like: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    def empty(self, name: str, like: Array, layout: Layout) -> Array:
         if not hasattr(like.source, "__array_namespace__"):
-            return super().empty(name, like, shape, dtype)
+            return super().empty(name, like, layout)
         space = like.source.__array_namespace__()
-        return describe(
-            name, space.empty(shape, dtype=getattr(space, dtype.name), device=like.source.device)
-        )
+        dtype = getattr(space, layout.dtype.name)
+        return describe(name, space.empty(layout.shape, dtype=dtype, device=like.source.device))
 
     def context(self, array: Array) -> Any:
         return None

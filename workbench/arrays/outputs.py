@@ -31,7 +31,7 @@ def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dty
         raise ValueError(f"{name} has shape {array.shape}, but the result has shape {shape}")
     if array.dtype != dtype:
         raise TypeError(f"{name} has dtype {array.dtype}, but the result has dtype {dtype}")
-    if not array.contiguous and _overlaps_itself(array):
+    if not array.layout.contiguous and _overlaps_itself(array):
         raise ValueError(f"{name} has items that share memory with each other")
     if not _same_items(array, source):
         check_apart(array, source)
@@ -45,20 +45,27 @@ def check_apart(first: Array, second: Array) -> None:
 
 
 def _same_items(a: Array, b: Array) -> bool:
-    if a.address != b.address or a.dtype.itemsize != b.dtype.itemsize or a.size != b.size:
+    if (
+        a.address != b.address
+        or a.dtype.itemsize != b.dtype.itemsize
+        or a.layout.size != b.layout.size
+    ):
         return False
-    return (a.contiguous and b.contiguous) or (a.shape, a.strides) == (b.shape, b.strides)
+    return (a.layout.contiguous and b.layout.contiguous) or (a.shape, a.layout.strides) == (
+        b.shape,
+        b.layout.strides,
+    )
 
 
 def _overlaps_itself(array: Array) -> bool:
     """Whether some axis steps by less than the axes below it span."""
     span = array.dtype.itemsize
-    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if extent > 1 and stride < span and array.size:
+    for stride, extent in sorted(zip(map(abs, array.layout.strides), array.shape, strict=True)):
+        if extent > 1 and stride < span and array.layout.size:
             return True
         span += stride * (extent - 1)
     return False
 
 
 def _footprint(array: Array) -> NDArray[Any]:
-    return numpy_over(View(array.shape, array.dtype, array.strides, array.address))
+    return numpy_over(View(array.shape, array.dtype, array.layout.strides, array.address))

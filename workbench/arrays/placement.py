@@ -19,13 +19,13 @@ _warned_of_numpy = False
 def choose_backend(requested: str | None, array: Array) -> Backend | None:
     """The back end for a call on this array; None stands for NumPy."""
     global _warned_of_numpy
-    if array.device is not None:
+    if (device := array.layout.device) is not None:
         # The environment only sets a default, which device arrays have no use for.
         if requested is not None and backend_name(requested) != "cuda":
             raise ValueError(
                 f"backend {requested!r} takes host arrays, but {array.name} is on {array.location}"
             )
-        return open_cuda(array.device, array.library.context(array))
+        return open_cuda(device, array.library.context(array))
     if name := backend_name(requested):
         return None if name == "numpy" else open_backend(name)
     try:

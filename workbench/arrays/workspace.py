@@ -1,8 +1,7 @@
 """Gives the kernels dense, aligned device memory for any array, and copies the results back."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,104 +10,126 @@ from workbench.arrays.array import Array, dense_strides
 from workbench.arrays.libraries import describe
 from workbench.arrays.memory import with_room
 from workbench.arrays.rearrange import copy_strided
-from workbench.runtime import Backend, aligned, open_cuda
+from workbench.runtime import Backend, Queue, aligned, open_cuda
+from workbench.runtime.recording import Recording, stand_in
 
-Order = tuple[int, ...] | None  # the array's axes as the kernels want them; None for as they are
+WIDEST_WORD = 16  # No plan depends on an address but for its remainder by this.
+
+
+class Form(NamedTuple):
+    """How the kernels want an array."""
+
+    order: tuple[int, ...] | None = None  # of its axes; None for as they are
+    alignment: int = 1
+    swap: bool = False  # whether each item's bytes are reversed
 
 
 class Workspace:
-    """One call's device memory and stream.
+    """The plan of a call's copies and scratch, which serves all arrays that are laid out alike.
 
-    Name the inputs, outputs and scratch, and then `run`. Each gives a buffer: a device address, or
-    if negative a part of the scratch. Nothing is copied until all the memory has been found, so a
-    MemoryError is quick and leaves every array as it was.
+    Name the inputs, outputs and scratch, which gives an address for each, and `record` the work.
+    In `run` nothing is copied until all the memory has been found, so a MemoryError is quick and
+    leaves every array as it was.
     """
 
-    def __init__(self, backend: Backend, stream: int | None, arrays: Sequence[Array]) -> None:
-        self._arrays = arrays if arrays[0].device is not None else ()
-        current = [array.library.current_stream(array) for array in self._arrays]
-        if stream is None:
-            stream = current[0] if current else 0
-        self._queue: Any = backend.queue(stream)
-        self._other_streams = set(current) - {stream}
+    def __init__(self, backend: Backend, arrays: Sequence[Array]) -> None:
+        self._backend, self._layouts = backend, [array.layout for array in arrays]
+        self._device = getattr(backend, "ordinal", None)
+        self._on_host = arrays[0].host is not None
+        self._waits = any(array.library.needs_finished_results for array in arrays)
+        addresses = [array.address for array in arrays]
+        own = [stand_in(2 + index, at % WIDEST_WORD) for index, at in enumerate(addresses)]
+        self._addresses = [own[addresses.index(address)] for address in addresses]
+        self._recording = Recording(backend, [stand_in(1), *own])
         self._scratch_bytes = 0
-        self._before: list[Callable[[int], None]] = []
-        self._after: list[Callable[[int], None]] = []
+        self._copies: dict[bool, list[tuple[int, Form, int]]] = {True: [], False: []}  # by `inward`
 
     def scratch(self, nbytes: int) -> int:
         offset = self._scratch_bytes
         self._scratch_bytes += aligned(nbytes)
-        return ~offset if nbytes else 0
+        return nbytes and stand_in(1) + offset
 
-    def input(self, array: Array, order: Order, alignment: int, swap: bool, copy: bool) -> int:
-        """With `swap` the items' bytes are reversed. With `copy` the buffer is never the array."""
-        if not (swap or copy) and _is_ready(array, order, alignment):
-            return array.address
-        if buffer := self.scratch(array.nbytes):
-            self._before.append(partial(self._copy, array, order, swap, ~buffer, True))
-        return buffer
+    def input(self, index: int, form: Form, *, copy: bool = False) -> int:
+        """With `copy` it is never the array itself."""
+        is_ready = self._is_ready(index, form) and not copy
+        return self._addresses[index] if is_ready else self._stage(index, form, True)
 
-    def output(self, array: Array, order: Order, alignment: int, swap: bool, reuse: int) -> int:
-        """A buffer that ends up in the array. If one is needed, `reuse` may lend an input's."""
-        if not swap and _is_ready(array, order, alignment):
-            return array.address
-        if buffer := reuse if reuse < 0 else self.scratch(array.nbytes):
-            self._after.append(partial(self._copy, array, order, swap, ~buffer, False))
-        return buffer
+    def output(self, index: int, form: Form, *, reuse: int = 0) -> int:
+        """If it has to be copied out, `reuse` may lend it the scratch of an input."""
+        if self._is_ready(index, form):
+            return self._addresses[index]
+        return self._stage(index, form, False, 0 if reuse in self._addresses else reuse)
 
-    def run(self, work: Callable[..., None], *buffers: int) -> None:
-        """Calls `work(queue, *addresses)` between the copies in and the copies out."""
-        with self._queue as queue:
-            device, nbytes = getattr(queue.backend, "ordinal", None), self._scratch_bytes
-            base, _owner = with_room(device, nbytes, self._allocate) if nbytes else (0, None)
-            for stream in self._other_streams:
-                queue.order(stream, queue.stream)
+    def record(self, work: Callable[..., None], *addresses: int) -> None:
+        """`work(queue, *addresses)` will run between the copies in and the copies out."""
+        queue = cast(Queue, self._recording)
+        self._record_copies(queue, inward=True)
+        work(queue, *addresses)
+        self._record_copies(queue, inward=False)
+
+    def run(self, arrays: Sequence[Array], stream: int | None) -> None:
+        if self._on_host:
+            return self._run_from_host(arrays, stream or 0)
+        current = [array.library.current_stream(array) for array in arrays]
+        stream = current[0] if stream is None else stream
+        others = set(current) - {stream}
+        with cast(Any, self._backend.queue(stream)) as queue:
+            # From the arrays' own library where it can, so that its limits and statistics hold.
+            scratch, _owner = self._allocate(arrays[0].library.scratch, arrays[0], queue)
+            for other in others:
+                queue.order(other, stream)
             try:
-                for copy in self._before:
-                    copy(base)
-                work(queue, *[base + ~buffer if buffer < 0 else buffer for buffer in buffers])
-                for copy in self._after:
-                    copy(base)
+                self._recording.replay(queue, scratch, *[array.address for array in arrays])
             finally:
-                self._hand_back()
+                # A library reads, frees and reuses memory in the order of its current stream.
+                for other in others:
+                    queue.order(stream, other)
+                for array in arrays if others else ():
+                    array.library.after_other_stream(array)
+                if self._waits:
+                    queue.synchronize()
 
-    def _allocate(self) -> tuple[int, Any]:
-        """From the arrays' own library where it can, so that its limits and statistics hold."""
-        first = self._arrays[0] if self._arrays else None
-        theirs = first and first.library.scratch(first, self._scratch_bytes)
-        return theirs or (self._queue.allocate(self._scratch_bytes), None)
+    def _run_from_host(self, arrays: Sequence[Array], stream: int) -> None:
+        def staged(inward: bool) -> Iterator[tuple[NDArray[Any], np.dtype[Any], int]]:
+            for index, form, buffer in self._copies[inward]:
+                host = cast(NDArray[Any], arrays[index].host)
+                dtype = host.dtype.newbyteorder() if form.swap else host.dtype
+                view = host.transpose(form.order) if form.order else host
+                yield view, dtype, scratch + buffer - stand_in(1)
 
-    def _hand_back(self) -> None:
-        """A library reads, frees and reuses memory in the order of its current stream, so that
-        stream must wait for our work."""
-        for stream in self._other_streams:
-            self._queue.order(self._queue.stream, stream)
-        for array in self._arrays:
-            if array.library.needs_finished_results:
-                self._queue.synchronize()
-            elif self._other_streams:
-                array.library.after_other_stream(array)
+        with self._backend.queue(stream) as queue:
+            scratch, _ = self._allocate(lambda nbytes: (queue.allocate(nbytes), None))
+            for view, dtype, buffer in staged(True):
+                queue.upload(buffer, np.ascontiguousarray(view, dtype))
+            self._recording.replay(queue, scratch)
+            for view, dtype, buffer in staged(False):
+                if view.flags.c_contiguous and view.dtype == dtype:
+                    queue.download(view, buffer)
+                else:
+                    view[...] = queue.to_host(buffer, view.shape, dtype)
 
-    def _copy(
-        self, array: Array, order: Order, swap: bool, offset: int, inward: bool, base: int
-    ) -> None:
-        buffer = base + offset
-        if array.host is None:
-            axes = order or range(len(array.shape))
-            shape = tuple(array.shape[axis] for axis in axes)
-            theirs = array.address, tuple(array.strides[axis] for axis in axes)
-            ours = buffer, dense_strides(shape, array.dtype.itemsize)
-            layouts = (ours, theirs) if inward else (theirs, ours)
-            copy_strided(self._queue, shape, array.dtype.itemsize, *layouts, swap_bytes=swap)
-            return
-        view = array.host.transpose(order) if order else array.host
-        dtype = view.dtype.newbyteorder() if swap else view.dtype
-        if inward:
-            self._queue.upload(buffer, np.ascontiguousarray(view, dtype))
-        elif view.flags.c_contiguous and not swap:
-            self._queue.download(view, buffer)
-        else:
-            view[...] = self._queue.to_host(buffer, view.shape, dtype)
+    def _allocate(self, allocate: Callable[..., tuple[int, Any]], *more: Any) -> tuple[int, Any]:
+        nbytes = self._scratch_bytes
+        return with_room(self._device, nbytes, allocate, nbytes, *more) if nbytes else (0, None)
+
+    def _is_ready(self, index: int, form: Form) -> bool:
+        is_dense = not self._on_host and self._layouts[index].contiguous and form.order is None
+        return is_dense and not form.swap and self._addresses[index] % form.alignment == 0
+
+    def _stage(self, index: int, form: Form, inward: bool, buffer: int = 0) -> int:
+        if buffer := buffer or self.scratch(self._layouts[index].nbytes):
+            self._copies[inward].append((index, form, buffer))
+        return buffer
+
+    def _record_copies(self, queue: Queue, *, inward: bool) -> None:
+        for index, form, buffer in () if self._on_host else self._copies[inward]:
+            layout = self._layouts[index]
+            axes, size = form.order or range(len(layout.shape)), layout.dtype.itemsize
+            shape = tuple(layout.shape[axis] for axis in axes)
+            theirs = self._addresses[index], tuple(layout.strides[axis] for axis in axes)
+            ours = buffer, dense_strides(shape, size)
+            ends = (ours, theirs) if inward else (theirs, ours)
+            copy_strided(queue, shape, size, *ends, swap_bytes=form.swap)
 
 
 def to_numpy(name: str, source: Any) -> NDArray[Any]:
@@ -116,12 +137,10 @@ def to_numpy(name: str, source: Any) -> NDArray[Any]:
     array = describe(name, source)
     if array.host is not None:
         return array.host
-    work = Workspace(open_cuda(array.device or 0, array.library.context(array)), None, [array])
-    host = np.empty(array.shape, array.dtype)
-    work.run(lambda queue, at: queue.download(host, at), work.input(array, None, 1, False, False))
-    return host
-
-
-def _is_ready(array: Array, order: Order, alignment: int) -> bool:
-    is_dense = array.host is None and array.contiguous and order is None
-    return is_dense and array.address % alignment == 0
+    gpu = open_cuda(array.device or 0, array.library.context(array))
+    dense = array.like(name, array.shape, array.dtype)
+    work = Workspace(gpu, [array, dense])
+    work.record(Recording.copy, work.output(1, Form()), work.input(0, Form()), array.layout.nbytes)
+    work.run([array, dense], None)
+    with gpu.queue(dense.library.current_stream(dense)) as queue:
+        return queue.to_host(dense.address, array.shape, array.dtype)

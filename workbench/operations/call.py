@@ -1,62 +1,165 @@
 """A script's call of any operation: checks the arrays, plans, and runs on a back end."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import combinations, permutations
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
 from workbench import arrays
-from workbench.arrays import Array, Workspace
-from workbench.arrays.workspace import Order
+from workbench.arrays import Array, Form, Workspace
+from workbench.arrays.workspace import WIDEST_WORD
+from workbench.operations import saved
 from workbench.operations.item_types import NUMBER_TYPES, is_number
 from workbench.operations.job import Job
 from workbench.operations.operation import Item, Operation
-from workbench.operations.saved import saved_policy
 from workbench.policies import Policy
 from workbench.runtime import Backend
+
+_MOST_PLANS = 1024
+_PLAIN = {type(None), bool, int, str, type}  # Equal values of one of these types mean the same.
+_plans: dict[Hashable, "_Plan"] = {}
 
 
 def call(
     kind: type[Operation],
     given: Sequence[Any],
-    axis: int | None,
     out: Sequence[Any] | None,
-    policy: Policy | None,
     stream: Any,
     backend: str | None,
     **options: Any,
 ) -> list[Any]:
-    """The results for the `given` inputs, whose rows lie along `axis`; None flattens them."""
-    inputs = list(map(arrays.describe, kind.input_names, given))
-    first = inputs[0]
-    items = _items(inputs)
-    shape = (first.size,) if axis is None else first.shape
-    axis = 0 if axis is None else _check_axis(axis, len(shape))
-    rows = prod(shape[:axis] + shape[axis + 1 :])
-    operation = kind(
-        inputs=items, rows=rows, length=shape[axis], supported=first.library.supported, **options
-    )
-    if policy is not None:
-        operation.check_policy(policy)
-    handle = None if stream is None else arrays.stream_handle(stream)
-    chosen = arrays.choose_backend(backend, first)
-    outputs = _outputs(operation, inputs, shape, out)
+    """The results for the `given` inputs. `options` are the operation's, and `axis` and `policy`.
 
-    # The kernels want the rows' axis last, but before those of an item.
-    order = None
-    if axis != len(shape) - 1:
-        order = (*range(axis), *range(axis + 1, len(shape)), axis)
-    if first.size and chosen:
-        job = loaded_job(chosen, operation, policy or saved_policy(chosen.device_name, operation))
-        _run(job, Workspace(chosen, handle, inputs + outputs), operation, inputs, outputs, order)
-    elif first.size:
-        _run_reference(operation, inputs, outputs, order)
+    A call like an earlier one finds its checks made and its launches recorded.
+    """
+    inputs = list(map(arrays.describe, kind.input_names, given))
+    handle = None if stream is None else arrays.stream_handle(stream)
+    chosen = arrays.choose_backend(backend, inputs[0])
+    key = (
+        (kind, chosen, saved.changes, inputs[0].library),
+        *[array.layout for array in inputs],
+        *[(type(each), each, type(each) in _PLAIN or str(each)) for each in options.values()],
+    )
+    try:
+        plan = _plans[key]
+    except KeyError:
+        if len(_plans) >= _MOST_PLANS:
+            _plans.clear()
+        plan = _plans[key] = _Plan(kind, inputs, chosen, **options)
+    except TypeError:  # An option is a list or an array.
+        plan = _Plan(kind, inputs, chosen, **options)
+    outputs = plan.outputs(inputs, out)
+    plan.run(inputs + outputs, handle)
     return [array.library.result(array) for array in outputs]
+
+
+class _Plan:
+    """Making one checks all but `out`. Rows lie along `axis`, and None flattens the arrays."""
+
+    def __init__(
+        self,
+        kind: type[Operation],
+        inputs: Sequence[Array],
+        backend: Backend | None,
+        axis: int | None = None,
+        policy: Policy | None = None,
+        **options: Any,
+    ) -> None:
+        first, items = inputs[0], _items(inputs)
+        shape = (first.layout.size,) if axis is None else first.shape
+        axis = 0 if axis is None else _check_axis(axis, len(shape))
+        rows, supported = prod(shape[:axis] + shape[axis + 1 :]), first.library.supported
+        operation = kind(
+            inputs=items, rows=rows, length=shape[axis], supported=supported, **options
+        )
+        if policy is not None:
+            operation.check_policy(policy)
+        self._operation, self._backend, self._policy = operation, backend, policy
+        # The kernels want the rows' axis last, but before those of an item.
+        self._order = (*range(axis), *range(axis + 1, len(shape)), axis)
+        self._outputs = [
+            (
+                f"out[{index}]" if len(operation.outputs) > 1 else "out",
+                index,
+                shape + item.shape,
+                item.dtype,
+            )
+            for index, item in enumerate(operation.outputs)
+        ]
+        self._workspaces: dict[Hashable, Workspace] = {}
+
+    def outputs(self, inputs: Sequence[Array], out: Sequence[Any] | None) -> list[Array]:
+        outputs = [
+            arrays.check_output(
+                name, out and out[index], inputs[min(index, len(inputs) - 1)], shape, dtype
+            )
+            for name, index, shape, dtype in self._outputs
+        ]
+        if out and len(outputs) > 1:
+            for one, other in combinations(outputs, 2):
+                arrays.check_apart(one, other)
+            for output, other_input in permutations(range(len(inputs)), 2):
+                arrays.check_apart(outputs[output], inputs[other_input])
+        return outputs
+
+    def run(self, operands: Sequence[Array], stream: int | None) -> None:
+        """On the inputs and then the outputs."""
+        if not operands[0].layout.size:
+            return
+        if self._backend is None:
+            return self._run_reference(operands)
+        addresses = [array.address for array in operands]
+        key = tuple(
+            [
+                (a.layout, a.library, a.address % WIDEST_WORD, addresses.index(a.address))
+                for a in operands
+            ]
+        )
+        if not (work := self._workspaces.get(key)):
+            work = self._workspaces[key] = self._record(self._backend, operands)
+        work.run(operands, stream)
+
+    def _record(self, backend: Backend, operands: Sequence[Array]) -> Workspace:
+        operation, count = self._operation, len(self._operation.inputs)
+        policy = self._policy or saved.saved_policy(backend.device_name, operation)
+        job, work = loaded_job(backend, operation, policy), Workspace(backend, operands)
+        scratch, inputs, outputs = work.scratch(job.scratch_bytes), [], []
+        for index, item in enumerate(operation.inputs):
+            array, result = operands[index], operands[count + index]
+            is_lost = not job.in_place[index] and array.address == result.address
+            inputs.append(work.input(index, self._form(index, array, item), copy=is_lost))
+        for index, item in enumerate(operation.outputs):
+            result = operands[count + index]
+            fits = index < count and operands[index].layout.nbytes == result.layout.nbytes
+            reuse = inputs[index] if fits and job.in_place[index] else 0
+            outputs.append(work.output(count + index, self._form(index, result, item), reuse=reuse))
+        work.record(job.enqueue, scratch, *inputs, *outputs)
+        return work
+
+    def _form(self, index: int, array: Array, item: Item) -> Form:
+        """Kernels move an item as one aligned word, if there is a word of its size."""
+        order = self._axes(array)
+        alignment = item.nbytes if item.nbytes in (1, 2, 4, 8) else 1
+        swap = index == 0 and not array.dtype.isnative
+        return Form(None if list(order) == sorted(order) else order, alignment, swap)
+
+    def _axes(self, array: Array) -> tuple[int, ...]:
+        return (*self._order, *range(len(self._order), len(array.shape)))[: len(array.shape)]
+
+    def _run_reference(self, operands: Sequence[Array]) -> None:
+        operation = self._operation
+        views = [cast(NDArray[Any], array.host).transpose(self._axes(array)) for array in operands]
+        inputs = [
+            view.reshape(operation.rows, operation.length, *item.shape)
+            for view, item in zip(views, operation.inputs, strict=False)
+        ]
+        for view, result in zip(views[len(inputs) :], operation.reference(*inputs), strict=True):
+            view[...] = result.reshape(view.shape)
 
 
 @lru_cache(maxsize=512)
@@ -88,68 +191,3 @@ def _check_axis(axis: int, dimensions: int) -> int:
     if isinstance(axis, bool) or not hasattr(axis, "__index__") or getattr(axis, "shape", ()) != ():
         raise TypeError(f"axis must be an integer or None, not {axis!r}")
     return normalize_axis_index(operator.index(axis), dimensions)
-
-
-def _outputs(
-    operation: Operation, inputs: Sequence[Array], shape: arrays.Shape, out: Sequence[Any] | None
-) -> list[Array]:
-    items = operation.outputs
-    outputs = [
-        arrays.check_output(
-            f"out[{index}]" if len(items) > 1 else "out",
-            out and out[index],
-            inputs[min(index, len(inputs) - 1)],
-            shape + item.shape,
-            item.dtype,
-        )
-        for index, item in enumerate(items)
-    ]
-    if out and len(items) > 1:
-        for one, other in combinations(outputs, 2):
-            arrays.check_apart(one, other)
-        for output, other_input in permutations(range(len(inputs)), 2):
-            arrays.check_apart(outputs[output], inputs[other_input])
-    return outputs
-
-
-def _run(
-    job: Job,
-    work: Workspace,
-    operation: Operation,
-    inputs: Sequence[Array],
-    outputs: Sequence[Array],
-    order: Order,
-) -> None:
-    def layout(index: int, array: Array, item: Item) -> tuple[Order, int, bool]:
-        """Kernels move an item as one aligned word, if there is a word of its size."""
-        alignment = item.nbytes if item.nbytes in (1, 2, 4, 8) else 1
-        return _whole_order(array, order), alignment, index == 0 and not array.dtype.isnative
-
-    buffers = [work.scratch(job.scratch_bytes)]
-    for index, (array, item) in enumerate(zip(inputs, operation.inputs, strict=True)):
-        overwritten = not job.in_place[index] and outputs[index].address == array.address
-        buffers.append(work.input(array, *layout(index, array, item), overwritten))
-    for index, (array, item) in enumerate(zip(outputs, operation.outputs, strict=True)):
-        lends = index < len(inputs) and job.in_place[index] and inputs[index].nbytes == array.nbytes
-        buffers.append(work.output(array, *layout(index, array, item), lends * buffers[1 + index]))
-    work.run(job.enqueue, *buffers)
-
-
-def _run_reference(
-    operation: Operation, inputs: Sequence[Array], outputs: Sequence[Array], order: Order
-) -> None:
-    def in_order(array: Array) -> NDArray[Any]:
-        assert array.host is not None
-        return array.host.transpose(_whole_order(array, order)) if order else array.host
-
-    as_rows = [
-        in_order(array).reshape(operation.rows, operation.length, *item.shape)
-        for array, item in zip(inputs, operation.inputs, strict=True)
-    ]
-    for array, result in zip(outputs, operation.reference(*as_rows), strict=True):
-        in_order(array)[...] = result.reshape(in_order(array).shape)
-
-
-def _whole_order(array: Array, order: Order) -> Order:
-    """With the axes of an item, which stay last."""
-    return order and (*order, *range(len(order), len(array.shape)))

@@ -7,7 +7,7 @@ import os
 import tempfile
 import warnings
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
@@ -19,6 +19,8 @@ from workbench.algorithms import Choice
 from workbench.operations import OPERATIONS, Operation
 from workbench.paths import real_path
 from workbench.policies import Policy
+
+changes = 0  # counts them, so that plans made before one are not used again
 
 
 class Key(NamedTuple):
@@ -60,7 +62,6 @@ class Tuned:
         )
 
 
-@lru_cache(maxsize=512)
 def saved_policy(gpu: str, operation: Operation) -> Policy | None:
     """The files are read once in a process."""
     return _current_policy(Key.of(gpu, operation)) if operation.is_tunable else None
@@ -118,7 +119,8 @@ def clear() -> int:
 
 
 def _reread() -> None:
-    saved_policy.cache_clear()
+    global changes
+    changes += 1
     _current_policy.cache_clear()
 
 

@@ -70,10 +70,11 @@ class Queue(ABC):
         self, kernel: Kernel, grid: Extent, block: Extent, /, *positional: Any, **named: Any
     ) -> None:
         """The arguments are named as in the kernel's source. Raises TypeError if they misfit."""
-        self._launch(kernel, dim3(grid), dim3(block), kernel.signature.pack(positional, named))
+        packed = kernel.signature.layout.pack(*kernel.signature.flatten(positional, named))
+        self.launch_packed(kernel, dim3(grid), dim3(block), packed)
 
     @abstractmethod
-    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None: ...
+    def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None: ...
 
     @abstractmethod
     def fill(self, target: int, byte: int, nbytes: int) -> None: ...

@@ -199,7 +199,7 @@ class CudaQueue(Queue):
         self._frees.append(free)
         return address
 
-    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
+    def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
         packed = _PackedArguments(1, arguments, 2, 0, 0, len(arguments))
         extra = ctypes.addressof(packed)
         packed.size_address = extra + _PackedArguments.size.offset

@@ -159,7 +159,7 @@ class EmulatorQueue(Queue):
         self._guards += [memory[:begin], memory[begin + nbytes :]]
         return memory.ctypes.data + begin
 
-    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
+    def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
         self._launches += 1
         launch = _Launch(
             grid,

@@ -54,9 +54,7 @@ def identity() -> tuple[str | None, ...]:
 def nearest_capability(capability: tuple[int, int]) -> tuple[int, int]:
     """That GPU's own, or else the newest before it that nvcc has, whose PTX the driver compiles."""
     own = 10 * capability[0] + capability[1]
-    known = map(
-        int, re.findall(r"compute_(\d+)", toolchain.run(toolchain.nvcc(), "--list-gpu-arch"))
-    )
+    known = map(int, re.findall(r"compute_(\d+)", _listed_archs()))
     if usable := [number for number in known if _OLDEST_ARCH <= number <= own]:
         return divmod(max(usable), 10)
     if own < _OLDEST_ARCH:
@@ -67,6 +65,14 @@ def nearest_capability(capability: tuple[int, int]) -> tuple[int, int]:
         f"the nvcc of CUDA {toolchain.nvcc_release()} cannot compile for this GPU, an sm_{own}: "
         "put a CUDA 12 toolkit first on the PATH"
     )
+
+
+def _listed_archs() -> str:
+    """Kept in the cache, so that a process whose kernels are all there need not wait for nvcc."""
+    with cache_entry("architectures", identity()) as folder:
+        if not (path := folder / "listed.txt").exists():
+            path.write_text(toolchain.run(toolchain.nvcc(), "--list-gpu-arch"))
+        return path.read_text()
 
 
 def compile_offline(program: Program, arch: str) -> Compiled:

@@ -58,19 +58,21 @@ class Signature:
         self.kernel = kernel
         self.fields = tuple(field(d, row, 0, row[0]) for d, row in zip(declared, top, strict=True))
         self.names = tuple(field.name for field in self.fields)
-        self._layout = struct.Struct(_format(self.fields))
+        self.layout = struct.Struct(_format(self.fields))
+        kinds = [leaf.kind for leaf in _leaves(self.fields) for _ in range(leaf.length)]
+        self.pointers = [index for index, kind in enumerate(kinds) if kind == "P"]
 
-    def pack(self, positional: Sequence[Any], named: Mapping[str, Any]) -> bytes:
+    def flatten(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        """The values for `layout`. Raises TypeError unless it can pack them."""
         if positional:
             self._check(positional, len(named))
-            values = list(map(_plain, self.fields, positional))
-        else:
-            values = []
+        values = list(map(_plain, self.fields, positional))
         try:
             _flatten(self.fields[len(positional) :], named, values)
-            return self._layout.pack(*values)
+            self.layout.pack(*values)
         except (KeyError, struct.error) as error:
             raise TypeError(f"the arguments do not fit {self.kernel}: {error}") from None
+        return values
 
     def _check(self, positional: Sequence[Any], more: int) -> None:
         if (given := len(positional) + more) != len(self.fields):
@@ -117,13 +119,14 @@ def _flatten(fields: Sequence[Field], named: Mapping[str, Any], values: list[Any
             values.append(named[name])
 
 
-def _format(fields: Sequence[Field]) -> str:
-    def leaves(fields: Sequence[Field]) -> Iterator[Field]:
-        for field in fields:
-            yield from leaves(field.members) if field.members else [field]
+def _leaves(fields: Sequence[Field]) -> Iterator[Field]:
+    for field in fields:
+        yield from _leaves(field.members) if field.members else [field]
 
+
+def _format(fields: Sequence[Field]) -> str:
     text = "@"
-    for leaf in leaves(fields):
+    for leaf in _leaves(fields):
         code = {"P": "P", "V": f"{leaf.item_bytes}s"}.get(leaf.kind)
         code = code or np.dtype(f"{leaf.kind}{leaf.item_bytes}").char
         text += f"{leaf.offset - struct.calcsize(text)}x{code * leaf.length}"

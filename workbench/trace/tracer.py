@@ -90,13 +90,13 @@ class TracingQueue(EmulatorQueue):
         self._addresses[-1] = address
         self.backend.buffers[address] = nbytes
 
-    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
+    def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
         tracer = ctypes.CDLL(str(_tracer_library()))
         buffers = np.array(list(self.backend.buffers.items()), np.uintp)
         with one_launch_at_a_time:
             limits = map(ctypes.c_size_t, (len(buffers), MAX_REQUESTS))
             tracer.wb_trace_begin(buffers.ctypes, *limits)
-            super()._launch(kernel, grid, block, arguments)
+            super().launch_packed(kernel, grid, block, arguments)
             requests = np.empty(tracer.wb_trace_size(), REQUEST)
             tracer.wb_trace_end(requests.ctypes)
         self.backend.traces.append(

@@ -44,13 +44,13 @@ def test_a_row_is_flagged_if_it_was_throttled_at_any_time(answers, flag):
 def test_each_sample_is_reset_and_flushed_unless_warm(monkeypatch, warm):
     from workbench.runtime.cuda import CudaQueue
 
-    steps, launch = [], CudaQueue.launch
+    steps, launch = [], CudaQueue.launch_packed
 
     def logged_launch(queue, kernel, *arguments):
         steps.append(kernel.name)
         launch(queue, kernel, *arguments)
 
-    monkeypatch.setattr(CudaQueue, "launch", logged_launch)
+    monkeypatch.setattr(CudaQueue, "launch_packed", logged_launch)
     loaded = trials.Loaded(0, Workload(np.dtype("uint32"), 1000))
     try:
         kernel = unruly()
