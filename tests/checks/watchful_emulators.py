@@ -64,12 +64,12 @@ class _HazardQueue(EmulatorQueue):
             if target >= begin:
                 flags[target - begin :][:nbytes] = True
 
-    def launch(self, kernel, *arguments):
+    def launch_packed(self, kernel, *arguments):
         buffers = [(begin, flags.size, flags.ctypes.data) for begin, flags in self._written.items()]
         table = np.array(buffers, np.uintp)
         ctypes.CDLL(_detector()).wb_hazards_begin(table.ctypes, ctypes.c_size_t(len(table)))
         try:
-            super().launch(kernel, *arguments)
+            super().launch_packed(kernel, *arguments)
         except DeviceError as error:
             library = self.backend.library(kernel.program)
             located = re.sub(r"0x\w+", lambda site: _lines(library, site[0]), str(error))
