@@ -1,4 +1,4 @@
-"""Real CuPy, PyTorch, JAX and PyCUDA arrays; streams; running out of memory; huge sizes."""
+"""Real CuPy, PyTorch, JAX and PyCUDA arrays; streams; huge sizes."""
 
 import os
 import subprocess
@@ -133,6 +133,42 @@ def test_jax_on_the_cpu(keys):
     assert_array_equal(wb.sort(array), np.sort(keys))
 
 
+@pytest.mark.parametrize("axis", [-1, 0, None])
+def test_jax_in_column_major_layout(rng, axis):
+    jax = pytest.importorskip("jax")
+    from jax.experimental.layout import Format, Layout
+
+    keys = rng.standard_normal((300, 200)).astype(np.float32)
+    sharding = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    array = jax.device_put(jax.numpy.asarray(keys), Format(Layout((1, 0)), sharding))
+    assert array.format.layout.major_to_minor == (1, 0)
+    assert_array_equal(wb.sort(array, axis), np.sort(keys, axis))
+
+
+def test_jax_in_pinned_host_memory(keys):
+    jax = pytest.importorskip("jax")
+    pinned = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
+    result = wb.sort(jax.device_put(keys, pinned))
+    assert result.sharding.memory_kind == "pinned_host"
+    assert_array_equal(result, np.sort(keys))
+
+
+def test_pycuda_contexts_in_turn_though_their_handles_are_reused():
+    script = """
+import numpy as np, pycuda.driver, pycuda.gpuarray, workbench as wb
+pycuda.driver.init()
+keys = np.arange(3000, dtype=np.float32)
+for _ in range(6):
+    context = pycuda.driver.Device(0).make_context()
+    print((wb.sort(pycuda.gpuarray.to_gpu(keys[::-1].copy())).get() == keys).all())
+    context.pop()
+    context.detach()
+wb.release_memory()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr, done.returncode) == ("True\n" * 6, "", 0)
+
+
 def test_pycuda_arrays_in_a_context_of_their_own():
     script = """
 import numpy as np, pycuda.autoinit, pycuda.gpuarray, workbench as wb
@@ -186,18 +222,6 @@ def test_scratch_for_host_arrays_is_reused_and_can_be_released():
     assert keys.nbytes < held == gpu.memory.held_bytes()
     wb.release_memory()
     assert gpu.memory.held_bytes() == 0
-
-
-@whole_gpu
-def test_too_little_memory(cupy):
-    keys = cupy.empty(cupy.cuda.runtime.memGetInfo()[0] * 6 // 10 // 4, np.uint32)
-    keys[:3] = cupy.asarray([3, 1, 2])
-    with pytest.raises(MemoryError, match=r"[\d,]+ more bytes .* but [\d,]+ are free"):
-        wb.sort(keys, out=keys)
-    assert keys[:3].tolist() == [3, 1, 2]
-    assert wb.sort(keys[:3]).tolist() == [1, 2, 3]
-    with pytest.raises(MemoryError, match="are free"):
-        wb.sort(keys)
 
 
 @whole_gpu

@@ -96,7 +96,7 @@ class Library(ABC):
         return
 
     def after_other_stream(self, array: Array) -> None:
-        """Called once the current stream has been made to wait for our work on another."""
+        """Called after work on a stream that the caller named, which the current one waits for."""
         return
 
     def current_stream(self, array: Array) -> int:

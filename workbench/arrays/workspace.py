@@ -71,6 +71,7 @@ class Workspace:
         if self._on_host:
             return self._run_from_host(arrays, stream or 0)
         current = [array.library.current_stream(array) for array in arrays]
+        is_named = stream is not None
         stream = current[0] if stream is None else stream
         others = set(current) - {stream}
         with cast(Any, self._backend.queue(stream)) as queue:
@@ -84,7 +85,7 @@ class Workspace:
                 # A library reads, frees and reuses memory in the order of its current stream.
                 for other in others:
                     queue.order(stream, other)
-                for array in arrays if others else ():
+                for array in arrays if is_named or others else ():
                     array.library.after_other_stream(array)
                 if self._waits:
                     queue.synchronize()

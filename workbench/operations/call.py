@@ -7,6 +7,7 @@ from itertools import combinations, permutations
 from math import prod
 from typing import Any, cast
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
@@ -43,19 +44,24 @@ def call(
     key = (
         (kind, chosen, saved.changes, inputs[0].library),
         *[array.layout for array in inputs],
-        *[(type(each), each, type(each) in _PLAIN or str(each)) for each in options.values()],
+        *[(type(each), each) if type(each) in _PLAIN else _key(each) for each in options.values()],
     )
-    try:
-        plan = _plans[key]
-    except KeyError:
+    if not (plan := _plans.get(key)):
         if len(_plans) >= _MOST_PLANS:
             _plans.clear()
         plan = _plans[key] = _Plan(kind, inputs, chosen, **options)
-    except TypeError:  # An option is a list or an array.
-        plan = _Plan(kind, inputs, chosen, **options)
     outputs = plan.outputs(inputs, out)
     plan.run(inputs + outputs, handle)
     return [array.library.result(array) for array in outputs]
+
+
+def _key(option: Any) -> Hashable:
+    """Equal only for options that mean the same, as 1 and True, or 0.0 and -0.0, do not."""
+    if isinstance(option, tuple):
+        return tuple(map(_key, option))
+    if hasattr(option, "__setitem__") or not isinstance(option, Hashable):
+        return object()  # A list or a tensor may have changed since the last call.
+    return type(option), option, isinstance(option, Policy | np.dtype) or str(option)
 
 
 class _Plan:

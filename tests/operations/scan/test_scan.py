@@ -12,7 +12,7 @@ import workbench as wb
 from workbench.operations import Item
 from workbench.operations.call import loaded_job
 from workbench.operations.scan import InclusiveScan
-from workbench.runtime.emulator import Emulator
+from workbench.runtime.emulator import Emulator, build_library, scheduler_library, with_entries
 
 SMALL = wb.ScanPolicy(block_threads=32, items_per_thread=2)
 RUNNING = wb.ScanPolicy(block_threads=32, items_per_thread=2, carry_algorithm="running_prefix")
@@ -204,3 +204,17 @@ def test_numpys_sums_of_durations_wrap_and_keep_a_nat():
     sums = np.array([2**62 + 5, 5 - 2**63, 8 - 2**63, "NaT", "NaT"], "m8[s]")
     assert_array_equal(wb.inclusive_scan(durations, backend="numpy"), sums)
     assert_array_equal(wb.exclusive_scan(durations, backend="numpy")[1:], sums[:-1])
+
+
+@pytest.mark.parametrize(("op", "dtype"), [("sum", np.int32), ("product", np.int64)])
+def test_signed_overflow_wraps_and_is_not_undefined(op, dtype, rng, monkeypatch, capfd):
+    class Sanitized(Emulator):
+        def library(self, program):
+            options = "-fsanitize=signed-integer-overflow", scheduler_library()
+            return build_library(with_entries(program), *options)
+
+    monkeypatch.setattr("workbench.runtime.emulator.default_emulator", Sanitized)
+    values = rng.integers(2**29, 2**31, 200, dtype) | 1
+    result = wb.inclusive_scan(values, op=op, dtype=dtype, policy=SMALL, backend="emulator")
+    assert_array_equal(result, UFUNCS[op].accumulate(values, dtype=dtype))
+    assert "overflow" not in capfd.readouterr().err

@@ -1,5 +1,6 @@
 """What a sweep compiles for and runs on, and the provenance that says so."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,11 +40,14 @@ class Target:
             return cls._modelled(model)
         try:
             cuda = open_cuda(device)
-        except BackendUnavailableError:
+        except BackendUnavailableError as error:
             if device != 0:
                 raise
+            if not isinstance(error.__context__, ImportError):  # PyCUDA is here, so a GPU is meant.
+                message = f"these rows are emulated, not timed. {error}"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
             return cls._modelled(model)
-        if model not in (None, cuda.model):
+        if model and model.name != cuda.model.name:
             raise ValueError(
                 f"gpu is {gpu!r}, but this machine's is {cuda.device_name}: "
                 'add backend="emulator" to compile for another'

@@ -1,0 +1,202 @@
+"""GPUs, drivers and toolkits that are not this machine's, through a mock of the driver."""
+
+import os
+import sys
+
+import pytest
+from fault_support import output_of, shell_script
+
+from workbench.runtime import toolchain
+
+PRELUDE = """
+import warnings, mock_driver, workbench as wb
+from mock_driver import calls, contexts_started, gpu, launches
+from foreign_arrays import CUDA, DLPackArray, interface_array
+warnings.showwarning = lambda message, *_: print("warning:", message)
+keys = np.float32([3, 1, 2])
+def called(name):
+    return [arguments for each, arguments in calls if each == name]
+"""
+SORT = "print(wb.sort(keys), bool(launches))\n"
+SWEEP = """
+row = wb.sweep("thread_load", size=2**13, model=False, journal=False).iloc[0]
+print(row.status, row.origin, row.time_ms, *row.detail.splitlines())
+"""
+DOCTOR = "from workbench.cli import main; main(['doctor'])\n"
+USING_NUMPY = "warning: workbench is using NumPy, not a GPU."
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """The lines that a script prints. The mock is in its process and in a sweep's workers."""
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.delenv("WORKBENCH_PLAN_FOR", raising=False)
+
+    def run(script, **gpu):
+        start_up = f"import mock_driver; mock_driver.install(**{gpu})"
+        (tmp_path / "sitecustomize.py").write_text(start_up)
+        return output_of(PRELUDE + script).splitlines()
+
+    return run
+
+
+@pytest.fixture
+def toolkit(tmp_path, monkeypatch):
+    """Puts first on the PATH an nvcc that has only the architectures of another release."""
+
+    def pretend(release, archs):
+        script = f"""
+case "$1" in
+  --version) echo "release {release}, V{release}.1"; exit;;
+  --list-gpu-arch) printf 'compute_%s\\n' {" ".join(map(str, archs))}; exit;;
+  {"|".join(f"-arch=sm_{arch}" for arch in archs)}) shift;;
+  *) echo "nvcc fatal: Unsupported gpu architecture $1"; exit 1;;
+esac
+PATH="{os.environ["PATH"]}" exec "{toolchain.nvcc()}" -arch=sm_75 "$@"
+"""
+        shell_script(tmp_path / "nvcc", script)
+        monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+    return pretend
+
+
+CUDA_12_4 = "12.4", (50, 60, 70, 75, 80, 86, 89, 90)
+CUDA_13_0 = "13.0", (75, 80, 86, 89, 90, 100, 103, 110, 120, 121)
+
+
+@pytest.mark.parametrize(
+    ("capability", "shared_kb", "nvcc", "planned", "image"),
+    [
+        ((7, 0), 96, CUDA_12_4, "sm_70", "cubin"),
+        ((10, 7), 200, CUDA_13_0, "sm_103", "PTX"),
+        ((12, 0), 100, CUDA_12_4, "sm_90", "PTX"),
+    ],
+)
+def test_a_gpu_that_our_table_or_nvcc_lacks_runs_within_its_own_limits(
+    run, toolkit, capability, shared_kb, nvcc, planned, image
+):
+    toolkit(*nvcc)
+    model = """
+model = open_backend("cuda").model
+is_cubin = called("cuModuleLoadData")[0][0].startswith(b"\\x7fELF")
+print(model.arch, model.shared_bytes_per_sm >> 10, "cubin" if is_cubin else "PTX")
+"""
+    lines = run(SORT + model + SWEEP + DOCTOR, capability=capability, shared_bytes=shared_kb << 10)
+    assert lines[:3] == ["[1. 2. 3.] True", f"{planned} {shared_kb} {image}", "ok measured 1.0"]
+    assert lines[-1] == "Back end: cuda."
+
+
+@pytest.mark.parametrize(
+    ("capability", "nvcc", "cause"),
+    [
+        ((6, 0), CUDA_12_4, "the GPU is sm_60, but the kernels need sm_70 or later"),
+        ((7, 0), CUDA_13_0, "CUDA 13.0 cannot compile for this GPU, an sm_70: put a CUDA 12"),
+    ],
+)
+def test_a_gpu_that_cannot_run_the_kernels_falls_back(run, toolkit, capability, nvcc, cause):
+    toolkit(*nvcc)
+    warning, result, sweeps_warning, row, *report = run(
+        SORT + SWEEP + DOCTOR, capability=capability
+    )
+    assert warning.startswith(USING_NUMPY)
+    assert sweeps_warning.startswith("warning: these rows are emulated, not timed.")
+    assert cause in warning
+    assert cause in sweeps_warning
+    assert (result, row) == ("[1. 2. 3.] False", "ok emulated nan")
+    assert any(line.startswith("cuda      missing") and cause in line for line in report)
+    assert report[-1].startswith("Back end: numpy")
+
+
+def test_without_memory_pools_memory_is_freed_once_the_stream_is_done(run):
+    script = "print([name for name, _ in calls][-3:-1], mock_driver.allocations)\n"
+    assert run(SORT + script + "wb.release_memory()" + SWEEP, has_pools=False) == [
+        "[1. 2. 3.] True",
+        "['cuStreamSynchronize', 'cuMemFree'] {}",
+        "ok measured 1.0",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("refused", "known"),
+    [
+        ([], "GPU-1|NVIDIA 550.54|False"),
+        (["Init"], "||<NA>"),
+        (["DeviceGetHandleByPciBusId"], "|NVIDIA 550.54|<NA>"),
+        (["DeviceGetUUID", "DeviceGetCurrentClocksThrottleReasons"], "|NVIDIA 550.54|<NA>"),
+    ],
+)
+def test_rows_are_timed_whatever_nvml_refuses(run, refused, known):
+    script = SWEEP + "print(row.gpu_uuid, row.driver, row.throttled, sep='|')"
+    lines = run(script, nvml_refuses=[f"nvml{name}" for name in refused])
+    assert lines == ["ok measured 1.0", known]
+
+
+def test_the_stopwatch_reads_its_time_through_pycuda(run):
+    """cuEventElapsedTime of cuda-bindings 13 fails on a driver before 570."""
+    script = """
+from workbench.measure.timing.stopwatch import Stopwatch
+with open_backend("cuda").queue() as queue:
+    print(Stopwatch(queue).sample(lambda: None), [name for name, _ in calls if "Elapsed" in name])
+"""
+    assert run(script) == ["1.0 []"]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        "interface_array(keys.ctypes.data, 3)",
+        "DLPackArray(keys.ctypes.data, 3, device_type=CUDA, device_id=1)",
+        "mock_driver.GPUArray((3,), np.float32); array.host[:] = keys",
+    ],
+)
+def test_an_array_on_gpu_1_starts_no_context_on_gpu_0(run, array):
+    script = f"array = {array}\nprint(wb.sort(array).get()); wb.release_memory()\n"
+    assert run(script + "print(contexts_started)", holds_arrays=1) == ["[1. 2. 3.]", "[1]"]
+
+
+def test_a_gpu_that_could_not_be_opened_is_tried_again(run):
+    warning, *results = run(SORT + SORT + "gpu.is_full = False\n" + SORT, is_full=True)
+    assert warning.startswith(USING_NUMPY)
+    assert warning.endswith("out of memory")
+    assert results == ["[1. 2. 3.] False", "[1. 2. 3.] False", "[1. 2. 3.] True"]
+
+
+def test_the_scans_prefetch_follows_l2(run):
+    script = """
+wb.inclusive_scan(keys)
+kernel, _, packed = launches[-1]
+arguments = dict(zip(kernel.signature.names, kernel.signature.layout.unpack(packed), strict=True))
+print(keys.itemsize * arguments["prefetch_distance"])
+"""
+    t4, h100 = (int(*run(script, l2_bytes=mib << 20)) for mib in (4, 50))
+    assert h100 == 4 << 20
+    assert t4 == pytest.approx(h100 * 4 / 50, rel=0.01)
+
+
+def test_an_interfaces_stream_is_ordered_before_ours_and_after_it(run):
+    script = """
+array = interface_array(keys.ctypes.data, 3, stream=70)
+wb.sort(array, out=array, stream=80)
+streams = dict(cuEventRecord=1, cuStreamWaitEvent=0, cuLaunchKernel=8, cuStreamSynchronize=0)
+steps = [f"{name} {given[streams[name]]}" for name, given in calls if name in streams]
+print(*dict.fromkeys(steps), keys, sep="\\n")
+"""
+    assert run(script) == [
+        "cuEventRecord 70",
+        "cuStreamWaitEvent 80",
+        "cuLaunchKernel 80",
+        "cuEventRecord 80",
+        "cuStreamWaitEvent 70",
+        "cuStreamSynchronize 80",
+        "[1. 2. 3.]",
+    ]
+
+
+def test_version_2_of_the_interface_is_sorted_but_a_mask_is_refused(run):
+    script = """
+print(wb.sort(interface_array(keys.ctypes.data, 3, version=2)).get())
+wb.sort(interface_array(keys.ctypes.data, 3, mask=interface_array(keys.ctypes.data, 3)))
+"""
+    result, *_, error = run(script)
+    assert result == "[1. 2. 3.]"
+    assert error == "TypeError: keys has a mask: fill or drop its masked items first"
