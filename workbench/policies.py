@@ -101,7 +101,7 @@ class Policy:
             if value not in (False, True):
                 raise PolicyError(f"{field.name} must be True or False, not {value!r}")
             return bool(value)
-        allowed = FIELD_RANGES[field.name]
+        allowed = FIELD_RANGES.get(field.name, range(2**31))
         if isinstance(value, bool) or value not in allowed:
             raise PolicyError(
                 f"{field.name} must be a whole number from {allowed[0]} to {allowed[-1]}, "

@@ -151,3 +151,41 @@ def test_the_benchmark_s_peer_is_built_again_after_an_edit_to_cub(tmp_path, monk
     for edit in 1, 2:
         (folder / "edited.cuh").write_text(f"#define EDIT {edit}")
         assert CubPeer(program, "sm_90")._library.cub_version() == edit
+
+
+@pytest.mark.parametrize(
+    ("name", "axes"),
+    [
+        ("argsort", {"dtype": "uint8", "index_dtype": "int32"}),
+        ("sort_pairs", {"dtype": "uint8", "value_dtype": "V16"}),
+        ("inclusive_scan", {"op": "max"}),
+        ("exclusive_scan", {"op": "product", "result_dtype": "float32"}),
+    ],
+)
+def test_each_operation_has_cubs_own_call_as_its_peer(name, axes):
+    (row,) = configurations(name, **axes)
+    peer, departure = counterpart(row.primitive, row.policy(), row.workload)
+    assert departure.endswith("so it ran as shipped")
+    program = peer.build(row.policy(), row.workload, gpu_model("h100")).program
+    assert CubPeer(program, "sm_90")._library.run
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["argsort", "sort_pairs", "inclusive_scan", "exclusive_scan"])
+def test_cubs_own_call_gives_the_right_answer(name):
+    row = wb.sweep(name, size=100_000, cub=True, model=False, journal=False).iloc[0]
+    assert (row.status, row.cub_status) == ("ok", "ok"), (row.detail, row.cub_detail)
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "reason"),
+    [
+        ("sort_pairs", {"value_dtype": "V3"}, "values of 3 bytes"),
+        ("inclusive_scan", {"result_dtype": "float16"}, "on float16"),
+    ],
+)
+def test_types_that_cub_is_not_measured_on_are_named(name, axes, reason):
+    (row,) = configurations(name, **axes)
+    peer, _ = counterpart(row.primitive, row.policy(), row.workload)
+    with pytest.raises(wb.PolicyError, match=reason):
+        peer.build(row.policy(), row.workload, gpu_model("h100"))

@@ -165,9 +165,9 @@ def test_the_emulator_reports_a_fault_and_goes_on(name, index, reason):
     [
         ([0], {}, r"takes 2 arguments \(output, base\), not 1"),
         ([0, np.int32(1)], {}, "base of coordinates is int64, but its argument is int32"),
-        ([], {"output": 0}, "do not fit coordinates: 'base'"),
-        ([], {"output": 0, "bias": 0}, "do not fit coordinates: 'base'"),
-        ([], {"output": 0, "base": 2**63}, "do not fit coordinates"),
+        ([], {"output": 0}, "do not fit coordinates: base is missing"),
+        ([], {"output": 0, "bias": 0}, "do not fit coordinates: base is missing; bias is unknown"),
+        ([], {"output": 0, "base": 2**63}, "do not fit coordinates: base is int64, which cannot"),
     ],
 )
 def test_arguments_that_do_not_fit_are_named(backend, positional, named, message):

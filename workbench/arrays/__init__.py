@@ -2,7 +2,7 @@
 
 from workbench.arrays.array import Array
 from workbench.arrays.libraries import as_dtype, describe
-from workbench.arrays.outputs import check_apart, check_output
+from workbench.arrays.outputs import check_output
 from workbench.arrays.placement import choose_backend, stream_handle
 from workbench.arrays.protocols import Shape
 from workbench.arrays.workspace import Form, Workspace, to_numpy
@@ -13,7 +13,6 @@ __all__ = [
     "Shape",
     "Workspace",
     "as_dtype",
-    "check_apart",
     "check_output",
     "choose_backend",
     "describe",

@@ -250,10 +250,11 @@ def describe(name: str, source: Any) -> Array:
     return (_OTHER_DEVICE if on_device else _NUMPY).describe(name, source)
 
 
-def as_dtype(dtype: Any) -> np.dtype[Any]:
+def as_dtype(dtype: Any, name: str = "dtype") -> np.dtype[Any]:
     """The `dtype` argument of a call, which may be PyTorch's."""
-    found = _numpy_dtype(dtype) if type(dtype).__module__ == "torch" else None
+    is_name = type(dtype).__module__ == "torch" or (isinstance(dtype, str) and dtype == "bfloat16")
+    found = _numpy_dtype(dtype) if is_name else None
     try:
         return np.dtype(dtype) if found is None else found
     except TypeError:
-        raise TypeError(f"dtype is {dtype!r}, which is not a data type") from None
+        raise TypeError(f"{name} is {dtype!r}, which is not a data type") from None

@@ -1,5 +1,6 @@
 """Checks the arrays that a caller gives as `out`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from workbench.arrays.libraries import describe
 from workbench.arrays.protocols import Shape, View
 
 
-def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
-    """The array for a result made from `source`: `out` if that is fit for it, or a new one."""
-    if out is None:
-        return source.like(name, shape, dtype)
+def check_output(
+    name: str, out: Any, source: Array, others: Sequence[Array], shape: Shape, dtype: np.dtype[Any]
+) -> Array:
+    """`out`, if it is fit for a result made from `source`. It must lie apart from the `others`."""
     array = describe(name, out)
     if getattr(out, "requires_grad", False):
         raise ValueError(f"{name} requires a gradient, which cannot pass through this call")
@@ -33,27 +34,18 @@ def check_output(name: str, out: Any, source: Array, shape: Shape, dtype: np.dty
         raise TypeError(f"{name} has dtype {array.dtype}, but the result has dtype {dtype}")
     if not array.layout.contiguous and _overlaps_itself(array):
         raise ValueError(f"{name} has items that share memory with each other")
-    if not _same_items(array, source):
-        check_apart(array, source)
+    for other in others if _same_items(array, source) else (source, *others):
+        if np.shares_memory(_footprint(array), _footprint(other)):
+            raise ValueError(f"{name} overlaps {other.name}: it must be its own input, or apart")
     array.library.before_writing(array)
     return array
 
 
-def check_apart(first: Array, second: Array) -> None:
-    if first.device == second.device and np.shares_memory(_footprint(first), _footprint(second)):
-        raise ValueError(f"{first.name} overlaps {second.name}: it must be its own input, or apart")
-
-
 def _same_items(a: Array, b: Array) -> bool:
-    if (
-        a.address != b.address
-        or a.dtype.itemsize != b.dtype.itemsize
-        or a.layout.size != b.layout.size
-    ):
-        return False
-    return (a.layout.contiguous and b.layout.contiguous) or (a.shape, a.layout.strides) == (
-        b.shape,
-        b.layout.strides,
+    is_alike = (a.shape, a.layout.strides) == (b.shape, b.layout.strides)
+    are_dense = a.layout.contiguous and b.layout.contiguous and a.layout.size == b.layout.size
+    return (
+        a.address == b.address and a.dtype.itemsize == b.dtype.itemsize and (is_alike or are_dense)
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.operations import Operation
 from workbench.operations.scan import ExclusiveScan, InclusiveScan
-from workbench.operations.sort import Argsort, Sort
+from workbench.operations.sort import Argsort, Sort, SortPairs
 from workbench.paths import real_path
 from workbench.policies import PolicyError
 from workbench.runtime import CppType, DeviceError, Program, nvcc, toolchain
@@ -20,6 +20,8 @@ from workbench.runtime.cache import cache_entry
 
 if TYPE_CHECKING:
     from workbench.runtime.cuda import CudaQueue
+
+OPERATIONS_IN_CUB = (Sort, Argsort, SortPairs, InclusiveScan, ExclusiveScan)
 
 
 def cub_include_dir() -> Path | None:

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.cub.device import CubPeer, shipped_program
+from workbench.cub.device import OPERATIONS_IN_CUB, CubPeer, shipped_program
 from workbench.cub.headers import with_cub
 from workbench.cub.policies import cub_departure, cub_lacks, cub_struct, policy_kind
 from workbench.hardware import GpuModel
@@ -35,7 +35,7 @@ def counterpart(
         if lacking:
             raise PolicyError(lacking)
         return primitive.rewritten(_with_cubs_collectives), cub_departure(policy)
-    if not isinstance(primitive, OperationSubject):
+    if not isinstance(primitive, OperationSubject) or primitive.kind not in OPERATIONS_IN_CUB:
         raise PolicyError(f"{primitive.name} has no counterpart in CUB")
     operation = primitive.operation(workload)
     is_plain_sum = operation.name == "inclusive_scan" and operation.axis_values == {
@@ -45,9 +45,8 @@ def counterpart(
     if not (is_plain_sum or operation.name == "sort"):
         lacking = "CUB takes our policy only for keys alone and for plain inclusive sums"
     if shipped or lacking:
-        return _DevicePeer(
-            primitive, tuned=False
-        ), "" if shipped else f"{lacking}, so it ran as shipped"
+        departure = "" if shipped else f"{lacking}, so it ran as shipped"
+        return _DevicePeer(primitive, tuned=False), departure
     return _DevicePeer(primitive, tuned=True), cub_departure(policy)
 
 

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from itertools import combinations, permutations
 from math import prod
 from typing import Any, cast
 
@@ -88,29 +87,19 @@ class _Plan:
         self._operation, self._backend, self._policy = operation, backend, policy
         # The kernels want the rows' axis last, but before those of an item.
         self._order = (*range(axis), *range(axis + 1, len(shape)), axis)
-        self._outputs = [
-            (
-                f"out[{index}]" if len(operation.outputs) > 1 else "out",
-                index,
-                shape + item.shape,
-                item.dtype,
-            )
-            for index, item in enumerate(operation.outputs)
-        ]
+        self._outputs = [(shape + item.shape, item.dtype) for item in operation.outputs]
         self._workspaces: dict[Hashable, Workspace] = {}
 
     def outputs(self, inputs: Sequence[Array], out: Sequence[Any] | None) -> list[Array]:
-        outputs = [
-            arrays.check_output(
-                name, out and out[index], inputs[min(index, len(inputs) - 1)], shape, dtype
-            )
-            for name, index, shape, dtype in self._outputs
-        ]
-        if out and len(outputs) > 1:
-            for one, other in combinations(outputs, 2):
-                arrays.check_apart(one, other)
-            for output, other_input in permutations(range(len(inputs)), 2):
-                arrays.check_apart(outputs[output], inputs[other_input])
+        outputs: list[Array] = []
+        for index, (shape, dtype) in enumerate(self._outputs):
+            source = inputs[min(index, len(inputs) - 1)]
+            if out is None or out[index] is None:
+                outputs.append(source.like(f"result {index}", shape, dtype))
+            else:
+                name = f"out[{index}]" if len(out) > 1 else "out"
+                others = [array for array in (*outputs, *inputs) if array is not source]
+                outputs.append(arrays.check_output(name, out[index], source, others, shape, dtype))
         return outputs
 
     def run(self, operands: Sequence[Array], stream: int | None) -> None:
@@ -135,15 +124,16 @@ class _Plan:
         policy = self._policy or saved.saved_policy(backend.device_name, operation)
         job, work = loaded_job(backend, operation, policy), Workspace(backend, operands)
         scratch, inputs, outputs = work.scratch(job.scratch_bytes), [], []
-        for index, item in enumerate(operation.inputs):
-            array, result = operands[index], operands[count + index]
-            is_lost = not job.in_place[index] and array.address == result.address
+        results = operands[count:]
+        in_place = [index for index, is_safe in enumerate(job.in_place[:count]) if is_safe]
+        for index, (array, item) in enumerate(zip(operands, operation.inputs, strict=False)):
+            writers = [at for at, result in enumerate(results) if result.address == array.address]
+            is_lost = any(at != index or at not in in_place for at in writers)
             inputs.append(work.input(index, self._form(index, array, item), copy=is_lost))
-        for index, item in enumerate(operation.outputs):
-            result = operands[count + index]
-            fits = index < count and operands[index].layout.nbytes == result.layout.nbytes
-            reuse = inputs[index] if fits and job.in_place[index] else 0
-            outputs.append(work.output(count + index, self._form(index, result, item), reuse=reuse))
+        for index, (array, item) in enumerate(zip(results, operation.outputs, strict=True)):
+            fits = index in in_place and operands[index].layout.nbytes == array.layout.nbytes
+            form = self._form(index, array, item)
+            outputs.append(work.output(count + index, form, reuse=inputs[index] if fits else 0))
         work.record(job.enqueue, scratch, *inputs, *outputs)
         return work
 

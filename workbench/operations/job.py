@@ -16,7 +16,7 @@ class Job(ABC):
 
     program: Program
     main_kernel: str  # the one that the policy shapes
-    in_place: tuple[bool, ...] = (True, True)  # whether each output may be its own input
+    in_place: tuple[bool, ...] = ()  # whether each output can overwrite its own input
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy

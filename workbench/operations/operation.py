@@ -30,8 +30,8 @@ class Operation(ABC):
     """A subclass is an operation, and its further fields are the call's options, which
     `__post_init__` checks. An instance is one problem. It is a key to plans, so never change it.
 
-    Every array has `rows` of `length` items. The first input's are numbers. A further input is a
-    payload, whose bytes are only moved. Output i is made from input i, or else from the last.
+    Every array has `rows` of `length` items. The first input's are numbers, and a second's may be
+    of any type. Output i is made from input i, or else from the last.
     """
 
     name: ClassVar[str]
@@ -65,7 +65,7 @@ class Operation(ABC):
         return self.rows == 1
 
     @property
-    def axis_values(self) -> dict[str, str]:
+    def axis_values(self) -> dict[str, str | int]:
         values = {axis: getattr(self, axis) for axis in self.axes}
         return {axis: getattr(value, "name", value) for axis, value in values.items()}
 

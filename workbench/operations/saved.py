@@ -31,7 +31,7 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, gpu: str, operation: Operation) -> Self:
-        label = " ".join([operation.name, *operation.axis_values.values()])
+        label = " ".join([operation.name, *map(str, operation.axis_values.values())])
         return cls(gpu, operation.dtype.name, (operation.length - 1).bit_length(), label)
 
 

@@ -37,7 +37,14 @@ class Field(NamedTuple):
     @property
     def type_name(self) -> str:
         named = {"P": "a pointer", "V": f"a struct of {self.item_bytes} bytes"}
-        return named.get(self.kind) or np.dtype(f"{self.kind}{self.item_bytes}").name
+        item = named.get(self.kind) or np.dtype(f"{self.kind}{self.item_bytes}").name
+        return f"{item}[{self.length}]" if self.length > 1 else item
+
+    @property
+    def code(self) -> str:
+        """Its format for the `struct` module."""
+        special = {"P": "P", "V": f"{self.item_bytes}s"}.get(self.kind)
+        return (special or np.dtype(f"{self.kind}{self.item_bytes}").char) * self.length
 
 
 class Signature:
@@ -66,13 +73,11 @@ class Signature:
         """The values for `layout`. Raises TypeError unless it can pack them."""
         if positional:
             self._check(positional, len(named))
-        values = list(map(_plain, self.fields, positional))
+        given = dict(zip(self.names, map(_plain, self.fields, positional), strict=False))
         try:
-            _flatten(self.fields[len(positional) :], named, values)
-            self.layout.pack(*values)
-        except (KeyError, struct.error) as error:
+            return list(_flatten(self.fields, given | dict(named)))
+        except TypeError as error:
             raise TypeError(f"the arguments do not fit {self.kernel}: {error}") from None
-        return values
 
     def _check(self, positional: Sequence[Any], more: int) -> None:
         if (given := len(positional) + more) != len(self.fields):
@@ -107,16 +112,22 @@ def _plain(field: Field, value: Any) -> Any:
     return value
 
 
-def _flatten(fields: Sequence[Field], named: Mapping[str, Any], values: list[Any]) -> None:
-    if len(named) != len(fields):
-        raise KeyError(", ".join(named.keys() ^ {field.name for field in fields}))
-    for name, _, _, length, _, members in fields:
-        if members:
-            _flatten(members, named[name], values)
-        elif length > 1:
-            values += named[name]
-        else:
-            values.append(named[name])
+def _flatten(fields: Sequence[Field], named: Any, path: str = "") -> Iterator[Any]:
+    names, given = [field.name for field in fields], named if isinstance(named, Mapping) else {}
+    odd = [f"{path}{name} is missing" for name in names if name not in given]
+    if odd := odd + [f"{path}{name} is unknown" for name in given if name not in names]:
+        raise TypeError("; ".join(odd))
+    for field in fields:
+        name, value = path + field.name, given[field.name]
+        if field.members:
+            yield from _flatten(field.members, value, f"{name}.")
+            continue
+        try:
+            items = value if field.length > 1 else [value]
+            struct.pack(field.code, *items)
+        except (TypeError, struct.error):
+            raise TypeError(f"{name} is {field.type_name}, which cannot hold {value!r}") from None
+        yield from items
 
 
 def _leaves(fields: Sequence[Field]) -> Iterator[Field]:
@@ -127,9 +138,7 @@ def _leaves(fields: Sequence[Field]) -> Iterator[Field]:
 def _format(fields: Sequence[Field]) -> str:
     text = "@"
     for leaf in _leaves(fields):
-        code = {"P": "P", "V": f"{leaf.item_bytes}s"}.get(leaf.kind)
-        code = code or np.dtype(f"{leaf.kind}{leaf.item_bytes}").char
-        text += f"{leaf.offset - struct.calcsize(text)}x{code * leaf.length}"
+        text += f"{leaf.offset - struct.calcsize(text)}x{leaf.code}"
     end = max((field.offset + field.item_bytes for field in fields), default=0)
     return f"{text}{end - struct.calcsize(text)}x"
 

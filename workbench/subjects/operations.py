@@ -33,8 +33,9 @@ class OperationSubject(Primitive[Policy]):
         self, kind: type[Operation], name: str | None = None, default: Policy | None = None
     ) -> None:
         """By default its policy is the one that a call would use."""
-        self.kind, self.name, self.axes = kind, name or kind.name, kind.axes
+        self.kind, self.name = kind, name or kind.name
         self.takes_values = len(kind.input_names) > 1
+        self.axes = {"value_dtype": self.dtypes, **kind.axes} if self.takes_values else kind.axes
         self._follows_calls = default is None
         self.default = default or self.operation(Workload(np.dtype(np.uint32), 1)).default_policy()
 
@@ -45,7 +46,7 @@ class OperationSubject(Primitive[Policy]):
         return self.kind(inputs=inputs, length=workload.size, **options)
 
     def completed(self, workload: Workload) -> Workload:
-        values = self.operation(workload).axis_values
+        values = {"value_dtype": workload.value_dtype.name, **self.operation(workload).axis_values}
         return dataclasses.replace(workload, options=tuple((n, values[n]) for n in self.axes))
 
     def settings(self, given: Mapping[str, Any], workload: Workload) -> dict[str, Any]:
@@ -135,7 +136,8 @@ class OperationSubject(Primitive[Policy]):
     def expected(self, source: Input) -> Sequence[NDArray[Any]]:
         def compute() -> Sequence[NDArray[Any]]:
             inputs = [source.host, *([source.host_values] if self.takes_values else [])]
-            return self.operation(source.workload).expected(*(each[None] for each in inputs))
+            first, *more = self.operation(source.workload).expected(*(a[None] for a in inputs))
+            return first, *(each.view(np.uint8) for each in more)  # Values keep every bit.
 
         return source.reference(self.kind, compute)
 
@@ -152,8 +154,9 @@ class _HostCheck:
             poison(self.queue, address, array)
 
     def check(self) -> None:
-        for address, array in zip(self.outputs, self.expected, strict=True):
-            require_same(fetch(self.queue, address, array), array, tolerance=self.tolerance)
+        for index, (address, array) in enumerate(zip(self.outputs, self.expected, strict=True)):
+            tolerance = None if index else self.tolerance
+            require_same(fetch(self.queue, address, array), array, tolerance=tolerance)
 
 
 class Downsweep(OperationSubject):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.operations import Operation
-from workbench.operations.sort import Argsort, Sort
+from workbench.operations.sort import Argsort, Sort, SortPairs
 from workbench.runtime import Program, Queue
 from workbench.subjects.verification import WrongAnswerError
 from workbench.subjects.workload import NUMBERED_SIZES, Workload
@@ -18,7 +18,7 @@ def suits(operation: Operation, workload: Workload) -> bool:
     """Generated keys, whose values if they have any are their own indices."""
     is_numbered = all(item.nbytes in NUMBERED_SIZES for item in operation.inputs[1:])
     is_large = workload.keys is None and workload.size > _MOST_ON_HOST
-    return isinstance(operation, Sort) and is_numbered and is_large
+    return type(operation) in (Sort, Argsort, SortPairs) and is_numbered and is_large
 
 
 def is_sorted(

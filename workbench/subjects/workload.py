@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.arrays import to_numpy
+from workbench.arrays import as_dtype, to_numpy
 from workbench.arrays.rearrange import number_items
 from workbench.policies import PolicyError
 from workbench.runtime import Queue
@@ -59,16 +59,20 @@ class Workload:
                 f"not {payload.shape} of {payload.dtype}"
             )
         rows = np.ascontiguousarray(payload).reshape(flat.size, -1).view(np.uint8)
-        is_number = payload.shape == given.shape and payload.dtype.kind in "biufc"
-        dtype = payload.dtype.name if is_number else f"V{rows.shape[1]}"
+        dtype = payload.dtype.name if payload.shape == given.shape else f"V{rows.shape[1]}"
         return cls(flat.dtype, flat.size, name, (("value_dtype", dtype),), flat, rows)
 
     @property
     def value_dtype(self) -> np.dtype[Any]:
         """NumPy prints a type of 12 raw bytes as void96, but reads it only as V12."""
-        name = dict(self.options).get("value_dtype", "uint32")
-        bits = re.fullmatch(r"(?:void|bytes)(\d+)", name)
-        dtype = np.dtype(f"V{int(bits[1]) // 8}" if bits else name)
+        if (name := dict(self.options).get("value_dtype", "default")) == "default":
+            return np.dtype(np.uint32)
+        if sized := re.fullmatch(r"(void|record|bytes|str)(\d+)", str(name)):
+            letter, unit = {"bytes": ("S", 8), "str": ("U", 32)}.get(sized[1], ("V", 8))
+            if int(sized[2]) % unit:
+                raise ValueError(f"value_dtype {name} counts bits: for bytes, write V{sized[2]}")
+            name = f"{letter}{int(sized[2]) // unit}"
+        dtype = as_dtype(name, "value_dtype")
         if dtype.hasobject or not dtype.itemsize:
             raise ValueError(f"value_dtype is {name}, whose items have no fixed size")
         return dtype
@@ -140,10 +144,9 @@ class Input:
         return address
 
     @property
-    def host_values(self) -> NDArray[np.uint8]:
-        """A row of bytes for each key."""
-        shape = self.workload.size, self.workload.value_dtype.itemsize
-        return self._queue.to_host(self.values_address, shape, np.uint8)
+    def host_values(self) -> NDArray[Any]:
+        workload = self.workload
+        return self._queue.to_host(self.values_address, workload.size, workload.value_dtype)
 
     def reference(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """What `compute` gives. Consecutive rows often share it, so the last one is kept."""

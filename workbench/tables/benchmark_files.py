@@ -3,9 +3,18 @@
 import pandas as pd
 
 from workbench.policies import ScanPolicy, SortPolicy
-from workbench.tables.columns import TYPES, to_table
+from workbench.tables.cells import parse_cells
+from workbench.tables.columns import FORMAT_VERSION, TYPES, to_table
 
-COLUMNS = {"suite", "operation", "input", "size", "ms", "peer", "peer_ms", "speedup"}
+_LABELS = ("suite", "operation", "peer")
+_RENAMED = {
+    "input": "distribution",
+    "ms": "time_ms",
+    "peer_ms": "peer_time_ms",
+    "speedup": "speedup_over_peer",
+    "memory_share": "percent_of_copy",
+}
+COLUMNS = {*_LABELS, *_RENAMED, "size"}
 _SORT = vars(SortPolicy(strategy="AUTO"))
 _OPERATIONS = {  # by the end of its old name
     "keys": {"primitive": "sort", **_SORT},
@@ -21,31 +30,25 @@ _OPERATIONS = {  # by the end of its old name
 _ITEMS_IN_ROWS = 2**24
 
 
-def migrate(old: pd.DataFrame) -> pd.DataFrame:
-    """`ms` has been read as `time_ms`. Columns that were added to the file stay as they are."""
+def migrate(texts: pd.DataFrame, separator: str) -> pd.DataFrame:
+    """Columns that were added to the file stay as they are."""
+    old = parse_cells(texts.rename(columns=_RENAMED), separator)
     rows = []
-    for cells in old.to_dict("records"):
-        suite, peer = str(cells["suite"]).lower(), str(cells["peer"])
-        dtype, _, kind = str(cells["operation"]).lower().partition("_")
+    for line, cells in zip(texts.index, old.to_dict("records"), strict=True):
+        row = {str(name): cell for name, cell in cells.items() if name in TYPES}
+        suite, operation, peer = (str(cells[name]).strip() for name in _LABELS)
+        dtype, _, kind = operation.lower().partition("_")
         if kind not in _OPERATIONS:
-            raise ValueError(f"{cells['operation']!r} is not an operation of the benchmark")
-        row = {str(name): cell for name, cell in cells.items() if not pd.isna(cell)}
-        row |= _OPERATIONS[kind] | {"dtype": dtype, "distribution": str(cells["input"]).lower()}
-        row |= {"status": "ok", "origin": "measured", "warm": False}
-        row |= {
-            "percent_of_copy": 100 * cells.get("memory_share", float("nan")),
-            "format_version": 1,
-        }
+            raise ValueError(f"line {line}: {operation!r} is not an operation of the benchmark")
+        row |= _OPERATIONS[kind] | {"suite": suite.lower(), "dtype": dtype, "status": "ok"}
+        row |= {"origin": "measured", "warm": False, "format_version": FORMAT_VERSION}
+        row["percent_of_copy"] *= 100
         if peer.upper().startswith("CUB"):
-            row |= {"cub_status": "ok", "cub_version": peer, "cub_time_ms": cells["peer_ms"]}
-            row["speedup_over_cub"] = cells["speedup"]
+            row |= {"cub_status": "ok", "cub_version": peer, "cub_time_ms": row.pop("peer_time_ms")}
+            row["speedup_over_cub"] = row.pop("speedup_over_peer")
         else:
-            row["caller"] = "numpy" if suite == "host" else peer.lower().removeprefix("py")
-            row |= {"peer_time_ms": cells["peer_ms"], "speedup_over_peer": cells["speedup"]}
-        if suite == "rows":
-            row |= {"row_length": cells["size"], "size": _ITEMS_IN_ROWS}
+            row["caller"] = "numpy" if row["suite"] == "host" else peer.lower().removeprefix("py")
+        if row["suite"] == "rows":
+            row |= {"row_length": row["size"], "size": _ITEMS_IN_ROWS}
         rows.append(row)
-    table = to_table(rows).drop(columns=list(old.columns.difference(list(TYPES))))
-    return table.join(
-        old.drop(columns=[*TYPES, *COLUMNS - {"suite"}, "memory_share"], errors="ignore")
-    )
+    return to_table(rows).join(old.drop(columns=[*TYPES, *_LABELS], errors="ignore"))

@@ -67,9 +67,7 @@ def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
         cells, separator = _split(Path(os.path.expanduser(path)).read_bytes().decode("utf-8-sig"))
         old = cells.rename(columns=lambda name: _in_any_case(name, benchmark_files.COLUMNS))
         if "status" not in cells and set(old.columns) >= benchmark_files.COLUMNS:
-            return benchmark_files.migrate(
-                parse_cells(old.rename(columns={"ms": "time_ms"}), separator)
-            )
+            return benchmark_files.migrate(old, separator)
         return parse_cells(_in_current_format(cells), separator)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None

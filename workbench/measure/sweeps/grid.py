@@ -7,13 +7,14 @@ import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.algorithms import Choice
+from workbench.arrays import as_dtype
 from workbench.hardware import GpuModel
 from workbench.policies import Policy, PolicyError
 from workbench.subjects import DISTRIBUTIONS, Build, Primitive, Workload, find_primitive
@@ -157,12 +158,13 @@ def _combinations(
 
 
 def _option(name: str, value: object) -> str | int:
-    """A type by its name, and any name in any letter case."""
-    if isinstance(value, int):
-        return value
-    if isinstance(value, str) and re.fullmatch(r"[a-z]{3,}\d*", word := value.strip().lower()):
+    """A whole number, a type by its name, or any name in any letter case."""
+    word = str("default" if value is None else value).strip().lower()
+    if re.fullmatch(r"[a-z]{3,}\d*", word):
         return word
-    return np.dtype(cast(Any, value)).name if name.endswith("dtype") else str(value)
+    if name.endswith("dtype"):
+        return as_dtype(value, name).name
+    return int(word) if re.fullmatch(r"-?\d+", word) else str(value)
 
 
 def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
@@ -212,7 +214,7 @@ def _listed(name: str, values: Any) -> Any:
     """An axis's values as something with a length, made without going through a long range."""
     if isinstance(values, np.ndarray):
         values = values.reshape(-1)
-    if values is bool:
+    if values is bool and not name.endswith("dtype"):
         return (False, True)
     if isinstance(values, str | bytes | np.dtype) or not isinstance(values, Iterable):
         return [values]

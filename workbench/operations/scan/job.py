@@ -30,6 +30,8 @@ def _scalar(dtype: np.dtype[Any]) -> CppType:
 class ScanJob(Job):
     """Exclusive if there is an `initial`, which is of the type `result`."""
 
+    in_place = (True,)
+
     def __init__(
         self,
         gpu: GpuModel,

@@ -1,0 +1,127 @@
+"""Each operation is tuned under its own name, and its winner reaches the calls that it is for."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.cli import main
+from workbench.operations import call, saved
+from workbench.runtime import open_backend
+from workbench.tuning import search
+
+KEYS = np.arange(300, dtype=np.uint32)[::-1]
+
+
+class SecondPolicyWins:
+    """Stands in for a Runner on a GPU. The first that it is given is the default's tile."""
+
+    target = SimpleNamespace(model=open_backend("emulator").model, gpu="emulator")
+
+    def __init__(self, *_):
+        self._tried = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def rows(self, grid, options, stop=None):
+        if stop:
+            stop.set()  # after this batch
+        for each in grid:
+            self._tried.append(each.policy())
+            wins = [each.policy()] == self._tried[1:2]
+            yield {"status": "ok", "noise": 0.001, "time_ms": 1 if wins else 2}
+
+
+@pytest.fixture(autouse=True)
+def _scripted(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_TUNED_DIR", str(tmp_path))
+    monkeypatch.setattr(search, "Runner", SecondPolicyWins)
+    yield
+    saved.clear()
+
+
+@pytest.fixture
+def policy_of(monkeypatch):
+    """The policy that a call would run, or None for its default."""
+
+    class PlannedError(Exception):
+        pass
+
+    def stop(backend, operation, policy):
+        raise PlannedError(policy)
+
+    def policy_of(function, *arrays, **options):
+        with pytest.raises(PlannedError) as planned:
+            function(*arrays, backend="emulator", **options)
+        return planned.value.args[0]
+
+    monkeypatch.setattr(call, "loaded_job", stop)
+    return policy_of
+
+
+@pytest.mark.parametrize(
+    "tune",
+    [
+        lambda: wb.tune(KEYS, 5, True),
+        lambda: wb.tune(keys=KEYS, save=True),
+        lambda: wb.tune("sort", keys=list(KEYS), save=True),
+        lambda: wb.tune(size=300, save=True),
+    ],
+)
+def test_ways_to_tune_the_sort(tune, policy_of):
+    winner = tune()
+    assert winner.strategy is wb.SortStrategy.AUTO
+    assert policy_of(wb.sort, KEYS) == winner != wb.SortPolicy(strategy="AUTO")
+    assert policy_of(wb.argsort, KEYS) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "same", "other"),
+    [
+        ("argsort", {}, {}, {"dtype": np.int32}),
+        ("argsort", {"index_dtype": "int32"}, {"dtype": np.int32}, {}),
+        ("inclusive_scan", {"op": "max"}, {"op": "max"}, {"op": "min"}),
+        ("exclusive_scan", {}, {"initial": 7}, {"dtype": np.uint32}),
+        ("exclusive_scan", {"result_dtype": "f4"}, {"dtype": np.float32}, {}),
+    ],
+)
+def test_a_winner_is_for_the_options_that_it_was_tuned_with(name, axes, same, other, policy_of):
+    winner = wb.tune(name, keys=KEYS, save=True, **axes)
+    assert policy_of(getattr(wb, name), KEYS, **same) == winner
+    assert policy_of(getattr(wb, name), KEYS, **other) is None
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">i2", "M8[ns]", "S3", "U3", "3f4", "u1,f8"])
+def test_a_winner_is_for_the_values_that_it_was_tuned_on(dtype, policy_of):
+    values = np.zeros(KEYS.size, dtype)
+    winner = wb.tune("sort_pairs", keys=KEYS, values=values, save=True)
+    assert policy_of(wb.sort_pairs, KEYS, values) == winner
+    assert policy_of(wb.sort_pairs, KEYS, np.zeros(KEYS.size, np.uint8)) is None
+
+
+def test_the_command_line_tunes_an_operation(tmp_path, policy_of, capsys):
+    np.save(tmp_path / "keys.npy", KEYS)
+    options = ["--operation", "inclusive_scan", "--set", "op=max", "--save"]
+    assert main(["tune", "--keys", str(tmp_path / "keys.npy"), *options]) == 0
+    printed = capsys.readouterr().out.splitlines()
+    assert policy_of(wb.inclusive_scan, KEYS, op="max") == eval(printed[-2])
+    assert "for 257 to 512 keys of uint32" in printed[-1]
+
+
+@pytest.mark.parametrize(
+    ("operation", "arguments", "message"),
+    [
+        ("block_store", {}, "not an operation that can be tuned: choose sort, argsort"),
+        (KEYS, {"keys": KEYS}, "keys are given twice"),
+        ("argsort", {"block_threads": 64}, "block_threads is for the search to choose"),
+        ("inclusive_scan", {"op": ["min", "max"]}, "one value for each axis"),
+    ],
+)
+def test_a_bad_request_is_named(operation, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        wb.tune(operation, **arguments)
