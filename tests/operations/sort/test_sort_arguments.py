@@ -179,7 +179,7 @@ def test_strided_torch_values(dtype):
         ([None] * 6, None, TypeError, "values has dtype object"),
         (KEYS.copy(), KEYS, TypeError, "out must be a pair"),
         (KEYS.copy(), (KEYS, np.empty(6)), TypeError, r"out\[1\] has dtype float64"),
-        (KEYS.copy(), (KEYS, KEYS), ValueError, r"out\[0\] overlaps out\[1\]"),
+        (KEYS.copy(), (KEYS, KEYS), ValueError, r"out\[1\] overlaps out\[0\]"),
         (KEYS.copy(), (None, KEYS), ValueError, r"out\[1\] overlaps keys"),
     ],
 )
