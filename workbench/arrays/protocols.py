@@ -9,24 +9,10 @@ import numpy as np
 
 Shape = tuple[int, ...]
 
-# DLPack's device types, from 1 on
-_DEVICE_TYPES = [
-    "CPU",
-    "CUDA",
-    "CUDAHost",
-    "OpenCL",
-    "5",
-    "6",
-    "Vulkan",
-    "Metal",
-    "VPI",
-    "ROCm",
-    "ROCmHost",
-    "ExtDev",
-    "CUDAManaged",
-    "oneAPI",
-    "WebGPU",
-]
+# DLPack's codes for devices
+_HOSTS = (1, 3)  # pageable and pinned
+_GPUS = (2, 13)  # device memory and managed memory
+_OTHER_DEVICES = {4: "OpenCL", 7: "Vulkan", 8: "Metal", 10: "ROCm", 14: "oneAPI", 15: "WebGPU"}
 _TYPE_NAMES = {0: "int{}", 1: "uint{}", 2: "float{}", 4: "bfloat{}", 5: "complex{}", 6: "bool"}
 _LEGACY_STREAM = 1  # Both protocols spell the default stream so.
 _READ_ONLY = 1
@@ -74,10 +60,10 @@ class _VersionedTensor(ctypes.Structure):
 def dlpack_gpu(name: str, source: Any) -> int | None:
     """The ordinal of the GPU that holds the array, or None for the host."""
     code, ordinal = map(int, source.__dlpack_device__())
-    kind = _DEVICE_TYPES[code - 1] if 0 < code <= len(_DEVICE_TYPES) else code
-    if kind not in ("CPU", "CUDA", "CUDAHost", "CUDAManaged"):
+    if code not in _HOSTS + _GPUS:
+        kind = _OTHER_DEVICES.get(code, code)
         raise TypeError(f"{name} is on a device of type {kind}, not on the host or a CUDA GPU")
-    return ordinal if kind in ("CUDA", "CUDAManaged") else None
+    return ordinal if code in _GPUS else None
 
 
 def read_dlpack(name: str, source: Any, *, on_gpu: bool) -> View:

@@ -1,5 +1,6 @@
 """CUB's counterpart of a configuration, as a primitive that is measured like any other."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -15,7 +16,7 @@ from workbench.policies import Policy, PolicyError
 from workbench.runtime import Backend, Program, Queue, Resources, nvcc
 from workbench.subjects import Build, Input, Primitive, Trial, Workload
 from workbench.subjects.guards import Guards
-from workbench.subjects.operations import OperationSubject, Run
+from workbench.subjects.operations import OperationSubject
 from workbench.subjects.tiles import TilePrimitive
 
 # For each policy: the switch in cuda_src/peers/tuned_device.cu, CUB's header, and its main kernel.
@@ -92,16 +93,14 @@ class _DevicePeer(Primitive[Policy]):
         workload, gpu = source.workload, queue.backend.model
         build, operation = self.build(policy, workload, gpu), self._ours.operation(workload)
 
-        def launchers(*arrays: int) -> list[Run]:
-            if isinstance(operation, Argsort):  # CUB sorts pairs, and writes the keys too.
-                indices = queue.allocate(workload.size * operation.outputs[0].nbytes)
-                arrays = arrays[0], indices, queue.allocate(workload.nbytes), arrays[1]
-            peer = CubPeer(build.program, gpu.arch)
-            in_cubs_order = arrays if len(arrays) == 2 else (*arrays[::2], *arrays[1::2])
-            runs = peer.launchers(cast(Any, queue), workload.size, *in_cubs_order)
-            return runs[:1] if self._tuned else runs
+        inputs, outputs = self._ours.arrays(guards := Guards(queue), source)
+        arrays = [each for pair in zip(inputs, outputs, strict=True) for each in pair]
+        if isinstance(operation, Argsort):  # CUB sorts pairs, and writes the keys too.
+            indices = queue.allocate(workload.size * operation.outputs[0].nbytes)
+            arrays = [*inputs, queue.allocate(workload.nbytes), indices, *outputs]
+        runs = CubPeer(build.program, gpu.arch).launchers(cast(Any, queue), workload.size, *arrays)
 
-        def expected() -> Sequence[NDArray[Any]]:
+        def expected(source: Input) -> Sequence[NDArray[Any]]:
             ours = self._ours.expected(source)
             if workload.dtype.kind != "f" or not isinstance(operation, Sort):
                 return ours
@@ -110,5 +109,6 @@ class _DevicePeer(Primitive[Policy]):
                 raise PolicyError("CUB sorts negative NaNs first, so its order is not NumPy's")
             return [np.roll(each, early, 1) for each in ours]
 
-        resources = self.resources(build, gpu)
-        return self._ours.trial_of(launchers, Guards(queue), policy, source, resources, expected)
+        runs = runs[:1] if self._tuned else runs
+        trial = self._ours.trial_of(runs, guards, outputs, policy, source, expected)
+        return dataclasses.replace(trial, resources=self.resources(build, gpu))

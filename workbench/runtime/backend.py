@@ -114,7 +114,7 @@ class Module(ABC):
     def kernel(self, name: str) -> Kernel:
         """Raises CompileError, or PolicyError if the kernel cannot fit."""
         if name not in self._kernels:
-            if not (table := self._table(f"{name}_signature")):
+            if not (head := self._words(f"{name}_signature", 1)):
                 raise no_such_kernel(name)
             dynamic = self.size_of(f"{name}_shared")
             function, resources = self._function(name, dynamic)
@@ -124,19 +124,15 @@ class Module(ABC):
                     f"with this policy {name} needs {shared:,} bytes of shared memory, "
                     f"but a block can have {self._gpu.max_shared_bytes:,}"
                 )
+            table = self._words(f"{name}_signature", 2 + 4 * head[0])
             signature = Signature(self.program, name, table)
-            self._kernels[name] = Kernel(
-                self.program, name, signature, dynamic, resources, function
-            )
+            kernel = Kernel(self.program, name, signature, dynamic, resources, function)
+            self._kernels[name] = kernel
         return self._kernels[name]
 
     def size_of(self, name: str) -> int:
         """As published by WB_EXPORT_SIZE or WB_DYNAMIC_SHARED, or else 0."""
         return sum(self._words(f"{name}_bytes", 1))
-
-    def _table(self, name: str) -> Sequence[int]:
-        head = self._words(name, 1)
-        return head and self._words(name, 2 + 4 * head[0])
 
     @abstractmethod
     def _words(self, name: str, count: int) -> Sequence[int]:

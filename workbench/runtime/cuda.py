@@ -18,12 +18,7 @@ from workbench.hardware import GPU_MODELS, GpuModel, gpu_model
 from workbench.runtime import nvcc, toolchain
 from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue, Resources
 from workbench.runtime.driver import checked, context_id, cu
-from workbench.runtime.errors import (
-    AFTER_FORK,
-    BackendUnavailableError,
-    DeviceError,
-    no_such_kernel,
-)
+from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, DeviceError
 from workbench.runtime.memory import memory_of
 from workbench.runtime.program import Program
 from workbench.runtime.staging import PIECE_BYTES, Staging
@@ -142,8 +137,7 @@ class _CudaModule(Module):
         return self._compiled.words(name, count)
 
     def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, Resources]:
-        if name not in self._compiled.resources:  # It has C++ linkage.
-            raise no_such_kernel(name)
+        self._compiled.resources_of(name)  # The driver would not say that it has C++ linkage.
 
         def attribute(name: str) -> Any:
             return getattr(cu.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
@@ -201,21 +195,11 @@ class CudaQueue(Queue):
 
     def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
         packed = _PackedArguments(1, arguments, 2, 0, 0, len(arguments))
-        extra = ctypes.addressof(packed)
-        packed.size_address = extra + _PackedArguments.size.offset
-        shared = kernel.dynamic_shared_bytes
+        packed.size_address = ctypes.addressof(packed) + _PackedArguments.size.offset
+        extra = ctypes.addressof(packed) if arguments else 0
+        shape = *grid, *block, kernel.dynamic_shared_bytes
         try:
-            checked(
-                cu.cuLaunchKernel(
-                    kernel.function,
-                    *grid,
-                    *block,
-                    shared,
-                    self.stream,
-                    0,
-                    extra if arguments else 0,
-                )
-            )
+            checked(cu.cuLaunchKernel(kernel.function, *shape, self.stream, 0, extra))
         except DeviceError as error:
             raise DeviceError(f"{kernel.name}: {error}") from None
 

@@ -31,10 +31,14 @@ class Compiled:
         if not (found := re.search(rf"\.[bu](8|32) {name}\b[^=;]*=?([^;]*);", self.ptx)):
             return []
         # PTX leaves out the zeros that a constant ends with.
-        parts = [*map(int, re.findall(r"\d+", found[2])), *[0] * 4 * count]
-        return list(
-            map(int, np.array(parts, f"uint{found[1]}")[: 4 * count].view(np.uint32)[:count])
-        )
+        digits = re.findall(r"\d+", found[2])
+        parts = np.array([*map(int, digits), *[0] * 4 * count], f"uint{found[1]}")
+        return list(map(int, parts[: 4 * count].view(np.uint32)[:count]))
+
+    def resources_of(self, kernel: str) -> Resources:
+        if kernel not in self.resources:
+            raise no_such_kernel(kernel)
+        return self.resources[kernel]
 
 
 def as_argument(path: Path) -> str:
@@ -81,23 +85,21 @@ def compile_offline(program: Program, arch: str) -> Compiled:
     with cache_entry(whole.digest, arch, _FLAGS, identity()) as folder:
         report = folder / "resources.txt"
         if not report.exists():
-            includes = [f"-I{as_argument(path)}" for path in program.include_path]
             with TemporaryDirectory(dir=as_argument(folder)) as name:
                 work = Path(name)
                 (work / "kernel.cu").write_text(whole.source)
-                printed = _run_nvcc(
-                    program, f"-arch={arch}", *_FLAGS, *includes, "kernel.cu", cwd=work
-                )
-                (work / report.name).write_text(printed)
+                (work / report.name).write_text(_run_nvcc(program, arch, work))
                 for result in ("kernel.cubin", "kernel.ptx", report.name):
                     (work / result).replace(folder / result)
         ptx = (folder / "kernel.ptx").read_text()
         return Compiled(folder / "kernel.cubin", ptx, _read_resources(report.read_text(), ptx))
 
 
-def _run_nvcc(program: Program, *arguments: str, cwd: Path) -> str:
+def _run_nvcc(program: Program, arch: str, folder: Path) -> str:
+    includes = [f"-I{as_argument(path)}" for path in program.include_path]
+    options = [f"-arch={arch}", *_FLAGS, *includes]
     try:
-        return toolchain.run(toolchain.nvcc(), *arguments, cwd=cwd)
+        return toolchain.run(toolchain.nvcc(), *options, "kernel.cu", cwd=folder)
     except CompileError as error:
         if "Failed to preprocess host compiler properties" in str(error):
             raise BackendUnavailableError(

@@ -1,6 +1,5 @@
 """A unit of CUDA source, and the few lines that instantiate one of the library's kernel headers."""
 
-import dataclasses
 import hashlib
 import re
 from dataclasses import dataclass
@@ -73,9 +72,6 @@ class Program:
     def from_header(cls, header: str, /, **definitions: Definition) -> "Program":
         """The kernels of `header`, a path under `cuda_src/`, for these definitions."""
         return cls.from_source(f"#include <{header}>", **definitions)
-
-    def with_source(self, source: str) -> "Program":
-        return dataclasses.replace(self, source=source)
 
     @property
     def include_path(self) -> tuple[Path, ...]:

@@ -4,6 +4,7 @@ The kernel's own declaration is the only definition. We read the names from it, 
 gives each name's type and offset: see cuda_src/device/signature.cuh.
 """
 
+import dataclasses
 import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -159,7 +160,7 @@ def with_signatures(program: Program) -> Program:
     for kernel, parameters in _kernels(program.texts, program.entry).items():
         listed = "".join(line for p in parameters for line in members(p.type, "", p.members))
         lines.append(f"WB_SIGNATURE({kernel},{listed});")
-    return program.with_source("\n".join([*lines, ""]))
+    return dataclasses.replace(program, source="\n".join([*lines, ""]))
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.hardware import GpuModel
 from workbench.policies import Policy
-from workbench.runtime import Backend, CompileError, Program, Queue, Resources, nvcc
+from workbench.runtime import Backend, Program, Queue, Resources, nvcc
 from workbench.subjects.workload import Input, Workload
 
 P = TypeVar("P", bound=Policy)
@@ -89,10 +89,7 @@ class Primitive(ABC, Generic[P]):
 
     def resources(self, build: Build, gpu: GpuModel) -> Resources | None:
         """What the main kernel would use on a GPU that is not here."""
-        found = nvcc.compile_offline(build.program, gpu.arch).resources
-        if build.kernel not in found:
-            raise CompileError(f'there is no extern "C" __global__ function named {build.kernel!r}')
-        return found[build.kernel]
+        return nvcc.compile_offline(build.program, gpu.arch).resources_of(build.kernel)
 
     def small(self, policy: P, workload: Workload) -> Workload:
         """As much of the workload as the emulator should run."""

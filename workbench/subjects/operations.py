@@ -15,15 +15,13 @@ from workbench.operations.item_types import is_number
 from workbench.operations.scan import InclusiveScan
 from workbench.operations.sort import Sort
 from workbench.policies import DownsweepPolicy, Policy, SortPolicy
-from workbench.runtime import Queue, Resources, ceil_div
+from workbench.runtime import Queue, ceil_div
 from workbench.subjects import sort_check
 from workbench.subjects.base import FLOATS, INTEGERS, Build, Primitive, Trial
 from workbench.subjects.block_rank import require_counters_fit
 from workbench.subjects.guards import Guards
 from workbench.subjects.verification import fetch, poison, require_same
 from workbench.subjects.workload import Input, Workload
-
-Run = Callable[[], object]
 
 
 class OperationSubject(Primitive[Policy]):
@@ -70,44 +68,40 @@ class OperationSubject(Primitive[Policy]):
         job = loaded_job(queue.backend, self.operation(source.workload), policy)
         guards = Guards(queue)
         scratch = guards.allocate("the scratch", job.scratch_bytes)
-        trial = self.trial_of(
-            lambda *arrays: [partial(job.enqueue, queue, scratch, *arrays)],
-            guards,
-            policy,
-            source,
-            job.module.kernel(job.main_kernel).resources,
-        )
+        inputs, outputs = self.arrays(guards, source)
+        run = partial(job.enqueue, queue, scratch, *inputs, *outputs)
+        trial = self.trial_of([run], guards, outputs, policy, source)
 
         def verify() -> None:
             queue.fill(scratch, 0xA5, job.scratch_bytes)  # It may hold an earlier row's answer.
             trial.verify()
 
-        return dataclasses.replace(trial, verify=verify)
+        resources = job.module.kernel(job.main_kernel).resources
+        return dataclasses.replace(trial, verify=verify, resources=resources)
+
+    def arrays(self, guards: Guards, source: Input) -> tuple[list[int], list[int]]:
+        """The addresses of the inputs, and of new outputs."""
+        size, items = source.workload.size, self.operation(source.workload).outputs
+        inputs = [source.address, source.values_address] if self.takes_values else [source.address]
+        return inputs, [guards.allocate("the output", size * item.nbytes) for item in items]
 
     def trial_of(
         self,
-        launchers: Callable[..., Sequence[Run]],
+        runs: Sequence[Callable[[], object]],
         guards: Guards,
+        outputs: Sequence[int],
         policy: Policy,
         source: Input,
-        resources: Resources | None,
-        expected: Callable[[], Sequence[NDArray[Any]]] | None = None,
+        expected: Callable[[Input], Sequence[NDArray[Any]]] | None = None,
     ) -> Trial:
-        """`launchers` gets the addresses of the inputs and the outputs, and gives ways to run."""
-        queue, workload = guards.queue, source.workload
-        operation = self.operation(workload)
-        inputs = [source.address, *[source.values_address for _ in operation.inputs[1:]]]
-        outputs = [
-            guards.allocate("the output", workload.size * item.nbytes) for item in operation.outputs
-        ]
-        runs = launchers(*inputs, *outputs)
+        """Each of the `runs` is a way to fill the `outputs`."""
+        queue, operation = guards.queue, self.operation(source.workload)
         checker: sort_check.DeviceCheck | _HostCheck
-        if sort_check.suits(operation, workload):
+        if sort_check.suits(operation, source.workload):
             checker = sort_check.DeviceCheck(queue, operation, source.address, outputs)
         else:
-            arrays = (expected or partial(self.expected, source))()
             tolerance = operation.tolerance(policy, source.host[None])
-            checker = _HostCheck(queue, outputs, arrays, tolerance)
+            checker = _HostCheck(queue, outputs, (expected or self.expected)(source), tolerance)
 
         def check() -> None:
             guards.check()
@@ -121,17 +115,8 @@ class OperationSubject(Primitive[Policy]):
                 check()
 
         moved = self.bytes_moved(policy, operation)
-        passes = moved / operation.bytes_moved
-        return Trial(
-            runs[0],
-            verify,
-            check,
-            workload.size,
-            moved,
-            resources,
-            other_runs=runs[1:],
-            passes=passes,
-        )
+        trial = Trial(runs[0], verify, check, operation.length, moved, None, other_runs=runs[1:])
+        return dataclasses.replace(trial, passes=moved / operation.bytes_moved)
 
     def expected(self, source: Input) -> Sequence[NDArray[Any]]:
         def compute() -> Sequence[NDArray[Any]]:

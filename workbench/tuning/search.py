@@ -185,9 +185,7 @@ class Search:
             if all(map(_clearly_faster, rounds, defaults))
         }
         best = min(winners, key=winners.__getitem__, default=self._default.policy())
-        operation = cast(OperationSubject, self._default.primitive).operation(
-            self._default.workload
-        )
+        subject = cast(OperationSubject, self._default.primitive)
         return Outcome(
             policy=best,
             time_ms=winners.get(best, default_ms),
@@ -195,7 +193,7 @@ class Search:
             beats_default=bool(winners),
             measured=len(self._times),
             pruned=self._pruned,
-            key=saved.Key.of(self._runner.target.gpu, operation),
+            key=saved.Key.of(self._runner.target.gpu, subject.operation(self._default.workload)),
         )
 
 

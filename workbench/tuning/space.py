@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from workbench.algorithms import (
-    Choice,
-)
+from workbench.algorithms import Choice
 from workbench.hardware import GpuModel, occupancy
 from workbench.measure.sweeps.grid import Configuration
 from workbench.policies import WARP_THREADS, Policy, PolicyError
@@ -33,7 +31,11 @@ def neighbours(policy: Policy) -> Iterator[Policy]:
         # A sort stays with AUTO, whose checks protect it from keys unlike those it was tuned on.
         if isinstance(value, Choice) and field != "strategy":
             steps += [{field: each} for each in type(value)]
-    return _changed(policy, steps)
+    for step in steps:
+        with suppress(PolicyError):
+            # 0 would leave the tile to the sort again.
+            if 0 not in step.values() and (other := dataclasses.replace(policy, **step)) != policy:
+                yield other
 
 
 def is_promising(configuration: Configuration, gpu: GpuModel) -> bool:
@@ -53,11 +55,3 @@ def is_promising(configuration: Configuration, gpu: GpuModel) -> bool:
         gpu=gpu,
     )
     return at_best.warps_per_sm >= _FEWEST_WARPS
-
-
-def _changed(policy: Policy, steps: list[dict[str, Any]]) -> Iterator[Policy]:
-    for step in steps:
-        with suppress(PolicyError):
-            # 0 would leave the tile to the sort again.
-            if 0 not in step.values() and (other := dataclasses.replace(policy, **step)) != policy:
-                yield other

@@ -63,14 +63,12 @@ class ScanJob(Job):
         most_blocks = tiles if self._looks_back else gpu.sm_count * _RUNNING_BLOCKS_PER_SM
         block_tiles = ceil_div(tiles, most_blocks)
         self._blocks = ceil_div(tiles, block_tiles)
+        prefetch_kib = int(gpu.l2_bytes * _PREFETCH_SHARE) // 1024
         self._arguments = {
             "count": count,
             "initial": self._identity if initial is None else _bits(initial),
             "block_items": block_tiles * policy.tile_items,
-            "prefetch_distance": int(gpu.l2_bytes * _PREFETCH_SHARE)
-            // 1024
-            * 1024
-            // dtype.itemsize,
+            "prefetch_distance": 1024 * prefetch_kib // dtype.itemsize,
         }
 
     def _lay_out_scratch(self) -> None:
