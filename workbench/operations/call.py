@@ -40,7 +40,7 @@ def call(
     inputs = list(map(arrays.describe, kind.input_names, given))
     handle = None if stream is None else arrays.stream_handle(stream)
     chosen = arrays.choose_backend(backend, inputs[0])
-    key: Hashable = (
+    key: tuple[Any, ...] = (
         (kind, chosen, saved.changes, inputs[0].library),
         *[array.layout for array in inputs],
         *[(type(each), each) if type(each) in _PLAIN else _key(each) for each in options.values()],

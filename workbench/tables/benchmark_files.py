@@ -15,6 +15,7 @@ _RENAMED = {
     "memory_share": "percent_of_copy",
 }
 COLUMNS = {*_LABELS, *_RENAMED, "size"}
+REQUIRED = COLUMNS - {"memory_share"}
 _SORT = vars(SortPolicy(strategy="AUTO"))
 _OPERATIONS = {  # by the end of its old name
     "keys": {"primitive": "sort", **_SORT},
@@ -42,7 +43,7 @@ def migrate(texts: pd.DataFrame, separator: str) -> pd.DataFrame:
             raise ValueError(f"line {line}: {operation!r} is not an operation of the benchmark")
         row |= _OPERATIONS[kind] | {"suite": suite.lower(), "dtype": dtype, "status": "ok"}
         row |= {"origin": "measured", "warm": False, "format_version": FORMAT_VERSION}
-        row["percent_of_copy"] *= 100
+        row["percent_of_copy"] = 100 * row.get("percent_of_copy", float("nan"))
         if peer.upper().startswith("CUB"):
             row |= {"cub_status": "ok", "cub_version": peer, "cub_time_ms": row.pop("peer_time_ms")}
             row["speedup_over_cub"] = row.pop("speedup_over_peer")

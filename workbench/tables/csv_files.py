@@ -66,7 +66,7 @@ def read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
     try:
         cells, separator = _split(Path(os.path.expanduser(path)).read_bytes().decode("utf-8-sig"))
         old = cells.rename(columns=lambda name: _in_any_case(name, benchmark_files.COLUMNS))
-        if "status" not in cells and set(old.columns) >= benchmark_files.COLUMNS:
+        if "status" not in cells and set(old.columns) >= benchmark_files.REQUIRED:
             return benchmark_files.migrate(old, separator)
         return parse_cells(_in_current_format(cells), separator)
     except UnicodeDecodeError:

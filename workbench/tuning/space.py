@@ -34,8 +34,8 @@ def neighbours(policy: Policy) -> Iterator[Policy]:
     for step in steps:
         with suppress(PolicyError):
             # 0 would leave the tile to the sort again.
-            if 0 not in step.values() and (other := dataclasses.replace(policy, **step)) != policy:
-                yield other
+            if 0 not in step.values() and (near := dataclasses.replace(policy, **step)) != policy:
+                yield near
 
 
 def is_promising(configuration: Configuration, gpu: GpuModel) -> bool:
