@@ -137,11 +137,13 @@ def test_an_option_that_was_changed_in_place_is_read_again():
 
         __hash__ = object.__hash__
 
-    initial = np.array([1.0]).view(Tensor).reshape(())
-    with np.printoptions(precision=2, legacy="1.13"):
-        for value in 1.0, 1.0 + 2**-50:
-            initial[...] = value
-            assert wb.exclusive_scan([0.0], initial=initial, backend="numpy")[0] == value
+        def __str__(self):
+            return f"tensor({float(self):.4f})"
+
+    initial = np.array(1.0).view(Tensor)
+    for value in 1.0, 1.00001:
+        initial[...] = value
+        assert wb.exclusive_scan([0.0], initial=initial, backend="numpy")[0] == value
 
 
 def test_a_saved_policy_takes_over_a_planned_call_until_it_is_forgotten(launched):
