@@ -54,8 +54,10 @@ def _fill(target, byte, nbytes, stream):
 
 def _launch(function, *arguments):
     *extents, _, stream, _, extra = arguments
-    _, buffer, _, size = (ctypes.c_size_t * 4).from_address(extra)
-    packed = ctypes.string_at(buffer, ctypes.c_size_t.from_address(size).value)
+    packed = b""
+    if extra:
+        _, buffer, _, size = (ctypes.c_size_t * 4).from_address(extra)
+        packed = ctypes.string_at(buffer, ctypes.c_size_t.from_address(size).value)
     program, name = function
     if name not in _STOPWATCH_KERNELS:
         kernel = default_emulator().kernel(program, name)

@@ -35,7 +35,7 @@ from workbench.sort import argsort, sort_pairs
 if TYPE_CHECKING:
     from workbench.explorer.widgets.app import explore
     from workbench.hardware import occupancy
-    from workbench.measure import policy_from_row, sweep
+    from workbench.measure import policy_from_row, profile, sweep
     from workbench.sort import sort as _sort
     from workbench.subjects import Kernel
     from workbench.tables import read_csv, to_csv
@@ -59,6 +59,7 @@ _LAZY = {
     "explore": "workbench.explorer.widgets.app",
     "occupancy": "workbench.hardware",
     "policy_from_row": "workbench.measure",
+    "profile": "workbench.measure",
     "read_csv": "workbench.tables",
     "sweep": "workbench.measure",
     "to_csv": "workbench.tables",
@@ -97,6 +98,7 @@ __all__ = [
     "inclusive_scan",
     "occupancy",
     "policy_from_row",
+    "profile",
     "read_csv",
     "release_memory",
     "sort",

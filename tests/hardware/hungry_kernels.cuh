@@ -15,6 +15,11 @@ extern "C" __global__ void some_registers(int* items) { hold_in_registers<33>(it
 extern "C" __global__ void more_registers(int* items) { hold_in_registers<75>(items); }
 extern "C" __global__ void most_registers(int* items) { hold_in_registers<190>(items); }
 
+// Its bounds leave it 64 registers.
+extern "C" __global__ void __launch_bounds__(1024) spills(int* items) {
+  hold_in_registers<100>(items);
+}
+
 extern "C" __global__ void local_memory(int* items) {
   int table[100];
   for (int i = 0; i < 100; ++i) table[i] = items[i];

@@ -17,6 +17,8 @@ def test_the_kernels_take_a_spread_of_resources():
     assert resources["few_registers"].registers < 32 < resources["some_registers"].registers
     assert resources["more_registers"].registers < 128 < resources["most_registers"].registers
     assert resources["local_memory"].local_bytes == 400
+    assert [name for name, each in resources.items() if each.spill_bytes] == ["spills"]
+    assert resources["spills"].spill_bytes >= 4 * (100 - 64)
     assert resources["static_shared"].shared_bytes == 12_000
     assert resources["both_shared"].shared_bytes == 10_256
 
@@ -25,7 +27,7 @@ def test_the_kernels_take_a_spread_of_resources():
 def test_offline_resources_are_those_of_the_loaded_kernels():
     gpu = open_cuda()
     offline = compile_offline(KERNELS, gpu.model.arch).resources
-    assert len(offline) == 7
+    assert len(offline) == 8
     assert {name: gpu.kernel(KERNELS, name).resources for name in offline} == offline
 
 

@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--column", metavar="NAME", help="the array to take from a .npz")
     add("--csv", type=Path, metavar="FILE", help="save the table, with all its columns")
     add("--cub", action="store_true", help="measure CUB's counterpart of each row too")
+    add("--counters", action="store_true", help="add measured columns from Nsight Compute")
     add("--warm", action="store_true", help="do not flush L2 between samples")
     add("--no-model", action="store_true", help="leave out the modelled memory columns")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one row (default: 60)")
@@ -70,6 +71,7 @@ def run(args: argparse.Namespace) -> int:
             device=args.device,
             gpu=args.gpu,
             cub=args.cub,
+            counters=args.counters,
             warm=args.warm,
             model=not args.no_model,
             timeout=args.timeout,

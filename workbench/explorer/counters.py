@@ -4,10 +4,6 @@ python -m workbench.explorer.counters [--to FOLDER]
 """
 
 import argparse
-import io
-import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,22 +15,14 @@ from workbench.explorer.model.bundled_rows import example_kernel
 from workbench.explorer.model.request import default_axes
 from workbench.hardware import gpu_model
 from workbench.measure import Configuration, configurations
+from workbench.measure.counters.metrics import Metrics, blocks_of, counter_cells, launches_of
 from workbench.paths import DATA
 from workbench.runtime import BackendUnavailableError, open_cuda
-from workbench.subjects import Input
 from workbench.trace import TracingEmulator
 
 TOLERANCE = 0.10  # for sectors per request
 _TWO_TILES = 2 * 256 * 16
-_METRICS = {
-    "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": "load_sectors",
-    "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": "loads",
-    "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum": "store_sectors",
-    "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum": "stores",
-    "memory_l1_wavefronts_shared": "passes",
-    "memory_l1_wavefronts_shared_ideal": "ideal_passes",
-    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum": "conflicts",
-}
+_HARDWARES_CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"
 
 
 def checked() -> list[Configuration]:
@@ -70,24 +58,14 @@ def describe(configuration: Configuration) -> dict[str, object]:
     return {"primitive": primitive.name, "policy": policy} | workload
 
 
-def counted(report: str, grid: list[Configuration]) -> pd.DataFrame:
-    """ncu's CSV report of one launch for each configuration, in the model's units."""
-    lines = "\n".join(line for line in report.splitlines() if line.startswith('"'))
-    cells = pd.read_csv(io.StringIO(lines), thousands=",")
-    sums = cells.pivot(index="ID", columns="Metric Name", values="Metric Value")
-    sums = sums.rename(columns=_METRICS).reset_index(drop=True)
-    tiles = [
-        each.workload.size // each.policy().tile_items * getattr(each.primitive, "timed_rounds", 1)
-        for each in grid
-    ]
-    return pd.DataFrame(
-        {
-            "counted_sectors_per_load": sums["load_sectors"] / sums["loads"],
-            "counted_sectors_per_store": sums["store_sectors"] / sums["stores"],
-            "counted_excess_passes": (sums["passes"] - sums["ideal_passes"]) / tiles,
-            "counted_bank_conflicts": sums["conflicts"] / tiles,
-        }
-    )
+def counted(launch: Metrics, configuration: Configuration) -> dict[str, object]:
+    cells = counter_cells(launch, configuration)
+    return {
+        "counted_sectors_per_load": cells["measured_sectors_per_load"],
+        "counted_sectors_per_store": cells["measured_sectors_per_store"],
+        "counted_excess_passes": cells["measured_bank_conflicts"],
+        "counted_bank_conflicts": launch[_HARDWARES_CONFLICTS] / blocks_of(launch, configuration),
+    }
 
 
 def agrees(table: pd.DataFrame) -> "pd.Series[bool]":
@@ -99,40 +77,25 @@ def agrees(table: pd.DataFrame) -> "pd.Series[bool]":
     return verdict
 
 
-def launch_each() -> None:
-    """What ncu runs."""
-    for each in checked():
-        with open_cuda().queue() as queue:
-            each.primitive.trial(queue, each.policy(), Input(queue, each.workload)).run()
-            queue.synchronize()
-
-
-def compare(ncu: str) -> pd.DataFrame:
+def compare() -> pd.DataFrame:
     gpu, grid = open_cuda(), checked()
     with ThreadPoolExecutor() as pool:
-        list(
-            pool.map(lambda each: gpu.compile(each.build(gpu_model(gpu.model.arch)).program), grid)
-        )
+        list(pool.map(lambda each: gpu.compile(each.build(gpu.model).program), grid))
         models = list(pool.map(modelled, grid))
-    kernels = "|".join({each.primitive.name for each in grid})
-    command = [ncu, "--csv", "--clock-control=none", f"--metrics={','.join(_METRICS)}"]
-    command += [f"--kernel-name=regex:^({kernels})$", sys.executable, "-c"]
-    command += ["from workbench.explorer.counters import launch_each; launch_each()"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise BackendUnavailableError(f"ncu failed:\n{done.stdout}{done.stderr}")
-    parts = [pd.DataFrame(map(describe, grid)), pd.DataFrame(models), counted(done.stdout, grid)]
-    return pd.concat(parts, axis=1).assign(gpu=gpu.device.name(), date=f"{datetime.now(UTC):%F}")
+    launches = launches_of(grid, gpu.ordinal, more=[_HARDWARES_CONFLICTS])
+    table = pd.DataFrame(
+        describe(each) | model | counted(launch, each)
+        for each, model, (launch,) in zip(grid, models, launches, strict=True)
+    )
+    return table.assign(gpu=gpu.device.name(), date=f"{datetime.now(UTC):%F}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m workbench.explorer.counters", description=__doc__)
     parser.add_argument("--to", type=Path, default=DATA, metavar="FOLDER", help="default: data/")
     folder = parser.parse_args().to
-    if not (ncu := shutil.which("ncu")):
-        parser.error("ncu is not on the PATH: it comes with the CUDA toolkit")
     try:
-        table = compare(ncu)
+        table = compare()
     except BackendUnavailableError as error:
         parser.error(str(error))
     folder.mkdir(parents=True, exist_ok=True)

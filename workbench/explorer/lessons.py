@@ -9,6 +9,7 @@ from workbench.explorer.model.differences import label, varied
 from workbench.explorer.model.request import Request
 from workbench.explorer.model.results import Entry, Results, table_of
 from workbench.explorer.render import listings, tables, views
+from workbench.explorer.render.counters import counters_table
 from workbench.explorer.render.markup import Page, note
 from workbench.explorer.render.real_keys import benchmark, digits, flights
 from workbench.explorer.widgets.surface import Surface
@@ -55,6 +56,10 @@ class Run:
 
     def occupancy(self) -> Page:
         return Page(tables.occupancy_table(self._entries))
+
+    def counters(self) -> Page:
+        """The measured columns beside the modelled ones, and what binds each row."""
+        return Page(counters_table(self._entries))
 
     def chart(self) -> Page:
         """Speed as bars for one varied axis, or as a heat map for two."""

@@ -1,11 +1,11 @@
 """Measures the rows that the explorer and the lessons show where there is no GPU.
 
-python -m workbench.explorer.record [PRIMITIVE ...] [--to FOLDER]
+python -m workbench.explorer.record [PRIMITIVE ...] [--counters] [--to FOLDER]
 """
 
 import argparse
 from collections import Counter
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from workbench.algorithms import (
 )
 from workbench.explorer.model.bundled_rows import example_kernel, recording_path
 from workbench.explorer.model.request import SUGGESTED, default_axes
-from workbench.measure import Configuration, Runner, configurations
+from workbench.measure import Configuration, Options, Runner, configurations
 from workbench.paths import DATA
 from workbench.runtime import BackendUnavailableError
 from workbench.subjects import PRIMITIVES, Primitive
@@ -68,12 +68,14 @@ def planned(primitive: Primitive[Any]) -> list[Configuration]:
     return sorted(grid, key=lambda each: workloads.index(each.workload))
 
 
-def record(runner: Runner, primitives: list[Primitive[Any]], folder: Path) -> bool:
+def record(
+    runner: Runner, primitives: list[Primitive[Any]], folder: Path, *, counters: bool = False
+) -> bool:
     """Writes a file for each primitive whose rows all work or are invalid; True if all were."""
     folder.mkdir(parents=True, exist_ok=True)
     grids = {primitive: planned(primitive) for primitive in primitives}
     # One stream, so that later primitives compile while earlier ones are timed.
-    rows = runner.rows(each for grid in grids.values() for each in grid)
+    rows = runner.rows(chain(*grids.values()), Options(counters=counters))
     all_written = True
     for primitive, grid in grids.items():
         table = to_table(islice(rows, len(grid)))
@@ -93,6 +95,7 @@ def main() -> int:
     known = recordable()
     parser = argparse.ArgumentParser("python -m workbench.explorer.record", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="PRIMITIVE", help="by default, all of them")
+    parser.add_argument("--counters", action="store_true", help="with Nsight Compute's columns")
     parser.add_argument("--to", type=Path, default=DATA, metavar="FOLDER", help="default: data/")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in known]:
@@ -102,7 +105,8 @@ def main() -> int:
     except BackendUnavailableError as error:
         parser.error(f"recording needs a GPU: {error}")
     with runner:
-        return 0 if record(runner, [known[name] for name in args.names or known], args.to) else 1
+        chosen = [known[name] for name in args.names or known]
+        return 0 if record(runner, chosen, args.to, counters=args.counters) else 1
 
 
 if __name__ == "__main__":

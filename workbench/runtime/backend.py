@@ -34,7 +34,8 @@ _ALIGNMENT = 256
 class Resources:
     registers: int  # per thread
     shared_bytes: int  # per block, static and dynamic together
-    local_bytes: int  # per thread
+    local_bytes: int  # per thread: arrays that are indexed at run time, calls' stacks and spills
+    spill_bytes: int  # per thread, that the code stores there for want of registers
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,8 @@ class _CudaModule(Module):
         return self._compiled.words(name, count)
 
     def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, Resources]:
-        self._compiled.resources_of(name)  # The driver would not say that it has C++ linkage.
+        # The driver knows nothing of spills, and would not say that a kernel has C++ linkage.
+        spills = self._compiled.resources_of(name).spill_bytes
 
         def attribute(name: str) -> Any:
             return getattr(cu.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
@@ -151,7 +152,7 @@ class _CudaModule(Module):
             if (shared := static + dynamic_shared_bytes) <= self._gpu.max_shared_bytes:
                 limit = attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
                 checked(cu.cuFuncSetAttribute(function, limit, dynamic_shared_bytes))
-        return function, Resources(registers, shared, local)
+        return function, Resources(registers, shared, local, spills)
 
 
 class _PackedArguments(ctypes.Structure):

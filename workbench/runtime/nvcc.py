@@ -122,6 +122,7 @@ def _read_resources(report: str, ptx: str) -> dict[str, Resources]:
             shared_bytes=number(r"(\d+) bytes smem", text)
             + number(rf"\b{name}_shared_bytes = (\d+)", ptx),
             local_bytes=number(r"(\d+) bytes stack frame", text),
+            spill_bytes=number(r"(\d+) bytes spill stores", text),
         )
         for name, text in zip(sections[::2], sections[1::2], strict=True)
     }

@@ -45,6 +45,7 @@ RESULTS: dict[str, type] = {
     "registers": int,
     "shared_bytes": int,
     "local_bytes": int,
+    "spill_bytes": int,
     "blocks_per_sm": int,
     "occupancy": float,
     "limiter": str,
@@ -63,6 +64,19 @@ CUB: dict[str, type] = {
 }
 PEER: dict[str, type] = {"peer_time_ms": float, "speedup_over_peer": float}
 MODEL: dict[str, type] = dict.fromkeys(MODELLED, float)
+COUNTERS: dict[str, type] = {
+    "measured_dram_percent": float,
+    "measured_l2_percent": float,
+    "measured_l1_percent": float,
+    "measured_compute_percent": float,
+    "measured_occupancy": float,
+    "measured_sectors_per_load": float,
+    "measured_sectors_per_store": float,
+    "measured_bank_conflicts": float,
+    "measured_stall": str,
+    "measured_stall_percent": float,
+    "counters_detail": str,
+}
 # Tells the axes of the user's own kernel from columns that were added to its table.
 OWN_KERNEL: dict[str, type] = {"kernel_parameters": str}
 PROVENANCE: dict[str, type] = {
@@ -77,7 +91,7 @@ PROVENANCE: dict[str, type] = {
     "date": str,
     "format_version": int,
 }
-AFTER_AXES = RESULTS | CUB | PEER | MODEL | OWN_KERNEL | PROVENANCE
+AFTER_AXES = RESULTS | CUB | PEER | MODEL | COUNTERS | OWN_KERNEL | PROVENANCE
 TYPES: dict[str, type] = {"primitive": str} | WORKLOAD | AFTER_AXES
 
 _DTYPES: dict[type, Any] = {str: str, int: "Int64", float: "float64", bool: "boolean"}
@@ -102,7 +116,7 @@ def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         name: _axis_type(name, rows) for name in present if name not in TYPES
     }
     types |= WORKLOAD | RESULTS
-    for optional in (CUB, PEER, MODEL, OWN_KERNEL):
+    for optional in (CUB, PEER, MODEL, COUNTERS, OWN_KERNEL):
         if not present.keys().isdisjoint(optional):
             types |= optional
     types |= PROVENANCE

@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.tables.columns import MODEL, axes_of
+from workbench.tables.columns import COUNTERS, MODEL, axes_of
 
 _MAIN_COLUMNS = (
     *("status", "time_ms", "noise", "gb_per_s", "percent_of_copy"),
     *("registers", "shared_bytes", "occupancy", "limiter"),
     *("cub_time_ms", "speedup_over_cub", "cub_registers", "cub_shared_bytes"),
     *("peer_time_ms", "speedup_over_peer"),
+    *("measured_dram_percent", "measured_l1_percent", "measured_compute_percent", "measured_stall"),
 )
 _PROVENANCE = ("gpu", "origin", "driver", "compiler")
 _FORMATS = {
@@ -23,7 +24,8 @@ _FORMATS = {
     "percent_of_copy": "{:.1f}",
     "speedup": "{:.3f}",
     "speedup_over_cub": "{:.3f}",
-    **dict.fromkeys(MODEL, "{:.1f}"),
+    **dict.fromkeys(MODEL | COUNTERS, "{:.1f}"),
+    "measured_occupancy": "{:.0%}",
 }
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MAX_REASON = 200
@@ -36,7 +38,9 @@ def format_table(table: pd.DataFrame, columns: Sequence[str] | None = None) -> s
     if columns is None:
         present = [name for name in _MAIN_COLUMNS if name in table]
         columns = [name for name in present if any(_cell(name, each) for each in table[name])]
-        columns += ["throttled"] * bool("throttled" in table and table["throttled"].any())
+        columns += [
+            each for each in ("spill_bytes", "throttled") if table.filter([each]).any().any()
+        ]
     elif unknown := [name for name in columns if name not in table]:
         raise ValueError(f"there is no column {unknown[0]!r}: choose {', '.join(table.columns)}")
     provenance = [name for name in _PROVENANCE if name in table]

@@ -80,6 +80,7 @@ def test_with_neither_compiler_rows_say_what_is_missing(monkeypatch):
 @pytest.mark.gpu
 def test_the_figures_with_no_gpu_are_those_of_the_loaded_kernel():
     figures = ["kernel", "registers", "shared_bytes", "local_bytes", "blocks_per_sm", "limiter"]
+    figures += ["spill_bytes"]
     with Runner("cuda") as gpu, Runner("emulator", gpu=gpu.target.model) as none:
         grid = [*configurations("block_rank"), *configurations("downsweep", size=2**20)]
         for loaded, compiled in zip(gpu.rows(grid), none.rows(grid), strict=True):

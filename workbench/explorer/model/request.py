@@ -41,7 +41,7 @@ class Request:
     @classmethod
     def of(cls, primitive: str | Primitive[Any], /, **axes: Any) -> "Request":
         """Takes the arguments of `sweep`."""
-        flags = {name: bool(axes.pop(name, False)) for name in ("cub", "warm")}
+        flags = {name: bool(axes.pop(name, False)) for name in ("cub", "counters", "warm")}
         options = Options(timeout=axes.pop("timeout", Options.timeout), **flags)
         others = {name: axes.pop(name) for name in {"keys", "backend", "device", "gpu"} & {*axes}}
         return cls(find_primitive(primitive), axes, options=options, **others)

@@ -1,11 +1,57 @@
-"""What would lift a kernel's occupancy, in words."""
+"""What binds a kernel, and what would lift its occupancy, in words."""
 
 from bisect import bisect_left
 from functools import partial
 
-from workbench.explorer.render.markup import counted
+from workbench.explorer.model.results import Entry
+from workbench.explorer.render.markup import brief, counted
 from workbench.hardware import GpuModel, occupancy
 from workbench.policies import WARP_THREADS
+
+_UNITS = {"dram": "DRAM", "l2": "L2", "l1": "L1 and shared memory", "compute": "instructions"}
+_BUSY_PERCENT = 60  # With no unit this busy, Nsight Compute too puts it down to latency.
+_MOST_COALESCED_SECTORS = 16  # a warp's 16-byte words, side by side
+_STALLS = {
+    "barrier": "at barriers",
+    "branch_resolving": "on branches",
+    "drain": "for their last stores to finish",
+    "imc_miss": "for constants",
+    "lg_throttle": "for room in the queue to global memory",
+    "long_scoreboard": "for global or local memory",
+    "math_pipe_throttle": "for an arithmetic unit",
+    "membar": "at memory fences",
+    "mio_throttle": "for room in the queue to shared memory",
+    "no_instruction": "for instructions to be fetched",
+    "not_selected": "for their turn to issue",
+    "short_scoreboard": "for shared memory or special functions",
+    "wait": "for the instruction before",
+}
+
+
+def what_binds(entry: Entry) -> str:
+    """One sentence, from the row's counters."""
+    shares = {unit: entry[f"measured_{unit}_percent"] or 0 for unit in _UNITS}
+    busiest = max(shares, key=shares.__getitem__)
+    waste = "" if busiest == "compute" else _waste(entry, in_l1=busiest == "l1")
+    if shares[busiest] >= _BUSY_PERCENT:
+        return f"Bound by {_UNITS[busiest]}, at {shares[busiest]:.0f}% of peak throughput{waste}."
+    sentence = f"Bound by latency: no unit passes {shares[busiest]:.0f}% of its peak"
+    if stall := entry["measured_stall"]:
+        cause, share = _STALLS.get(stall, f"on {stall}"), entry["measured_stall_percent"]
+        active = entry["measured_occupancy"] or 0
+        sentence += f", and at {active:.0%} occupancy warps wait {cause} {share:.0f}% of the time"
+    return f"{sentence}{waste}."
+
+
+def _waste(entry: Entry, *, in_l1: bool) -> str:
+    found = [
+        f"each {access} is scattered over {brief(sectors)} sectors"
+        for access in ("load", "store")
+        if (sectors := entry[f"measured_sectors_per_{access}"] or 0) > _MOST_COALESCED_SECTORS
+    ]
+    if in_l1 and (conflicts := entry["measured_bank_conflicts"] or 0) >= WARP_THREADS:
+        found.append(f"each block has {brief(conflicts)} bank conflicts")
+    return "; " + " and ".join(found) if found else ""
 
 
 def what_would_lift(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> str:

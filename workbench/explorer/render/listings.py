@@ -80,7 +80,8 @@ def python(entry: Entry, request: Request) -> str:
         arguments["backend"] = repr(request.backend)
     if request.gpu:
         arguments["gpu"] = f'"{entry.gpu.name}"'
-    chosen = {"device": request.device, "cub": request.options.cub, "warm": request.options.warm}
+    chosen = {"device": request.device}
+    chosen |= {name: getattr(request.options, name) for name in ("cub", "counters", "warm")}
     arguments |= {name: repr(value) for name, value in chosen.items() if value}
 
     is_own = isinstance(primitive, Kernel)

@@ -32,20 +32,20 @@ def bandwidth_table(
     has_cub = any(entry["cub_status"] for entry in entries)
     full_scale = max([100, *(entry["percent_of_copy"] or 0 for entry in entries)])
     headings = [
-        *(_heading(*each) for each in _TIMED),
-        _heading("Against a copy", "% of its GB/s", class_="wb-text"),
+        *(heading(*each) for each in _TIMED),
+        heading("Against a copy", "% of its GB/s", class_="wb-text"),
         tag("th"),
-        *([_heading("Speed", "\N{MULTIPLICATION SIGN}\N{NBSP}CUB")] if has_cub else []),
+        *([heading("Speed", "\N{MULTIPLICATION SIGN}\N{NBSP}CUB")] if has_cub else []),
     ]
     timed_width = len(headings)
-    headings += [_heading(*_MODELLED[name]) for name in modelled]
+    headings += [heading(*_MODELLED[name]) for name in modelled]
 
     def cells(entry: Entry) -> Cells:
         if not entry.is_ok:
             return _not_ok(entry, len(headings), waiting)
         model = [tag("td", brief(entry[name])) for name in modelled]
         if not entry["time_ms"]:
-            return [_remark("not recorded", timed_width), *model], ""
+            return [remark("not recorded", timed_width), *model], ""
         standing, share = best.get(entry), entry["percent_of_copy"]
         figures = [
             significant(entry["time_ms"]),
@@ -64,7 +64,9 @@ def bandwidth_table(
         tag("th", colspan=len(varied(entries)) + timed_width, class_="wb-group"),
         tag("th", tag("span", "modelled"), colspan=len(modelled), class_="wb-group"),
     )
-    table = _table("wb-bandwidth", entries, selected, headings, cells, above if modelled else None)
+    table = table_of_rows(
+        "wb-bandwidth", entries, selected, headings, cells, above if modelled else None
+    )
     return join(table, timing_note(entries))
 
 
@@ -72,29 +74,30 @@ def occupancy_table(
     entries: Sequence[Entry], selected: Entry | None = None, *, waiting: str = "not run"
 ) -> Markup:
     headings = [
-        _heading("Registers", "per thread"),
-        _heading("Shared", "bytes"),
-        _heading("Local", "bytes"),
-        _heading("Blocks", "per SM"),
-        _heading("Occupancy", "%", class_="wb-text"),
-        _heading("Limiter", class_="wb-text"),
-        _heading("What would lift it", class_="wb-text"),
+        heading("Registers", "per thread"),
+        heading("Shared", "bytes"),
+        heading("Local", "bytes"),
+        heading("Spills", "bytes"),
+        heading("Blocks", "per SM"),
+        heading("Occupancy", "%", class_="wb-text"),
+        heading("Limiter", class_="wb-text"),
+        heading("What would lift it", class_="wb-text"),
     ]
 
     def cells(entry: Entry) -> Cells:
         if not (row := entry.resources):
             reason = entry["detail"] if entry.is_ok else _status_text(entry) or waiting
-            return [_remark(reason, len(headings))], ""
-        counts = ("registers", "shared_bytes", "local_bytes", "blocks_per_sm")
+            return [remark(reason, len(headings))], ""
+        counts = ("registers", "shared_bytes", "local_bytes", "spill_bytes", "blocks_per_sm")
         advice = what_would_lift(entry.threads, row["registers"], row["shared_bytes"], entry.gpu)
         limiter = row["limiter"].replace("_", " ").replace("+", " + ")
         return [
-            *(tag("td", whole(row[name])) for name in counts),
+            *(tag("td", whole(row.get(name))) for name in counts),
             tag("td", _meter(100 * row["occupancy"], 100)),
             *(tag("td", words, class_="wb-words") for words in (limiter, advice)),
         ], ""
 
-    table = _table("wb-occupancy", entries, selected, headings, cells)
+    table = table_of_rows("wb-occupancy", entries, selected, headings, cells)
     return join(table, _resources_note(entries))
 
 
@@ -112,9 +115,9 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
     if any(entry.is_ok and not entry["time_ms"] for entry in entries):
         sentences.append("Rows that are not recorded were checked in the emulator, and not timed.")
     remarks = dict.fromkeys(entry["detail"] for entry in entries if entry["time_ms"])
-    sentences += [f"Beware: {remark}." for remark in remarks if remark][:1]
+    sentences += [f"Beware: {each}." for each in remarks if each][:1]
     on_cub = dict.fromkeys((entry.live or {}).get("cub_detail") for entry in entries)
-    sentences += [f"Beside CUB: {shorten(remark, 200)}." for remark in on_cub if remark]
+    sentences += [f"Beside CUB: {shorten(each, 200)}." for each in on_cub if each]
     primitives = {entry.configuration.primitive for entry in entries}
     if (rounds := max(getattr(each, "timed_rounds", 1) for each in primitives)) > 1:
         sentences.append(f"Each item is read once, but worked on and counted {rounds} times.")
@@ -134,7 +137,7 @@ def _resources_note(entries: Sequence[Entry]) -> Markup:
     return note(" ".join(dict.fromkeys(found)))
 
 
-def _table(
+def table_of_rows(
     name: str,
     entries: Sequence[Entry],
     selected: Entry | None,
@@ -151,7 +154,7 @@ def _table(
         kind += " wb-selected" * (entry is selected)
         rows.append(tag("tr", first, own, class_=kind.strip() or None, **clickable))
     titles = ("GPU" if axis == "gpu" else axis.replace("_", " ").capitalize() for axis in axes)
-    names_of_axes = [_heading(title, class_="wb-text") for title in titles]
+    names_of_axes = [heading(title, class_="wb-text") for title in titles]
     name += " wb-crowded" * (len(axes) > 2 or len(axes) + len(headings) > 11)
     head = tag("thead", above, tag("tr", names_of_axes, headings))
     return tag("div", tag("table", head, tag("tbody", rows), class_=name), class_="wb-scroll")
@@ -164,7 +167,7 @@ def _breakable(text: str) -> Markup | str:
     return tag("span", Markup("_<wbr>").join(text.split("_")), class_="wb-wraps")
 
 
-def _heading(name: str, unit: str | None = None, class_: str | None = None) -> Markup:
+def heading(name: str, unit: str | None = None, class_: str | None = None) -> Markup:
     return tag("th", name, tag("small", unit) if unit else None, class_=class_)
 
 
@@ -177,7 +180,7 @@ def _meter(value: float, full_scale: float, mark: float | None = None) -> Markup
     )
 
 
-def _remark(text: object, width: int) -> Markup:
+def remark(text: object, width: int) -> Markup:
     return tag("td", text, colspan=width, class_="wb-words wb-quiet")
 
 
@@ -187,7 +190,7 @@ def _status_text(entry: Entry) -> str:
 
 def _not_ok(entry: Entry, width: int, waiting: str) -> Cells:
     if not entry.row:
-        return [_remark(waiting, width)], ""
+        return [remark(waiting, width)], ""
     badge, detail = tag("span", _status_text(entry), class_="wb-badge"), entry["detail"] or ""
     if entry["status"] == Status.COMPILE_ERROR or "\n" in detail:
         summary = tag("summary", badge, "the compiler's message")

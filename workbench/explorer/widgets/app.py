@@ -12,6 +12,7 @@ from workbench.explorer.model import export
 from workbench.explorer.model.request import Request, default_axes
 from workbench.explorer.model.results import Results, table_of
 from workbench.explorer.render import tables
+from workbench.explorer.render.counters import counters_table, has_counters
 from workbench.explorer.render.markup import counted, note, problem, tag
 from workbench.explorer.widgets.controls import Controls
 from workbench.explorer.widgets.details import Details
@@ -30,8 +31,8 @@ def explore(primitive: str | Primitive[Any] = "block_store", /, **arguments: Any
 
     `primitive` is a name, such as "block_store", or a `Kernel` of your own. The arguments set the
     controls, and are those of `sweep`: the policy's fields, `dtype`, `size`, `distribution`,
-    `keys`, `backend`, `device`, `gpu`, `cub`, `warm` and `timeout`. If they vary nothing, the
-    primitive's main choice is varied.
+    `keys`, `backend`, `device`, `gpu`, `cub`, `counters`, `warm` and `timeout`. If they vary
+    nothing, the primitive's main choice is varied.
     """
     results = Results(request := Request.of(primitive, **arguments))
     if len(results.entries) == 1:
@@ -57,6 +58,7 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         self._status, self._message = Surface().add_class("wb-status"), Surface()
         self._bandwidth = Surface(on_action=self._select)
         self._occupancy = Surface(on_action=self._select)
+        self._counters = Surface(on_action=self._select)
         self._pins = Pins()
         self._details = Details(self._pins)
         self._pin_name = widgets.Text(placeholder="name to pin as", layout={"width": "120px"})
@@ -69,7 +71,7 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         switches = widgets.HBox(self._controls.switches).add_class("wb-chips")
         bar = widgets.HBox([stop, run, switches, self._status, self._pin_name, *keeping])
         bar.add_class("wb-bar").add_class("wb-actions")
-        sweep = [self._controls, bar, self._message, self._bandwidth, self._occupancy]
+        sweep = [self._controls, bar, self._message, *self._tables]
         super().__init__([widgets.VBox(sweep), self._details])
         self.add_class("wb-explorer")
         self._start(first)
@@ -109,6 +111,10 @@ class Explorer(widgets.Box):  # type: ignore[misc]
     @property
     def _name(self) -> str:
         return self._results.request.primitive.name if self._results else "nothing"
+
+    @property
+    def _tables(self) -> list[Surface]:
+        return [self._bandwidth, self._counters, self._occupancy]
 
     def _follow_controls(self) -> None:
         with self._lock:
@@ -171,7 +177,7 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         for name, button in self._buttons.items():
             button.disabled = not usable.get(name, has_rows)
         if results is None:
-            for surface in (self._status, self._bandwidth, self._occupancy):
+            for surface in (self._status, *self._tables):
                 surface.show()
             self._details.clear()
             return
@@ -184,6 +190,8 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         occupancy = tables.occupancy_table(entries, selected, waiting=waiting)
         self._bandwidth.show(tag("h4", "Bandwidth"), bandwidth)
         self._occupancy.show(tag("h4", "Occupancy"), occupancy)
+        counters = tag("h4", "Counters"), counters_table(entries, selected)
+        self._counters.show(*(counters if has_counters(entries) else ()))
         self._details.show(results, selected)
         progress = f"{len(entries) - left} of {counted(len(entries), 'row')}"
         state = "Running" if is_running else "Stopped" if left else "Finished"

@@ -34,7 +34,8 @@ class Controls(widgets.VBox):  # type: ignore[misc]
         self._keys = Menu("keys", self._arrays(), keys, self._switch)
         self._warm = widgets.ToggleButton(options.warm, description="warm L2")
         self._cub = widgets.ToggleButton(options.cub, description="beside CUB")
-        self.switches = [self._warm, self._cub]
+        self._counters = widgets.ToggleButton(options.counters, description="counters")
+        self.switches = [self._warm, self._cub, self._counters]
         for switch in self.switches:
             switch.observe(lambda _: changed(), "value")
         self._grid = widgets.Box().add_class("wb-fields")
@@ -65,7 +66,12 @@ class Controls(widgets.VBox):  # type: ignore[misc]
             keys_name="keys" if self._keys_name == _GIVEN else self._keys_name,
             backend=backend,
             gpu=gpu,
-            options=replace(self._first.options, warm=self._warm.value, cub=self._cub.value),
+            options=replace(
+                self._first.options,
+                warm=self._warm.value,
+                cub=self._cub.value,
+                counters=self._counters.value,
+            ),
         )
 
     def list_arrays(self) -> None:

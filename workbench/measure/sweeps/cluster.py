@@ -101,8 +101,9 @@ def _describe(request: _Request, clients_source: str) -> Target:
 def _measure(
     request: _Request, primitive: Any, settings: Any, workload: Workload, options: Options
 ) -> Row:
-    finish = _runner(request).prepare(Configuration(primitive, settings, workload), options)
-    return finish()
+    runner, configuration = _runner(request), Configuration(primitive, settings, workload)
+    row = runner.prepare(configuration, options)()
+    return runner.counted([(configuration, row)], options)[0] if options.counters else row
 
 
 def _close_runners() -> None:

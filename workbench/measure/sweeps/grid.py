@@ -28,6 +28,7 @@ _SWEEP_OPTIONS = {
     "backend",
     "device",
     "cub",
+    "counters",
     "model",
     "timeout",
     "journal",
@@ -167,13 +168,18 @@ def _option(name: str, value: object) -> str | int:
     return int(word) if re.fullmatch(r"-?\d+", word) else str(value)
 
 
-def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
-    """The policy of a table's row. That of your own kernel also needs the `kernel`."""
+def cells_of(row: Any) -> Mapping[str, Any]:
+    """A row may be a Series, a named tuple, a dict or a table of one row."""
     if isinstance(row, pd.DataFrame):
         if len(row) != 1:
             raise ValueError(f"this table has {len(row):,} rows: choose one, as by table.iloc[0]")
         row = row.iloc[0]
-    cells: Mapping[str, Any] = row._asdict() if hasattr(row, "_asdict") else dict(row)
+    return dict(row._asdict() if hasattr(row, "_asdict") else row)
+
+
+def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
+    """The policy of a table's row. That of your own kernel also needs the `kernel`."""
+    cells = cells_of(row)
     if "primitive" not in cells:
         raise ValueError("the row has no primitive column")
     if kernel is None and str(cells["primitive"]).startswith("kernel:"):

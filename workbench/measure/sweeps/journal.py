@@ -31,6 +31,7 @@ def row_keys(grid: Sequence[Configuration], options: Options) -> list[str]:
     """For each row, a hash of all that is asked of it but its time limit."""
     cub = options.cub and cub_hash() + "shipped" * (options.cub == "shipped")
     shared = fingerprint([grid[0].primitive.identity(), cub, options.warm, options.model])
+    shared += "counters" * options.counters
     return [fingerprint([each.cells, shared]) for each in grid]
 
 
@@ -109,8 +110,8 @@ def _has_type(cell: object, kind: type) -> bool:
 
 def _is_final(row: Row, *, more_time: bool) -> bool:
     statuses = {row["status"], row.get("cub_status")}
-    if row["status"] == Status.UNVERIFIED:  # What it lacked may have been installed since.
-        return False
+    if row["status"] == Status.UNVERIFIED or row.get("counters_detail"):
+        return False  # What it lacked may have been installed since.
     return not (statuses & _WORTH_ANOTHER_TRY or (more_time and Status.TIMEOUT in statuses))
 
 

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable
+import warnings
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any, Literal, Self
 from workbench import provenance
 from workbench.cub.headers import cub_version
 from workbench.cub.peers import counterpart
+from workbench.measure.counters import metrics, ncu
 from workbench.measure.sweeps.emulation import Emulation
 from workbench.measure.sweeps.grid import Configuration
 from workbench.measure.sweeps.station import Station
@@ -20,11 +22,12 @@ from workbench.measure.sweeps.worker import POLL_SECONDS, Stopped, StoppedError
 from workbench.measure.timing import trials
 from workbench.measure.timing.target import Target, require_fit, resource_cells
 from workbench.policies import Policy
-from workbench.runtime import open_cuda
+from workbench.runtime import BackendUnavailableError, open_cuda
 from workbench.subjects import Build, Kernel, Primitive
-from workbench.tables.columns import CUB, FORMAT_VERSION, MODEL, Row, Status, failure
+from workbench.tables.columns import COUNTERS, CUB, FORMAT_VERSION, MODEL, Row, Status, failure
 
 _MODEL_SECONDS = 10  # on a GPU's machine, where a row is whole without its modelled columns
+_ROWS_PER_NCU = 16  # It takes seconds to start, and reports only when it ends.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Options:
     warm: bool = False
     model: bool = True
     timeout: float = 60.0
+    counters: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.timeout, Real) and self.timeout > 0):
@@ -78,16 +82,24 @@ class Runner:
         (self._emulator if self.target.device is None else self._gpu).start()
         pool = ThreadPoolExecutor(processors(), "workbench-compile")
         try:
-            prepare = partial(self.prepare, options=options or Options(), stopped=stopped)
-            pending = [pool.submit(prepare, each) for each in configurations]
+            options = options or Options()
+            prepare = partial(self.prepare, options=options, stopped=stopped)
+            pending = [(each, pool.submit(prepare, each)) for each in configurations]
+            uncounted: list[tuple[Configuration, Row]] = []
             with suppress(StoppedError):
-                for prepared in pending:
+                for each, prepared in pending:
                     while not stopped() and not wait([prepared], POLL_SECONDS).done:
                         pass
                     if stopped():
                         return
                     finish = prepared.result()
-                    yield finish()
+                    if not options.counters:
+                        yield finish()
+                        continue
+                    uncounted.append((each, finish()))
+                    if len(uncounted) == _ROWS_PER_NCU or prepared is pending[-1][1]:
+                        yield from self.counted(uncounted, options, stopped)
+                        uncounted.clear()
         finally:
             closed.set()
             pool.shutdown(wait=False, cancel_futures=True)
@@ -139,6 +151,30 @@ class Runner:
             return row | _cub_cells(row, cubs) | written
 
         return finish
+
+    def counted(
+        self,
+        finished: Sequence[tuple[Configuration, Row]],
+        options: Options,
+        stopped: Stopped = lambda: False,
+    ) -> list[Row]:
+        """The rows with their counters. Where those cannot be read, a row keeps its time."""
+        working = [(each, row) for each, row in finished if row["status"] == Status.OK]
+        try:
+            if (device := self.target.device) is None:
+                raise BackendUnavailableError(f"these rows ran in the emulator, and {ncu.NEEDS}")
+            with self._gpu.turn:
+                grid = [each for each, _ in working]
+                launches = metrics.launches_of(
+                    grid, device, warm=options.warm, timeout=options.timeout, stopped=stopped
+                )
+            for (each, row), own in zip(working, launches, strict=True):
+                row.update(metrics.counter_cells(metrics.main_launch(own, row["kernel"]), each))
+        except BackendUnavailableError as error:
+            warnings.warn(f"no counters were read: {error}", RuntimeWarning, stacklevel=2)
+            for _, row in working:
+                row["counters_detail"] = str(error)
+        return [dict.fromkeys(COUNTERS) | row for _, row in finished]
 
     def _compile(self, primitive: Primitive[Any], build: Build, row: Row) -> None:
         model = self.target.model

@@ -12,13 +12,13 @@ _SET_UP_SECONDS = 600
 
 class Station:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self.turn = threading.RLock()  # Nothing runs in the worker while another thread has it.
         self._worker: Worker | None = None
         self._set_up_for: object = None
         self._calls = 0
 
     def start(self) -> Worker:
-        with self._lock:
+        with self.turn:
             if self._worker is None or not self._worker.alive or self._calls >= _CALLS_PER_WORKER:
                 self.close()
                 self._worker = Worker()
@@ -35,7 +35,7 @@ class Station:
 
         `after` is a key and a set-up, which runs first unless it was this worker's last.
         """
-        with self._lock:
+        with self.turn:
             if stopped():
                 raise StoppedError
             worker = self.start()
@@ -48,7 +48,7 @@ class Station:
             return self._try(worker, function, seconds, stopped)
 
     def close(self) -> None:
-        with self._lock:
+        with self.turn:
             if self._worker:
                 self._worker.close()
             self._worker, self._set_up_for, self._calls = None, None, 0

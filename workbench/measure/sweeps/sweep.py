@@ -27,6 +27,7 @@ def sweep(
     device: int = 0,
     gpu: Any = None,
     cub: bool | Literal["shipped"] = False,
+    counters: bool = False,
     warm: bool = False,
     model: bool = True,
     timeout: float = 60.0,
@@ -47,7 +48,8 @@ def sweep(
 
     `cub` also measures CUB's counterpart of each row: under the row's policy, or with "shipped"
     under CUB's own. `warm` leaves L2 unflushed between samples.
-    `model` adds the modelled memory columns. `timeout` is the seconds that one row may run for.
+    `model` adds the modelled memory columns, and `counters` measured ones from Nsight Compute.
+    `timeout` is the seconds that one row may run for.
     `journal` is a file that keeps the finished rows; by default they are kept only until the sweep
     ends, so that the same call resumes it if it is interrupted, and with False not at all.
     `executor` is a Dask client, cluster or scheduler's address.
@@ -56,6 +58,7 @@ def sweep(
     grid = configurations(primitive, **axes)
     options = Options(
         cub=cub if cub == "shipped" else bool(cub),
+        counters=bool(counters),
         warm=bool(warm),
         model=bool(model),
         timeout=timeout,
