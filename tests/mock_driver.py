@@ -5,6 +5,7 @@ results. Every time that it reports is 1 ms.
 """
 
 import ctypes
+import dataclasses
 import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -13,6 +14,7 @@ import numpy as np
 
 from workbench.runtime import nvcc
 from workbench.runtime.emulator import default_emulator
+from workbench.runtime.signature import variable_prefix
 
 gpu = SimpleNamespace(
     capability=(9, 0),
@@ -28,7 +30,8 @@ launches = []  # (kernel, stream, packed arguments)
 contexts_started = []  # on these ordinals
 allocations = {}
 
-_STOPWATCH_KERNELS = ("hold_stream", "flush_cache")  # They wait for the host, or only take time.
+# They wait for the host, or only take time.
+_STOPWATCH_KERNELS = ("hold_stream", "flush_cache", "multiply_adds")
 _NOT_SUPPORTED = SimpleNamespace(name="CUDA_ERROR_NOT_SUPPORTED")
 _compiled = []
 
@@ -53,17 +56,23 @@ def _fill(target, byte, nbytes, stream):
 
 
 def _launch(function, *arguments):
-    *extents, _, stream, _, extra = arguments
+    *extents, shared_bytes, stream, _, extra = arguments
     packed = b""
     if extra:
         _, buffer, _, size = (ctypes.c_size_t * 4).from_address(extra)
         packed = ctypes.string_at(buffer, ctypes.c_size_t.from_address(size).value)
     program, name = function
     if name not in _STOPWATCH_KERNELS:
-        kernel = default_emulator().kernel(program, name)
+        kernel = default_emulator().kernel(program, program.entry_name or name)
+        kernel = dataclasses.replace(kernel, dynamic_shared_bytes=shared_bytes)
         launches.append((kernel, stream, packed))
         with default_emulator().queue() as queue:
             queue.launch_packed(kernel, tuple(extents[:3]), tuple(extents[3:]), packed)
+
+
+def _variable(program, symbol):
+    prefix = variable_prefix([name.encode() in symbol for name in program.variables].index(True))
+    return 0, default_emulator().load(program)._address(prefix), 0
 
 
 _ANSWERS = {
@@ -86,6 +95,7 @@ _ANSWERS = {
     "cuMemcpyHtoDAsync": _copy,
     "cuMemsetD8Async": _fill,
     "cuModuleGetFunction": lambda program, name: (0, (program, name.decode())),
+    "cuModuleGetGlobal": _variable,
     "cuModuleLoadData": lambda image: (0, _compiled[-1]),
     "cuPointerGetAttribute": lambda *_: (0, gpu.holds_arrays),
 }

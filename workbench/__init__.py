@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from workbench.hardware import occupancy
     from workbench.measure import policy_from_row, profile, sweep
     from workbench.sort import sort as _sort
-    from workbench.subjects import Kernel
+    from workbench.subjects import InOut, Kernel, Out
     from workbench.tables import read_csv, to_csv
     from workbench.tuning import tune
 
@@ -55,7 +55,9 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
 _LAZY = {
+    "InOut": "workbench.subjects",
     "Kernel": "workbench.subjects",
+    "Out": "workbench.subjects",
     "explore": "workbench.explorer.widgets.app",
     "occupancy": "workbench.hardware",
     "policy_from_row": "workbench.measure",
@@ -77,9 +79,11 @@ __all__ = [
     "CompileError",
     "DeviceError",
     "DownsweepPolicy",
+    "InOut",
     "Kernel",
     "LoadAlgorithm",
     "LoadModifier",
+    "Out",
     "Policy",
     "PolicyError",
     "RankAlgorithm",

@@ -11,7 +11,7 @@ Device addresses are plain integers.
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from workbench.hardware import GpuModel
 from workbench.policies import PolicyError
 from workbench.runtime.errors import no_such_kernel
 from workbench.runtime.program import Program
-from workbench.runtime.signature import Signature
+from workbench.runtime.signature import ENTRY, Field, Signature, variable_prefix
 
 Dim3 = tuple[int, int, int]
 Extent = int | Dim3
@@ -43,7 +43,7 @@ class Kernel:
     program: Program
     name: str
     signature: Signature
-    dynamic_shared_bytes: int  # as declared by WB_DYNAMIC_SHARED
+    dynamic_shared_bytes: int
     resources: Resources | None  # known only on a GPU
     function: Any
 
@@ -110,26 +110,37 @@ class Module(ABC):
 
     def __init__(self, program: Program, gpu: GpuModel) -> None:
         self.program, self._gpu = program, gpu
-        self._kernels: dict[str, Kernel] = {}
+        self._kernels: dict[tuple[str, int], Kernel] = {}
 
-    def kernel(self, name: str) -> Kernel:
-        """Raises CompileError, or PolicyError if the kernel cannot fit."""
-        if name not in self._kernels:
-            if not (head := self._words(f"{name}_signature", 1)):
+    def kernel(self, name: str, dynamic_shared_bytes: int = 0) -> Kernel:
+        """Its launches get this much shared memory, besides what the source declares.
+
+        Raises CompileError, or PolicyError if the kernel cannot fit.
+        """
+        if (key := (name, dynamic_shared_bytes)) not in self._kernels:
+            prefix = ENTRY if name == self.program.entry_name else name
+            if not (head := self._words(f"{prefix}_signature", 1)):
                 raise no_such_kernel(name)
-            dynamic = self.size_of(f"{name}_shared")
-            function, resources = self._function(name, dynamic)
+            dynamic = dynamic_shared_bytes + self.size_of(f"{name}_shared")
+            function, resources = self._function(prefix, dynamic)
             shared = resources.shared_bytes if resources else dynamic
             if shared > self._gpu.max_shared_bytes:
                 raise PolicyError(
                     f"with this policy {name} needs {shared:,} bytes of shared memory, "
                     f"but a block can have {self._gpu.max_shared_bytes:,}"
                 )
-            table = self._words(f"{name}_signature", 2 + 4 * head[0])
-            signature = Signature(self.program, name, table)
-            kernel = Kernel(self.program, name, signature, dynamic, resources, function)
-            self._kernels[name] = kernel
-        return self._kernels[name]
+            table = self._words(f"{prefix}_signature", 2 + 4 * head[0])
+            pointees = self._words(f"{prefix}_pointees", 3 * table[1]) if prefix == ENTRY else ()
+            signature = Signature(self.program, name, table, pointees)
+            self._kernels[key] = Kernel(self.program, name, signature, dynamic, resources, function)
+        return self._kernels[key]
+
+    def fill_variable(self, queue: Queue, name: str, values: Any) -> None:
+        """Writes the first items of one of the program's `variables`. Raises TypeError."""
+        prefix = variable_prefix(self.program.variables.index(name))
+        offset, item_bytes, length, kind = self._words(f"{prefix}_field", 4)
+        field = Field(name, offset, item_bytes, length, chr(kind))
+        queue.upload(self._address(prefix), field.filled_with(values))
 
     def size_of(self, name: str) -> int:
         """As published by WB_EXPORT_SIZE or WB_DYNAMIC_SHARED, or else 0."""
@@ -138,6 +149,10 @@ class Module(ABC):
     @abstractmethod
     def _words(self, name: str, count: int) -> Sequence[int]:
         """The first 32-bit words of a constant, or none if the program lacks it."""
+
+    @abstractmethod
+    def _address(self, prefix: str) -> int:
+        """That of the variable that WB_EXPORT_VARIABLE published under this name."""
 
     @abstractmethod
     def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, Resources | None]: ...
@@ -149,8 +164,8 @@ class Backend(ABC):
     model: GpuModel  # what its jobs are planned for
 
     def __init__(self) -> None:
-        self._modules: dict[tuple[str, str | None], Module] = {}
-        self._loading: dict[tuple[str, str | None], threading.Lock] = {}
+        self._modules: dict[Hashable, Module] = {}
+        self._loading: dict[Hashable, threading.Lock] = {}
 
     @abstractmethod
     def compile(self, program: Program) -> None:
@@ -158,7 +173,7 @@ class Backend(ABC):
 
     def load(self, program: Program) -> Module:
         """Compiles and loads, once however many threads ask. Raises CompileError."""
-        key = program.digest, program.entry
+        key = program.digest, program.entry, program.variables
         with self._loading.setdefault(key, threading.Lock()):
             if key not in self._modules:
                 self._modules[key] = self._load(program)

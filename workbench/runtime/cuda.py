@@ -127,6 +127,7 @@ class _CudaModule(Module):
     def __init__(self, backend: Cuda, program: Program) -> None:
         super().__init__(program, backend.model)
         self._backend = backend
+        self._most_dynamic: dict[str, int] = {}  # shared bytes, of each kernel
         with backend.queue():
             self._compiled = compiled = nvcc.compile_offline(program, backend.model.arch)
             is_native = backend.model.capability == tuple(backend.device.compute_capability())
@@ -136,22 +137,30 @@ class _CudaModule(Module):
     def _words(self, name: str, count: int) -> Sequence[int]:
         return self._compiled.words(name, count)
 
+    def _address(self, prefix: str) -> int:
+        with self._backend.queue():
+            symbol = self._compiled.symbol(prefix).encode()
+            return int(checked(cu.cuModuleGetGlobal(self._handle, symbol))[0])
+
     def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, Resources]:
-        # The driver knows nothing of spills, and would not say that a kernel has C++ linkage.
+        # The driver knows nothing of spills, and would not say that a function is no kernel.
         spills = self._compiled.resources_of(name).spill_bytes
 
         def attribute(name: str) -> Any:
             return getattr(cu.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
 
         with self._backend.queue():
-            function = checked(cu.cuModuleGetFunction(self._handle, name.encode()))
+            symbol = self._compiled.symbol(name).encode()
+            function = checked(cu.cuModuleGetFunction(self._handle, symbol))
             registers, static, local = (
                 int(checked(cu.cuFuncGetAttribute(attribute(each), function)))
                 for each in ("NUM_REGS", "SHARED_SIZE_BYTES", "LOCAL_SIZE_BYTES")
             )
             if (shared := static + dynamic_shared_bytes) <= self._gpu.max_shared_bytes:
                 limit = attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
-                checked(cu.cuFuncSetAttribute(function, limit, dynamic_shared_bytes))
+                most = max(dynamic_shared_bytes, self._most_dynamic.get(name, 0))
+                checked(cu.cuFuncSetAttribute(function, limit, most))
+                self._most_dynamic[name] = most
         return function, Resources(registers, shared, local, spills)
 
 

@@ -129,6 +129,9 @@ class _Library(Module):
             return []
         return list((ctypes.c_uint32 * count).in_dll(self._library, name))
 
+    def _address(self, prefix: str) -> int:
+        return ctypes.c_size_t.in_dll(self._library, f"{prefix}_address").value
+
     def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, None]:
         entry = self._library[f"{name}_entry"]
         entry.restype = ctypes.c_char_p

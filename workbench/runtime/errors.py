@@ -18,5 +18,5 @@ class DeviceError(RuntimeError):
     """A kernel faulted, or the driver refused a call."""
 
 
-def no_such_kernel(name: str) -> CompileError:
-    return CompileError(f'the program has no extern "C" __global__ function named {name!r}')
+def no_such_kernel(name: str, linkage: str = 'extern "C" ') -> CompileError:
+    return CompileError(f"the program has no {linkage}__global__ function named {name!r}")

@@ -13,9 +13,10 @@ from workbench.runtime.backend import Resources
 from workbench.runtime.cache import cache_entry
 from workbench.runtime.errors import BackendUnavailableError, CompileError, no_such_kernel
 from workbench.runtime.program import Program
-from workbench.runtime.signature import with_signatures
+from workbench.runtime.signature import ENTRY, with_signatures
 
 _FLAGS = ("-std=c++17", "--cubin", "--resource-usage", "--keep")
+_CHOOSES_ARCH = re.compile("-(arch|gencode|-gpu-architecture|-generate-code)")
 _OLDEST_ARCH = 70  # The look-back needs the memory model that came with it.
 _VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")  # which nvcc reads for itself
 
@@ -25,6 +26,16 @@ class Compiled:
     cubin: Path
     ptx: str
     resources: dict[str, Resources]  # by kernel name
+    entry_name: str | None = None
+
+    def symbol(self, name: str) -> str:
+        """What the PTX and the cubin call a kernel or a published variable, which C++ mangles."""
+        return _symbol(ENTRY if name == self.entry_name else name, self.ptx)
+
+    def ptx_of(self, kernel: str) -> str:
+        head = rf"^[^\n]*\.entry {re.escape(self.symbol(kernel))}\([^;{{]*"
+        found = re.search(rf"(?ms){head}^{{.*?^}}$", self.ptx)
+        return found[0] if found else self.ptx
 
     def words(self, name: str, count: int) -> list[int]:
         """The first 32-bit words of a constant, or none if the program lacks it."""
@@ -36,9 +47,14 @@ class Compiled:
         return list(map(int, parts[: 4 * count].view(np.uint32)[:count]))
 
     def resources_of(self, kernel: str) -> Resources:
-        if kernel not in self.resources:
-            raise no_such_kernel(kernel)
-        return self.resources[kernel]
+        if (name := self.entry_name or kernel) not in self.resources:
+            raise no_such_kernel(name, "") if self.entry_name else no_such_kernel(name)
+        return self.resources[name]
+
+
+def _symbol(prefix: str, ptx: str) -> str:
+    found = re.search(rf"\.u64 {prefix}_address = (?:generic\()?([\w$]+)", ptx)
+    return found[1] if found else prefix
 
 
 def as_argument(path: Path) -> str:
@@ -92,12 +108,17 @@ def compile_offline(program: Program, arch: str) -> Compiled:
                 for result in ("kernel.cubin", "kernel.ptx", report.name):
                     (work / result).replace(folder / result)
         ptx = (folder / "kernel.ptx").read_text()
-        return Compiled(folder / "kernel.cubin", ptx, _read_resources(report.read_text(), ptx))
+        usage = report.read_text()
+        if program.entry_name:
+            usage = usage.replace(f"'{_symbol(ENTRY, ptx)}'", f"'{program.entry_name}'")
+        resources = _read_resources(usage, ptx)
+        return Compiled(folder / "kernel.cubin", ptx, resources, program.entry_name)
 
 
 def _run_nvcc(program: Program, arch: str, folder: Path) -> str:
     includes = [f"-I{as_argument(path)}" for path in program.include_path]
-    options = [f"-arch={arch}", *_FLAGS, *includes]
+    target = [] if any(map(_CHOOSES_ARCH.match, program.options)) else [f"-arch={arch}"]
+    options = [*target, *_FLAGS, *includes, *program.options]  # Of two standards the last counts.
     try:
         return toolchain.run(toolchain.nvcc(), *options, "kernel.cu", cwd=folder)
     except CompileError as error:
@@ -106,8 +127,8 @@ def _run_nvcc(program: Program, arch: str, folder: Path) -> str:
                 f"nvcc needs a C++ compiler ({str(error).splitlines()[0]}): "
                 "install g++, or name another in NVCC_CCBIN"
             ) from None
-        if program.entry and f'identifier "{program.entry}" is undefined' in str(error):
-            raise no_such_kernel(program.entry) from None
+        if program.entry_name and f'identifier "{program.entry_name}" is undefined' in str(error):
+            raise no_such_kernel(program.entry_name, "") from None
         raise
 
 

@@ -33,6 +33,11 @@ def cpp_type(dtype: np.dtype[Any]) -> CppType:
     raise TypeError(f"dtype {dtype} has no counterpart in a kernel")
 
 
+def bare_name(function: str) -> str:
+    """Without its namespaces and template arguments."""
+    return function.partition("<")[0].rpartition("::")[2].strip()
+
+
 def _define(name: str, value: Definition) -> str:
     if isinstance(value, Policy):
         return value.to_cpp(name=name)
@@ -50,11 +55,17 @@ def _enum_headers(value: Definition) -> list[str]:
 
 @dataclass(frozen=True)
 class Program:
-    """Source whose `extern "C"` kernels a back end can load. It may include our headers."""
+    """Source whose `extern "C"` kernels a back end can load. It may include our headers.
+
+    Source that is not ours names its `entry`: the one kernel that is wanted, of any linkage, such
+    as `demo::matmul<float, 16>`. That kernel then goes by its bare name, `matmul`.
+    """
 
     source: str
     include_dirs: tuple[Path, ...] = ()
-    entry: str | None = None  # the one kernel that is wanted, in source that is not ours
+    entry: str | None = None
+    variables: tuple[str, ...] = ()  # those in constant or global memory that the host will fill
+    options: tuple[str, ...] = ()  # nvcc's
 
     @classmethod
     def from_source(cls, source: str, /, *headers: str, **definitions: Definition) -> "Program":
@@ -72,6 +83,10 @@ class Program:
     def from_header(cls, header: str, /, **definitions: Definition) -> "Program":
         """The kernels of `header`, a path under `cuda_src/`, for these definitions."""
         return cls.from_source(f"#include <{header}>", **definitions)
+
+    @property
+    def entry_name(self) -> str | None:
+        return self.entry and bare_name(self.entry)
 
     @property
     def include_path(self) -> tuple[Path, ...]:
@@ -96,5 +111,7 @@ class Program:
 
     @cached_property
     def digest(self) -> str:
-        """A hash that changes with the source or any header that it reaches."""
-        return hashlib.sha256("\0".join(self.texts).encode()).hexdigest()[:16]
+        """A hash that changes with the source, any header that it reaches, and the options."""
+        instance = [self.entry] if self.entry and self.entry != self.entry_name else []
+        parts = (*self.texts, *instance, *self.options)
+        return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]

@@ -12,8 +12,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from workbench.runtime.program import Program
+from workbench.runtime.program import Program, bare_name
+
+ENTRY = "wb_entry"  # a macro for a program's `entry`, and the prefix of what is published of it
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _KERNEL = re.compile(r'extern\s+"C"\s+__global__\b[^;{]*?(\w+)\s*\([^()]*\)\s*\{')
@@ -32,31 +35,66 @@ class Field(NamedTuple):
     offset: int
     item_bytes: int
     length: int  # above 1 for an array
-    kind: str  # NumPy's letter, or P for a pointer
-    members: tuple["Field", ...]
+    kind: str  # NumPy's letter, or else P for a pointer and E for bfloat16
+    members: tuple["Field", ...] = ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """That of its items, if they are numbers."""
+        name: Any = f"{self.kind}{self.item_bytes}"
+        if self.kind == "E":
+            from ml_dtypes import bfloat16 as name
+        dtype: np.dtype[Any] = np.dtype(name)
+        return dtype
 
     @property
     def type_name(self) -> str:
         named = {"P": "a pointer", "V": f"a struct of {self.item_bytes} bytes"}
-        item = named.get(self.kind) or np.dtype(f"{self.kind}{self.item_bytes}").name
+        item = named.get(self.kind) or self.dtype.name
         return f"{item}[{self.length}]" if self.length > 1 else item
 
     @property
     def code(self) -> str:
         """Its format for the `struct` module."""
-        special = {"P": "P", "V": f"{self.item_bytes}s"}.get(self.kind)
-        return (special or np.dtype(f"{self.kind}{self.item_bytes}").char) * self.length
+        special = {"P": "P", "E": "2s", "V": f"{self.item_bytes}s"}.get(self.kind)
+        return (special or self.dtype.char) * self.length
+
+    def holds(self, dtype: np.dtype[Any]) -> bool:
+        """Whether its items may be read from these. An integer's sign may differ, as in C++."""
+        if self.kind in "iuP":
+            return dtype.kind in "biumM" and dtype.itemsize == self.item_bytes
+        if self.kind == "V":
+            return dtype.kind in "cV" and dtype.itemsize == self.item_bytes
+        return dtype.name == self.dtype.name
+
+    def views(self, dtype: np.dtype[Any]) -> bool:
+        """Whether an array of its items may lie over one of these: bytes and structs fit all."""
+        parts = np.empty(0, dtype).real.dtype  # of a complex number
+        return self.kind == "V" or self.item_bytes == 1 or bool(dtype.names) or self.holds(parts)
+
+    def filled_with(self, values: Any) -> NDArray[Any]:
+        """As a variable of this type holds them. Raises TypeError if they misfit."""
+        is_typed = isinstance(values, np.ndarray | np.generic) or self.kind in "PV"
+        array = np.asarray(values, None if is_typed else self.dtype)
+        if not self.views(array.dtype) or array.nbytes > self.length * self.item_bytes:
+            raise TypeError(
+                f"the constant {self.name} is {self.type_name}, "
+                f"but is given {array.dtype.name}[{array.size}]"
+            )
+        return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
 
 
 class Signature:
     """A struct's argument is a mapping with all its members, and an array's is a sequence."""
 
-    def __init__(self, program: Program, kernel: str, table: Sequence[int]) -> None:
+    def __init__(
+        self, program: Program, kernel: str, table: Sequence[int], pointees: Sequence[int] = ()
+    ) -> None:
         _, count, *words = table
         rows = zip(*[iter(words)] * 4, strict=True)
         top = [next(rows) for _ in range(count)]
         declared = _kernels(program.texts, program.entry)[kernel]
-        if len(declared) != count:  # A macro in a user's kernel hid the names.
+        if len({each.name for each in declared}) != count:  # A user's macro hid the names.
             declared = tuple(_Declared(f"number {n + 1}", "") for n in range(count))
 
         def field(each: _Declared, row: tuple[int, ...], base: int, inner_base: int) -> Field:
@@ -69,48 +107,77 @@ class Signature:
         self.layout = struct.Struct(_format(self.fields))
         kinds = [leaf.kind for leaf in _leaves(self.fields) for _ in range(leaf.length)]
         self.pointers = [index for index, kind in enumerate(kinds) if kind == "P"]
+        # Only a program's entry has these.
+        described = dict(zip(self.names, zip(*[iter(pointees)] * 3, strict=True), strict=False))
+        self._pointees = {
+            name: Field(name, 0, size, 1, chr(kind)) for name, (size, kind, _) in described.items()
+        }
+        self.read_only = {name for name, (_, _, is_const) in described.items() if is_const}
 
     def flatten(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         """The values for `layout`. Raises TypeError unless it can pack them."""
-        if positional:
-            self._check(positional, len(named))
-        given = dict(zip(self.names, map(_plain, self.fields, positional), strict=False))
+        given = self.named(positional, len(named)) if positional else {}
         try:
             return list(_flatten(self.fields, given | dict(named)))
         except TypeError as error:
             raise TypeError(f"the arguments do not fit {self.kernel}: {error}") from None
 
-    def _check(self, positional: Sequence[Any], more: int) -> None:
+    def named(self, positional: Sequence[Any], more: int = 0) -> dict[str, Any]:
+        """All the arguments but the last `more`, by name. Raises TypeError for a wrong type."""
         if (given := len(positional) + more) != len(self.fields):
             names = ", ".join(self.names)
             raise TypeError(
                 f"{self.kernel} takes {len(self.fields)} arguments ({names}), not {given}"
             )
         for field, value in zip(self.fields, positional, strict=False):
-            if not _suits(field, value):
-                kind = "an array" if isinstance(value, Address) else type(value).__name__
+            if misfit := self._misfit(field, value):
                 raise TypeError(
-                    f"the parameter {field.name} of {self.kernel} is {field.type_name}, "
-                    f"but its argument is {kind}"
+                    f"the parameter {field.name} of {self.kernel} is {misfit[0]}, "
+                    f"but its argument is {misfit[1]}"
                 )
+        return dict(zip(self.names, map(_plain, self.fields, positional), strict=False))
+
+    def _misfit(self, field: Field, value: Any) -> tuple[str, str] | None:
+        """Both types, if they disagree. Python's numbers have no size of their own."""
+        pointee = self._pointees.get(field.name)
+        if isinstance(value, Address):
+            if field.kind != "P":
+                return field.type_name, "an array"
+            if pointee and value.dtype is not None and not pointee.views(value.dtype):
+                return f"a pointer to {pointee.type_name}", f"an array of {value.dtype.name}"
+            return None
+        if field.kind == "P":  # To a user's kernel, no number but 0 is an address.
+            is_address = isinstance(value, int | np.integer) and not (pointee and value)
+            fits = is_address or value is None
+        elif isinstance(value, np.generic):
+            fits = field.holds(value.dtype)
+        else:
+            fits = field.kind != "V" and value is not None
+        return None if fits else (field.type_name, type(value).__name__)
 
 
 class Address(int):
-    """That of an array, which only a pointer may take."""
+    """That of an array, which only a pointer may take: with a `dtype`, only one to such items."""
 
+    dtype: np.dtype[Any] | None
 
-def _suits(field: Field, value: Any) -> bool:
-    """A NumPy scalar's sign may differ, as in C++. Python's numbers have no size of their own."""
-    if isinstance(value, np.generic):
-        kinds = {field.kind, value.dtype.kind}
-        return value.itemsize == field.item_bytes and (kinds == {"f"} or kinds <= set("biuP"))
-    return field.kind in ("P" if isinstance(value, Address) else "Piuf")
+    def __new__(cls, address: int, dtype: np.dtype[Any] | None = None) -> "Address":
+        self = super().__new__(cls, address)
+        self.dtype = dtype
+        return self
 
 
 def _plain(field: Field, value: Any) -> Any:
-    if isinstance(value, np.generic) and field.kind in "iu":
-        return value.view(f"{field.kind}{field.item_bytes}").item()
-    return value
+    """As the `struct` module takes it."""
+    if value is None:
+        return 0
+    if field.kind in "EV":
+        return (value if field.kind == "V" else field.dtype.type(value)).tobytes()
+    if field.kind not in "iu":
+        return value
+    if isinstance(value, np.generic):
+        return value.view(field.dtype).item()
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _flatten(fields: Sequence[Field], named: Any, path: str = "") -> Iterator[Any]:
@@ -126,7 +193,7 @@ def _flatten(fields: Sequence[Field], named: Any, path: str = "") -> Iterator[An
         try:
             items = value if field.length > 1 else [value]
             struct.pack(field.code, *items)
-        except (TypeError, struct.error):
+        except (TypeError, OverflowError, struct.error):
             raise TypeError(f"{name} is {field.type_name}, which cannot hold {value!r}") from None
         yield from items
 
@@ -145,7 +212,13 @@ def _format(fields: Sequence[Field]) -> str:
 
 
 def kernel_names(program: Program) -> list[str]:
-    return list(_kernels(program.texts, program.entry))
+    """Those by which C++ knows its kernels, after `with_signatures`."""
+    return [ENTRY] if program.entry else list(_kernels(program.texts, None))
+
+
+def variable_prefix(index: int) -> str:
+    """That of what is published of one of a program's `variables`."""
+    return f"wb_variable_{index}"
 
 
 def with_signatures(program: Program) -> Program:
@@ -156,10 +229,17 @@ def with_signatures(program: Program) -> Program:
             yield f" WB_MEMBER({struct}, {path}{each.name})"
             yield from members(struct, f"{path}{each.name}.", each.members)
 
-    lines = [program.source, "#include <device/signature.cuh>"]
-    for kernel, parameters in _kernels(program.texts, program.entry).items():
-        listed = "".join(line for p in parameters for line in members(p.type, "", p.members))
-        lines.append(f"WB_SIGNATURE({kernel},{listed});")
+    header = "#include <device/signature.cuh>"
+    if program.entry:  # The header comes before any macro of the user's.
+        lines = [header, program.source, f"#define {ENTRY} {program.entry}"]
+        lines += [f"WB_SIGNATURE({ENTRY},);", f"WB_EXPORT_ENTRY({ENTRY});"]
+    else:
+        lines = [program.source, header]
+        for kernel, parameters in _kernels(program.texts, None).items():
+            listed = "".join(line for p in parameters for line in members(p.type, "", p.members))
+            lines.append(f"WB_SIGNATURE({kernel},{listed});")
+    for index, variable in enumerate(program.variables):
+        lines.append(f"WB_EXPORT_VARIABLE({variable_prefix(index)}, {variable});")
     return dataclasses.replace(program, source="\n".join([*lines, ""]))
 
 
@@ -192,7 +272,7 @@ def _kernels(texts: tuple[str, ...], entry: str | None) -> dict[str, tuple[_Decl
             for declarator in statement.split(",")
         )
 
-    names = [entry] if entry else _KERNEL.findall(source)
+    names = [bare_name(entry)] if entry else _KERNEL.findall(source)
     return {name: tuple(declare(each, each) for each in parameters(name)) for name in names}
 
 

@@ -14,6 +14,7 @@ from workbench.subjects.inputs import DISTRIBUTIONS
 from workbench.subjects.operations import Downsweep, OperationSubject, PlainSum
 from workbench.subjects.thread_load import ThreadLoad
 from workbench.subjects.thread_store import ThreadStore
+from workbench.subjects.user_kernel.arguments import InOut, Out
 from workbench.subjects.user_kernel.kernel import Kernel
 from workbench.subjects.verification import WrongAnswerError
 from workbench.subjects.workload import Input, Workload
@@ -22,8 +23,10 @@ __all__ = [
     "DISTRIBUTIONS",
     "PRIMITIVES",
     "Build",
+    "InOut",
     "Input",
     "Kernel",
+    "Out",
     "Primitive",
     "Trial",
     "Workload",

@@ -1,22 +1,38 @@
 """What a sweep needs to know of anything that it can measure."""
 
 import dataclasses
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from workbench.hardware import GpuModel
 from workbench.policies import Policy
-from workbench.runtime import Backend, Program, Queue, Resources, nvcc
+from workbench.runtime import Backend, Kernel, Program, Queue, Resources, nvcc
+from workbench.runtime.backend import Dim3
 from workbench.subjects.workload import Input, Workload
 
 P = TypeVar("P", bound=Policy)
 
 INTEGERS = tuple(f"{sign}int{bits}" for bits in (32, 64, 16, 8) for sign in ("u", ""))
 FLOATS = ("float32", "float64")
+
+
+class Launch(NamedTuple):
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int  # dynamic
+
+
+class Arithmetic(NamedTuple):
+    """What places a run under the roofline."""
+
+    flops: float
+    peak_flops: float | None  # a second; None for that of the instructions in `kernel`
+    kernel: Kernel
 
 
 @dataclass(frozen=True)
@@ -26,10 +42,11 @@ class Build:
     program: Program
     kernel: str
     policy: Policy  # that kernel's, with nothing left to be chosen
+    launch: Launch | None = None  # where the policy alone does not tell it
 
     @property
     def threads(self) -> int:
-        return self.policy.block_threads
+        return math.prod(self.launch.block) if self.launch else self.policy.block_threads
 
 
 @dataclass(frozen=True)
@@ -39,7 +56,7 @@ class Trial:
     run: Callable[[], object]  # queues the work that is timed
     verify: Callable[[], None]  # runs into poisoned outputs; raises WrongAnswerError, DeviceError
     check: Callable[[], None]  # raises the same of what the last `run` left, after a `verify`
-    items: int
+    items: int | None  # None where there is no one input to count them in
     bytes_moved: int
     resources: Resources | None  # known only on a GPU
     reset: Callable[[], None] = lambda: None  # undoes a run, and is not timed
@@ -47,6 +64,7 @@ class Trial:
     verifies_run: bool = True  # False if `verify` launches with other arguments than `run`
     passes: float = 1  # how many times `bytes_moved` counts each byte
     peer: Callable[[], object] | None = None  # another library's call: both are timed by the clock
+    arithmetic: Arithmetic | None = None
 
 
 class Primitive(ABC, Generic[P]):
@@ -56,6 +74,8 @@ class Primitive(ABC, Generic[P]):
     default: P
     dtypes: tuple[str, ...]  # the first is the default
     axes: Mapping[str, tuple[str, ...]] = {}  # more of them, each with some usual values
+    problem: Mapping[str, Any] = {}  # yet more, each with its default, whose type it keeps
+    has_size = True  # and so `dtype` and `distribution` too
     reads_input = True
     takes_values = False
 
@@ -71,6 +91,10 @@ class Primitive(ABC, Generic[P]):
     def settings(self, given: Mapping[str, Any], workload: Workload) -> dict[str, Any]:
         """Every field of the policy: the `given` ones, and defaults that suit them."""
         return {**vars(self.default), **given}
+
+    def admits(self, settings: Mapping[str, Any], workload: Workload) -> bool:
+        """False for a configuration that a sweep should leave out."""
+        return True
 
     def completed(self, workload: Workload) -> Workload:
         """With a value for each of `axes`, by its usual name. Raises ValueError or TypeError."""
@@ -89,7 +113,9 @@ class Primitive(ABC, Generic[P]):
 
     def resources(self, build: Build, gpu: GpuModel) -> Resources | None:
         """What the main kernel would use on a GPU that is not here."""
-        return nvcc.compile_offline(build.program, gpu.arch).resources_of(build.kernel)
+        declared = nvcc.compile_offline(build.program, gpu.arch).resources_of(build.kernel)
+        more = build.launch.shared_bytes if build.launch else 0
+        return dataclasses.replace(declared, shared_bytes=declared.shared_bytes + more)
 
     def small(self, policy: P, workload: Workload) -> Workload:
         """As much of the workload as the emulator should run."""

@@ -39,7 +39,7 @@ def poison(queue: Queue, address: int, expected: NDArray[Any], *, inexact: bool 
 
 
 def _unlike(items: NDArray[Any], inexact: bool) -> NDArray[Any]:
-    kind = items.dtype.kind
+    kind = "f" if items.dtype.name == "bfloat16" else items.dtype.kind
     if kind in "fc":
         wrong = np.full_like(items, np.nan if kind == "f" else complex(np.nan, np.nan))
         wrong[np.isnan(items)] = 1

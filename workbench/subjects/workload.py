@@ -37,6 +37,11 @@ class Workload:
     recipe: Callable[[], NDArray[Any]] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
+    def without_input(cls) -> "Workload":
+        """For a subject that makes its own arguments, from the `options`."""
+        return cls(np.dtype(np.uint8), 0)
+
+    @classmethod
     def of_keys(cls, keys: ArrayLike, values: ArrayLike | None = None) -> "Workload":
         """The keys in flat order, under a name that is a hash of them."""
         given = _on_host("keys", keys)

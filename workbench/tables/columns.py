@@ -52,6 +52,13 @@ RESULTS: dict[str, type] = {
     "gpu": str,
     "origin": str,
 }
+ROOFLINE: dict[str, type] = {
+    "gflop_per_s": float,
+    "flops_per_byte": float,
+    "peak_gflop_per_s": float,
+    "percent_of_roofline": float,
+    "roof": str,
+}
 CUB: dict[str, type] = {
     "cub_status": str,
     "cub_detail": str,
@@ -79,6 +86,7 @@ COUNTERS: dict[str, type] = {
 }
 # Tells the axes of the user's own kernel from columns that were added to its table.
 OWN_KERNEL: dict[str, type] = {"kernel_parameters": str}
+OWN_PROBLEM: dict[str, type] = {"kernel_problem": str}
 PROVENANCE: dict[str, type] = {
     "samples": int,
     "warm": bool,
@@ -91,7 +99,9 @@ PROVENANCE: dict[str, type] = {
     "date": str,
     "format_version": int,
 }
-AFTER_AXES = RESULTS | CUB | PEER | MODEL | COUNTERS | OWN_KERNEL | PROVENANCE
+AFTER_AXES = (
+    RESULTS | ROOFLINE | CUB | PEER | MODEL | COUNTERS | OWN_KERNEL | OWN_PROBLEM | PROVENANCE
+)
 TYPES: dict[str, type] = {"primitive": str} | WORKLOAD | AFTER_AXES
 
 _DTYPES: dict[type, Any] = {str: str, int: "Int64", float: "float64", bool: "boolean"}
@@ -103,9 +113,14 @@ def failure(status: Status, detail: object) -> Row:
 
 def axes_of(table: pd.DataFrame) -> list[str]:
     """The columns that say what a row is a measurement of."""
-    own = {name for names in table.get("kernel_parameters", ()) for name in str(names).split()}
-    axes = {"primitive", *POLICY_FIELDS, *OPERATION_AXES, *WORKLOAD, *own}
+    axes = {"primitive", *POLICY_FIELDS, *OPERATION_AXES, *WORKLOAD, *own_axes(table)}
     return [name for name in table.columns if name in axes]
+
+
+def own_axes(table: pd.DataFrame) -> set[str]:
+    """Those of the user's own kernels."""
+    lists = (cell for name in (*OWN_KERNEL, *OWN_PROBLEM) for cell in table.get(name, ()))
+    return {axis for cell in lists for axis in str(cell).split()}
 
 
 def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
@@ -115,8 +130,10 @@ def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     types = {"primitive": str} | {
         name: _axis_type(name, rows) for name in present if name not in TYPES
     }
-    types |= WORKLOAD | RESULTS
-    for optional in (CUB, PEER, MODEL, COUNTERS, OWN_KERNEL):
+    is_own = "kernel_parameters" in present  # It may have no input.
+    types |= {name: kind for name, kind in WORKLOAD.items() if name in present or not is_own}
+    types |= RESULTS
+    for optional in (ROOFLINE, CUB, PEER, MODEL, COUNTERS, OWN_KERNEL, OWN_PROBLEM):
         if not present.keys().isdisjoint(optional):
             types |= optional
     types |= PROVENANCE
@@ -137,4 +154,6 @@ def _axis_type(name: str, rows: list[Mapping[str, Any]]) -> type:
     cell = next(row[name] for row in rows if name in row)
     if isinstance(cell, bool | np.bool_):
         return bool
+    if isinstance(cell, float):
+        return float
     return int if isinstance(cell, int | np.integer) else str

@@ -133,7 +133,7 @@ def test_so_it_is_after_a_change_within_what_the_reference_reads(setting):
 
 def test_one_include_folder_needs_no_list(tmp_path):
     one, listed = (wb.Kernel("", "f", np.sort, include_dirs=x) for x in (str(tmp_path), [tmp_path]))
-    assert one._include_dirs == listed._include_dirs
+    assert one._source.include_dirs == listed._source.include_dirs == (tmp_path,)
 
 
 @pytest.mark.parametrize(
@@ -142,10 +142,10 @@ def test_one_include_folder_needs_no_list(tmp_path):
         ({"name": "f(); int g"}, "name must be"),
         ({"parameters": {"x = 1; int y": 1}}, "cannot name a parameter"),
         ({"parameters": {"tile_items": 1}}, "cannot name a parameter"),
-        ({"parameters": {"unroll": "1; int y"}}, "one int, bool or enum member"),
-        ({"parameters": {"unroll": [1, 2]}}, "one int, bool or enum member"),
+        ({"parameters": {"unroll": "1; int y"}}, "one int, bool, enum member or C"),
+        ({"parameters": {"unroll": [1, 2]}}, "one int, bool, enum member or C"),
         ({"parameters": {"status": 1}}, "name of a column or option"),
-        ({"arguments": [1.5]}, "no definite C\\+\\+ type"),
+        ({"arguments": [[1.5]]}, "a list, which has no type"),
         ({"source": "my kernel.cu"}, "for a file, give Path"),
         ({"dtype": "U4"}, "no C\\+\\+ type"),
     ],

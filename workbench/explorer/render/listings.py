@@ -28,12 +28,12 @@ def _code(entry: Entry, language: str) -> str:
     build = entry.configuration.build(entry.gpu)
     compiled = compile_offline(build.program, entry.gpu.arch)
     if language == "PTX":
-        found = re.search(rf"(?ms)^[^\n]*\.entry {build.kernel}\(.*?^}}", whole := compiled.ptx)
-        return re.sub(r"(?m)^\s*(// (begin|end) inline asm)?\n", "", found[0] if found else whole)
+        return re.sub(r"(?m)^\s*(// (begin|end) inline asm)?\n", "", compiled.ptx_of(build.kernel))
     if not (nvdisasm := shutil.which("nvdisasm") or find_nvidia_binary_utility("nvdisasm")):
         raise NothingToShowError("SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
     whole = toolchain.run(nvdisasm, "--print-code", compiled.cubin)
-    found = re.search(rf"(?ms)^\.text\.{build.kernel}:\n(.*?)(?=^//-----|\Z)", whole)
+    symbol = re.escape(compiled.symbol(build.kernel))
+    found = re.search(rf"(?ms)^\.text\.{symbol}:\n(.*?)(?=^//-----|\Z)", whole)
     return re.sub(r"(?m)^ +(/\*\w+\*/) {10}", r"\1", found[1] if found else whole).rstrip()
 
 

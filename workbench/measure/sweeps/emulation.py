@@ -1,5 +1,6 @@
 """A configuration's run in the emulator, in a worker, on as little of its workload as will do."""
 
+import math
 from functools import partial
 
 from workbench.hardware import GpuModel
@@ -27,6 +28,8 @@ class Emulation:
         self._small = self._primitive.small(self._policy, self._whole)
         build = self._primitive.build(self._policy, self._small, gpu)
         self._kernel = build.kernel
+        threads = build.threads * math.prod(build.launch.grid) if build.launch else 0
+        self._is_large = not self._primitive.has_size and threads > _MAX_TRACED_ITEMS
         self._primitive.compile(TracingEmulator(), build)
 
     def run(
@@ -51,6 +54,9 @@ class Emulation:
             return call(workload, False) if too_long_to_trace else row
 
         cut, size = call(self._small, True), self._whole.size
+        if cut["status"] == Status.TIMEOUT and self._is_large:
+            advice = "give the Kernel a `small` problem for the emulator, or a smaller one"
+            return failure(Status.UNVERIFIED, f"{cut['detail']}: {advice}")
         # A user's source, arguments and reference may each be made for one size alone.
         is_cut = isinstance(self._primitive, Kernel) and self._small.size < size
         if not is_cut or cut["status"] not in _MAY_COME_OF_A_CUT:

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import math
-import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass
@@ -18,7 +17,8 @@ from workbench.arrays import as_dtype
 from workbench.hardware import GpuModel
 from workbench.policies import Policy, PolicyError
 from workbench.subjects import DISTRIBUTIONS, Build, Primitive, Workload, find_primitive
-from workbench.tables.columns import TYPES, Row
+from workbench.subjects.settings import Setting, parse_setting, whole_number
+from workbench.tables.columns import TYPES, WORKLOAD, Row
 
 DEFAULT_SIZE = 2**24
 MAX_SIZE = 2**32
@@ -35,8 +35,6 @@ _SWEEP_OPTIONS = {
     "executor",
     "progress",
 }
-
-Setting = bool | int | Choice
 
 
 @dataclass(frozen=True)
@@ -73,13 +71,17 @@ class Configuration:
     @property
     def cells(self) -> Row:
         """The row's cells before `status`."""
-        return {
+        axes = {
             "primitive": self.primitive.label,
             **{
-                name: str(value) if isinstance(value, Choice) else value
+                name: str(value) if isinstance(value, Choice | str) else value
                 for name, value in self.settings
             },
             **dict(self.workload.options),
+        }
+        if not self.primitive.has_size:
+            return axes
+        return axes | {
             "dtype": self.workload.dtype.name,
             "size": self.workload.size,
             "distribution": self.workload.distribution if self.primitive.reads_input else "",
@@ -99,18 +101,23 @@ def configurations(
     """Every combination of the axes. The workload varies slowest and the last field fastest."""
     chosen = find_primitive(primitive)
     defaults = vars(chosen.default)
-    if taken := [name for name in defaults if name in TYPES or name in _SWEEP_OPTIONS]:
-        raise ValueError(f"the parameter {taken[0]} has the name of a column or option: rename it")
+    own = {**defaults, **chosen.problem}
+    if taken := [name for name in own if _is_taken(name, own[name])]:
+        raise ValueError(f"the axis {taken[0]} has the name of a column or option: rename it")
+    given = {"dtype": dtype, "size": size, "distribution": distribution}
+    given = {name: value for name, value in given.items() if value is not None}
+    if not chosen.has_size:  # These are then axes like any other, if it has them.
+        given, axes = {}, axes | given
     values = axes.pop("values", None) if chosen.takes_values else None
-    if unknown := [name for name in axes if name not in defaults and name not in chosen.axes]:
+    if unknown := [name for name in axes if name not in own and name not in chosen.axes]:
         raise TypeError(
             f"{chosen.name} has no axis {unknown[0]}: "
-            f"its axes are {', '.join([*defaults, *chosen.axes])}, dtype, size and distribution"
+            f"its axes are {', '.join([*own, *chosen.axes]) or 'none'}"
+            + ", dtype, size and distribution"
+            * chosen.has_size
         )
     if values is not None and (keys is None or "value_dtype" in axes):
         raise ValueError("values go with keys, and have their own value_dtype")
-    given = {"dtype": dtype, "size": size, "distribution": distribution}
-    given = {name: value for name, value in given.items() if value is not None}
     listed = {name: _listed(name, each) for name, each in (given | axes).items()}
     if (count := math.prod(map(_length, listed.values()))) > MAX_CONFIGURATIONS:
         shape = " x ".join(
@@ -121,7 +128,9 @@ def configurations(
             f"but a sweep takes at most {MAX_CONFIGURATIONS:,}"
         )
 
-    if keys is None:
+    if keys is None and not chosen.has_size:
+        workloads = [Workload.without_input()]
+    elif keys is None:
         workloads = _generated(
             chosen, *(listed.get(name) for name in ("dtype", "size", "distribution"))
         )
@@ -133,22 +142,36 @@ def configurations(
         workloads = [Workload.of_keys(keys, values)]
         if not chosen.takes_keys(workloads[0].dtype):
             raise ValueError(f"{chosen.name} does not take keys of {workloads[0].dtype}")
-    options = _combinations({name: listed[name] for name in chosen.axes if name in listed}, _option)
+
+    def parse(name: str, value: object) -> Setting:
+        return parse_setting(name, own[name], value) if name in own else _option(name, value)
+
+    further = (*chosen.axes, *chosen.problem)
+    options = _combinations({name: listed[name] for name in further if name in listed}, parse)
     varied = dict.fromkeys(
         chosen.completed(dataclasses.replace(each, options=(*each.options, *more.items())))
         for each in workloads
         for more in options
     )
-    fields = _combinations(
-        {name: listed[name] for name in defaults if name in listed},
-        lambda name, value: parse_setting(name, defaults[name], value),
-    )
+    fields = _combinations({name: listed[name] for name in defaults if name in listed}, parse)
     grid = (
         Configuration(chosen, tuple(chosen.settings(given, workload).items()), workload)
         for workload in varied
         for given in fields
     )
-    return list(dict.fromkeys(grid))
+    admitted = [
+        each for each in dict.fromkeys(grid) if chosen.admits(dict(each.settings), each.workload)
+    ]
+    if not admitted:
+        raise ValueError(f"the `where` of {chosen.name} leaves out every configuration")
+    return admitted
+
+
+def _is_taken(axis: str, default: Setting) -> bool:
+    """A kernel with no input may have a `size` or a `dtype` of its own, of that column's type."""
+    if axis in WORKLOAD:
+        return not isinstance(default, WORKLOAD[axis])
+    return axis in TYPES or axis in _SWEEP_OPTIONS
 
 
 def _combinations(
@@ -194,28 +217,6 @@ def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
     return policy
 
 
-def parse_setting(name: str, default: Setting, value: object) -> Setting:
-    """`value` as one of the same kind as `default`. Its range is for the policy to judge."""
-    if isinstance(default, Choice):
-        try:
-            return default.parse(value)
-        except ValueError as error:
-            raise PolicyError(f"{name}: {error}") from None
-    if not isinstance(default, bool):
-        return _whole_number(name, value)
-    if (word := str(value).strip().lower()) not in ("true", "false", "1", "0"):
-        raise PolicyError(f"{name} must be True or False, not {value!r}")
-    return word in ("true", "1")
-
-
-def _whole_number(name: str, value: object) -> int:
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        number: Any = value
-        if abs(number) < 2**63 and number == int(number):
-            return int(number)
-    raise PolicyError(f"{name} must be a whole number, not {value!r}")
-
-
 def _listed(name: str, values: Any) -> Any:
     """An axis's values as something with a length, made without going through a long range."""
     if isinstance(values, np.ndarray):
@@ -256,7 +257,7 @@ def _dtype(primitive: Primitive[Any], value: Any) -> np.dtype[Any]:
 
 
 def _size(value: object) -> int:
-    if not 1 <= (size := _whole_number("size", value)) <= MAX_SIZE:
+    if not 1 <= (size := whole_number("size", value)) <= MAX_SIZE:
         raise ValueError(f"size must be from 1 to {MAX_SIZE:,}, not {size:,}")
     return size
 

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import cache
-from typing import cast
 
 from workbench.hardware import GpuModel
 from workbench.measure.sweeps.grid import Configuration
@@ -23,9 +22,10 @@ def warn_of_idle_axes(grid: Sequence[Configuration], gpu: GpuModel) -> None:
     with ThreadPoolExecutor(processors()) as pool:
         idle = [axis for axis in vars(kernel.default) if _is_idle(axis, grid, gpu, pool)]
     for axis in idle:
+        macro = f"the macro {axis} and " * (axis in kernel.default.macros)
         warnings.warn(
             f"the axis {axis} changes no code: rows that differ in it alone measure the same "
-            f"kernel. The source of {kernel.name} sees it only as Policy::{axis.upper()}",
+            f"kernel. The source of {kernel.name} sees it only as {macro}Policy::{axis.upper()}",
             RuntimeWarning,
             stacklevel=3,
         )
@@ -43,8 +43,9 @@ def _is_idle(axis: str, grid: Sequence[Configuration], gpu: GpuModel, pool: Exec
     def code(each: Configuration) -> str:
         return _PRIVATE_NAME.sub("", nvcc.compile_offline(each.build(gpu).program, gpu.arch).ptx)
 
-    def launch(each: Configuration) -> tuple[int, int]:
-        return cast(Kernel, each.primitive).launch_shape(each.policy(), each.workload.size)
+    def launch(each: Configuration) -> object:
+        build = each.build(gpu)
+        return build.launch, build.program.options
 
     def alike(pair: tuple[Configuration, Configuration]) -> bool:
         return code(pair[0]) == code(pair[1])

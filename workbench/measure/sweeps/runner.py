@@ -24,7 +24,16 @@ from workbench.measure.timing.target import Target, require_fit, resource_cells
 from workbench.policies import Policy
 from workbench.runtime import BackendUnavailableError, open_cuda
 from workbench.subjects import Build, Kernel, Primitive
-from workbench.tables.columns import COUNTERS, CUB, FORMAT_VERSION, MODEL, Row, Status, failure
+from workbench.tables.columns import (
+    COUNTERS,
+    CUB,
+    FORMAT_VERSION,
+    MODEL,
+    ROOFLINE,
+    Row,
+    Status,
+    failure,
+)
 
 _MODEL_SECONDS = 10  # on a GPU's machine, where a row is whole without its modelled columns
 _ROWS_PER_NCU = 16  # It takes seconds to start, and reports only when it ends.
@@ -114,6 +123,8 @@ class Runner:
         row |= {"warm": options.warm, "source_hash": configuration.source_hash(self.target.model)}
         if isinstance(primitive, Kernel):
             row["kernel_parameters"] = " ".join(vars(primitive.default))
+            row |= {"kernel_problem": " ".join(primitive.problem)} if primitive.problem else {}
+            row |= dict.fromkeys(ROOFLINE if primitive.counts_flops else ())
         cubs: Row = {}
         in_turn: list[Callable[[], None]] = []
 

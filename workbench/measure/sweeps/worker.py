@@ -3,6 +3,7 @@
 multiprocessing would run the user's script again in it, so it is a plain subprocess.
 """
 
+import io
 import os
 import signal
 import subprocess
@@ -14,6 +15,8 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar, cast
 
 import cloudpickle
+
+from workbench.subjects.user_kernel.arguments import is_device_array, on_host
 
 POLL_SECONDS = 0.05
 _START_SECONDS = 300
@@ -52,7 +55,7 @@ class Worker:
 
     def call(self, function: Callable[[], _T], seconds: float, stopped: Stopped) -> _T:
         """What `function` returns. Raises TimeoutError, WorkerDiedError or StoppedError."""
-        request = cloudpickle.dumps(function)
+        request = _pickled(function)
         try:
             self._ready = self._ready or self._receive(_START_SECONDS, stopped)
             self._connection.send_bytes(request)
@@ -80,6 +83,24 @@ class Worker:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"it did not finish within {seconds:g} s")
         return self._connection.recv()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A device array that a user's function holds goes as its values: its address is ours alone.
+
+    CuPy's and PyTorch's do so by themselves, and are arrays of their own library again.
+    """
+
+    def reducer_override(self, value: Any) -> Any:
+        library = type(value).__module__.partition(".")[0]
+        if library not in ("cupy", "torch") and is_device_array(value):
+            return on_host("an array", value).__reduce__()
+        return super().reducer_override(value)
+
+
+def _pickled(function: object) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(function)
+    return file.getvalue()
 
 
 def serve(descriptor: int) -> None:

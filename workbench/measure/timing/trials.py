@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-from workbench.measure.timing import nvml
+from workbench.measure.timing import nvml, roofline
 from workbench.measure.timing.limits import Limits
 from workbench.measure.timing.sampling import Timing, time_until_steady
 from workbench.measure.timing.stopwatch import Stopwatch
@@ -20,12 +20,16 @@ from workbench.runtime import (
     open_cuda,
 )
 from workbench.subjects import Input, Primitive, Workload, WrongAnswerError
+from workbench.subjects.base import Arithmetic
+from workbench.subjects.user_kernel.kernel import DescriptionError
 from workbench.subjects.verification import on_a_later_run
 from workbench.tables.columns import Row, Status, failure
 from workbench.trace import TracingEmulator
 
 _MAX_DETAIL = 4_000  # characters; a template's error can run to thousands of lines
+_LARGEST_COPY = 2**30  # bytes; a larger one is no faster
 _STATUS_OF_ERROR: dict[type[Exception], Status] = {
+    DescriptionError: Status.ERROR,
     PolicyError: Status.INVALID,
     CompileError: Status.COMPILE_ERROR,
     WrongAnswerError: Status.WRONG_ANSWER,
@@ -89,7 +93,8 @@ class Loaded:
             self.input = Input(self.queue, workload)
             self._stopwatch = Stopwatch(self.queue)
             self.close = stack.pop_all().close
-        self._copy_speeds: dict[bool, float] = {}
+        self._copy_speeds: dict[tuple[bool, int], float] = {}
+        self._peaks: dict[str, float] = {}
 
     @cached_property
     def _bus_id(self) -> str:
@@ -106,15 +111,30 @@ class Loaded:
         sample = partial(self._stopwatch.wall_sample, call)
         return time_until_steady(sample, lambda: nvml.is_throttled(self._bus_id))
 
-    def copy_gb_per_s(self, warm: bool) -> float:
-        """That of a copy of the workload, counting the bytes both read and written."""
-        if warm not in self._copy_speeds:
-            source, nbytes = self.input.address, self.input.workload.nbytes
+    def copy_gb_per_s(self, warm: bool, moved: int = 0) -> float:
+        """That of a copy of the input, counting the bytes both read and written. Where there is
+        no input, that of a copy which moves `moved` bytes in all."""
+        input_bytes = self.input.workload.nbytes
+        nbytes = input_bytes or min(max(moved // 2, 1), _LARGEST_COPY)
+        if (warm, nbytes) not in self._copy_speeds:
             with self.gpu.queue() as queue:
+                source = self.input.address if input_bytes else queue.allocate(nbytes)
                 target = queue.allocate(nbytes)
                 timing = self.time(lambda: queue.copy(target, source, nbytes), lambda: None, warm)
-            self._copy_speeds[warm] = 2 * nbytes / timing.time_ms / 1e6
-        return self._copy_speeds[warm]
+            self._copy_speeds[warm, nbytes] = 2 * nbytes / timing.time_ms / 1e6
+        return self._copy_speeds[warm, nbytes]
+
+    def peak_flops(self, arithmetic: Arithmetic) -> float | None:
+        """The user's, or else that of multiply-adds of the type that the kernel mostly uses."""
+        if arithmetic.peak_flops:
+            return arithmetic.peak_flops
+        if not (number := roofline.number_type(arithmetic.kernel, self.gpu.model)):
+            return None
+        if number not in self._peaks:
+            with self.gpu.queue() as queue:
+                run, flops = roofline.multiply_adds(queue, number)
+                self._peaks[number] = 1e3 * flops / self.time(run, lambda: None, True).time_ms
+        return self._peaks[number]
 
 
 _loaded: list[Loaded] = []  # at most one
@@ -127,7 +147,8 @@ def load(device: int, workload: Workload, warm: bool) -> Row:
         while _loaded:
             _loaded.pop().close()
         _loaded.append(Loaded(device, workload))
-        _loaded[0].copy_gb_per_s(warm)
+        if workload.size:
+            _loaded[0].copy_gb_per_s(warm)
 
     return _attempt(fill)
 
@@ -158,14 +179,17 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
                 peer_ms = loaded.time_call(trial.peer).time_ms
                 row |= {"peer_time_ms": peer_ms, "speedup_over_peer": peer_ms / timing.time_ms}
         gb_per_s = trial.bytes_moved / timing.time_ms / 1e6
-        copy_gb_per_s = loaded.copy_gb_per_s(warm)
+        copy_gb_per_s = loaded.copy_gb_per_s(warm, trial.bytes_moved)
         touched = round(trial.bytes_moved / trial.passes)
         row |= vars(timing) | {
             "detail": Limits.of(loaded.gpu, copy_gb_per_s).note(touched, timing.time_ms, warm=warm),
-            "items_per_s": trial.items / timing.time_ms * 1e3,
+            "items_per_s": trial.items and trial.items / timing.time_ms * 1e3,
             "gb_per_s": gb_per_s,
             "percent_of_copy": 100 * gb_per_s / copy_gb_per_s,
             "copy_gb_per_s": copy_gb_per_s,
         }
+        if trial.arithmetic:
+            peak = loaded.peak_flops(trial.arithmetic)
+            row |= roofline.cells(row, trial.arithmetic.flops, trial.bytes_moved, peak)
 
     return _attempt(fill)

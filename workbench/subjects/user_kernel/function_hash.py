@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.subjects.user_kernel.arguments import InOut, is_device_array, on_host
+
 
 def describe(value: Any, holders: tuple[object, ...] = ()) -> object:
     """With no address or file name, which differ from run to run.
@@ -25,6 +27,10 @@ def describe(value: Any, holders: tuple[object, ...] = ()) -> object:
     def each_of(*parts: object) -> list[object]:
         return [describe(part, (*holders, value)) for part in parts]
 
+    if isinstance(value, InOut):
+        return "InOut", each_of(value.array)
+    if is_device_array(value):
+        value = on_host("an array", value)
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
     if inspect.iscode(value):

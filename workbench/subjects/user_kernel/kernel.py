@@ -1,241 +1,342 @@
 """The user's own kernel, as something to sweep."""
 
-import inspect
+import dataclasses
+import math
+import operator
 import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from workbench.algorithms import Choice
 from workbench.hardware import GpuModel
-from workbench.policies import Policy
-from workbench.runtime import Program, Queue, ceil_div
-from workbench.runtime.signature import Address
-from workbench.subjects.base import FLOATS, INTEGERS, Build, Primitive, Trial
-from workbench.subjects.guards import Guards
+from workbench.policies import Policy, PolicyError
+from workbench.runtime import Program, Queue
+from workbench.runtime.backend import Dim3
+from workbench.subjects.base import FLOATS, INTEGERS, Arithmetic, Build, Launch, Primitive, Trial
+from workbench.subjects.settings import parse_setting
+from workbench.subjects.user_kernel.arguments import (
+    Case,
+    FullForm,
+    InOut,
+    Out,
+    host_argument,
+    is_device_array,
+    on_host,
+)
 from workbench.subjects.user_kernel.function_hash import describe
-from workbench.subjects.user_kernel.policy import policy_class
-from workbench.subjects.verification import fetch, on_a_later_run, poison, require_same
+from workbench.subjects.user_kernel.launcher import Launcher, fill_constants
+from workbench.subjects.user_kernel.point import Point, Store
+from workbench.subjects.user_kernel.policy import KernelPolicy, policy_class, problem_value
+from workbench.subjects.user_kernel.short_form import ShortForm
+from workbench.subjects.user_kernel.source import Source
+from workbench.subjects.user_kernel.trial import Comparison, Run
 from workbench.subjects.workload import Input, Workload
 
-_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_T = TypeVar("_T")
+_Given: TypeAlias = Callable[[Any], _T] | _T  # a value, or a function of `c`
+_Extent = int | Sequence[int]
+
 _CHECKS = 2  # Raised when verification gets stricter, so that journals' rows are made again.
+_MOST_BLOCKS = (2**31 - 1, 65_535, 65_535)
+_MOST_THREADS = (1024, 1024, 64)
+_KEPT_BYTES = 2**31  # of arguments and references, besides those in use
+_VARIABLE = re.compile(r"(\w+::)*[A-Za-z_]\w*", re.ASCII)
+
+
+class DescriptionError(PolicyError):
+    """One of the functions that describe a kernel raised an exception, or gave nonsense."""
+
+
+def _new_store() -> Store[Case]:
+    return Store(lambda case: case.nbytes, _KEPT_BYTES)
+
+
+_cases = _new_store()
 
 
 class Kernel(Primitive[Policy]):
-    """A kernel of your own, to give to `sweep` or `explore` in place of a primitive's name.
+    """A kernel of your own, to give to `sweep`, `tune` or `explore` in place of a primitive's name.
 
-    `source` is CUDA text or the Path of a file, and may include the workbench's headers. It sees
-    the item type as `T` and each of `parameters`, in capitals, as a constant of `Policy`:
+    `source` is CUDA text or the Path of a file. `name` is the kernel's, of C or C++ linkage; a
+    template's is "matmul<float, {TILE}>".
 
-        extern "C" __global__ void NAME(const T* input, Output* output..., int64_t size, ...)
+    `parameters` has the defaults of the axes that are compiled in, each as a macro and a constant
+    of `Policy`: an int, a bool, a member of one of our enums, or a C++ name. `problem` has those
+    of the other axes, and `small` what the emulator runs in their place.
 
-    `reference(input)` returns the expected output, or a tuple with an array for each output.
-    `parameters` has each axis's default: an int, a bool or a member of one of the workbench's
-    enums. `block_threads` and `items_per_thread` are always axes.
+    These are values, or functions of a `c` that has every axis as an attribute:
+    `arguments`, all of them in the kernel's order: scalars, arrays, `Out`s and `InOut`s;
+    `grid`, `block` and the dynamic `shared_bytes`; `constants`, for `__constant__` arrays by name;
+    `options`, which are nvcc's; `where`, which is false for a configuration to leave out;
+    the `bytes` and `flops` of a launch, and the GPU's `peak_flops` a second.
 
-    `arguments` are passed after `size`: NumPy scalars by value, and arrays as pointers to
-    their values in C order. Every run starts from the same input and arguments.
-    `blocks(size, policy)` is the size of the grid, by default one block for each tile.
-    `in_place` leaves out `input`: the first output holds it at the start of every run.
-    `zeroed` outputs start every run as zeros, for a kernel that adds to them.
-    `rtol` and `atol` are those of `numpy.isclose`.
+    `reference` gets the arguments but the `Out`s, and returns the `Out`s and `InOut`s, with None
+    for one that is not checked. It also gets `c`, if it has a parameter named `policy`.
+    `rtol` and `atol` are those of `numpy.isclose`. `verify(got, expected)` gets two tuples and
+    takes the comparison's place: it refuses by returning False or by an AssertionError.
 
-    `reference` also gets the policy, if it has a parameter named `policy`.
+    If `arguments` is a list with no `Out` or `InOut`, this is the short form, for a kernel
+
+        __global__ void NAME(const T* input, Output* output..., int64_t size, arguments...)
+
+    The sweep then makes the input, of `dtype` by default, and `reference(input)` the outputs.
+    `block_threads` and `items_per_thread` are axes, and `blocks(size, policy)` is the grid, by
+    default a block for each tile. `in_place` leaves out `input`: the first output starts as it.
+    `zeroed` outputs start as zeros.
     """
 
     dtypes = (*INTEGERS, *FLOATS)
+    default: KernelPolicy
 
     def __init__(
         self,
         source: str | Path,
         name: str,
-        reference: Callable[..., Any],
+        reference: Callable[..., Any] | None = None,
         *,
-        parameters: Mapping[str, int | bool | Choice] | None = None,
-        dtype: Any = np.uint32,
-        arguments: Sequence[np.generic | NDArray[Any]] = (),
+        parameters: Mapping[str, Any] | None = None,
+        problem: Mapping[str, Any] | None = None,
+        small: _Given[Mapping[str, Any]] | None = None,
+        arguments: _Given[Sequence[Any]] = (),
+        grid: _Given[_Extent] | None = None,
+        block: _Given[_Extent] | None = None,
+        shared_bytes: _Given[int] = 0,
+        constants: _Given[Mapping[str, Any]] | None = None,
+        where: _Given[Any] = True,
+        bytes: _Given[float] | None = None,
+        flops: _Given[float] | None = None,
+        peak_flops: _Given[float] | None = None,
+        verify: Callable[[tuple[Any, ...], tuple[Any, ...]], Any] | None = None,
+        rtol: float = 0.0,
+        atol: float = 0.0,
+        options: _Given[str | Sequence[str]] = (),
+        include_dirs: str | Path | Sequence[str | Path] = (),
+        dtype: Any = None,
         blocks: Callable[[int, Any], int] | None = None,
         in_place: bool = False,
         zeroed: bool = False,
-        rtol: float = 0.0,
-        atol: float = 0.0,
-        include_dirs: str | Path | Sequence[str | Path] = (),
     ) -> None:
-        if not _IDENTIFIER.fullmatch(name):
-            raise ValueError(f"name must be that of the kernel's function, not {name!r}")
-        if (first := np.dtype(dtype).name) not in self.dtypes:
-            raise ValueError(f"dtype {first} has no C++ type: choose {', '.join(self.dtypes)}")
-        for argument in arguments:
-            if not isinstance(argument, np.ndarray) and not _is_scalar(argument):
-                raise TypeError(
-                    f"argument {argument!r} has no definite C++ type: "
-                    "give an array, or a NumPy scalar such as np.int32(1) or np.float32(1)"
-                )
-            if argument.dtype.hasobject:
-                raise TypeError("an array in arguments must hold numbers, not Python objects")
-        if isinstance(source, str) and re.fullmatch(r".*\.cuh?", source):
-            raise ValueError(f"source is taken as CUDA text: for a file, give Path({source!r})")
-        if isinstance(include_dirs, str | Path):
-            include_dirs = [include_dirs]
-        if isinstance(source, Path):
-            include_dirs = [source.parent, *include_dirs]
-            source = source.read_text("utf-8-sig")
-        self.name = name
-        self.dtypes = (first, *(other for other in self.dtypes if other != first))
-        self.default = policy_class(parameters or {})()
-        # Compilers' messages then give the lines of the user's own text.
-        self._source = f'#line 1 "{name}"\n{source}'
-        self._include_dirs = tuple(Path(path).resolve() for path in include_dirs)
-        self._token = uuid.uuid4()  # Tells its references from another kernel's in a worker.
-        self._reference = reference
-        self._takes_policy = "policy" in _parameter_names(reference)
-        self._arguments = tuple(arguments)
-        self._blocks = blocks
-        self._in_place, self._zeroed = in_place, zeroed
-        self._rtol, self._atol = float(rtol), float(atol)
+        is_short = not (callable(arguments) or any(isinstance(a, Out | InOut) for a in arguments))
+        self.has_size = self.reads_input = is_short
+        self.default = policy_class(parameters or {}, has_tiles=is_short)()
+        self.problem = {axis: problem_value(axis, each) for axis, each in (problem or {}).items()}
+        implicit = ("dtype", "size", "distribution") * is_short
+        axes = [*vars(self.default), *self.problem, *implicit]
+        if twice := [axis for axis in axes if axes.count(axis) > 1]:
+            raise ValueError(f"{name} would have two axes named {twice[0]}: rename one")
+        self._source = Source.of(source, name, list(vars(self.default)), include_dirs)
+        self.name = self._source.name
+        if not (callable(reference) or (reference is None and verify and not is_short)):
+            raise TypeError(f"reference must be a function, not {reference!r}")
+
+        self._form: FullForm | ShortForm
+        if is_short:
+            if (first := np.dtype(np.uint32 if dtype is None else dtype).name) not in self.dtypes:
+                raise ValueError(f"dtype {first} has no C++ type: choose {', '.join(self.dtypes)}")
+            self.dtypes = (first, *(other for other in self.dtypes if other != first))
+            listed = enumerate(cast(Sequence[Any], arguments))
+            more = [host_argument(f"arguments[{index}]", each) for index, each in listed]
+            function = cast(Callable[..., Any], reference)
+            self._form = ShortForm(more, function, type(self.default), blocks, in_place, zeroed)
+            self._contract: tuple[Any, ...] = (more, reference, blocks, in_place, zeroed)
+        elif dtype is not None or blocks or in_place or zeroed:
+            raise TypeError(
+                "dtype, blocks, in_place and zeroed belong to the short form: "
+                "where arguments lists them all, use grid, wb.Out and wb.InOut"
+            )
+        elif grid is None or block is None:
+            raise TypeError("where arguments lists them all, give grid and block too")
+        else:
+            self._form = FullForm(arguments, reference)
+            self._contract = (arguments, reference)
+
+        self._given: dict[str, Any] = {
+            "small": small or {},
+            "grid": grid,
+            "block": block,
+            "shared_bytes": shared_bytes,
+            "constants": constants or {},
+            "where": where,
+            "bytes": bytes,
+            "flops": flops,
+            "peak_flops": peak_flops,
+            "options": options,
+        }
+        self._comparison = Comparison(float(rtol), float(atol), verify)
+        self._token = uuid.uuid4()  # Tells its arguments from another kernel's in a worker.
+        if isinstance(small, Mapping):
+            self.workload(**small)
 
     def __repr__(self) -> str:
-        return f"<Kernel {self.name}: {', '.join(vars(self.default))}>"
+        return f"<Kernel {self.name}: {', '.join([*vars(self.default), *self.problem])}>"
 
     @property
     def label(self) -> str:
         return f"kernel:{self.name}"
 
+    @property
+    def counts_flops(self) -> bool:
+        return self._given["flops"] is not None
+
     def identity(self) -> tuple[object, ...]:
-        return (Program(self._source, self._include_dirs).digest, self.contract(), _CHECKS)
+        digest = Program(self._source.text, self._source.include_dirs, self._source.entry).digest
+        return (digest, self.contract(), _CHECKS)
 
     def contract(self) -> tuple[object, ...]:
         """How it is launched and what it must give: all that it is but its source."""
-        functions = (describe(self._reference), describe(self._blocks))
-        arguments = [describe(each) for each in self._arguments]
-        options = (self._in_place, self._zeroed, self._rtol, self._atol)
-        return (functions, arguments, options)
+        parts = (*self._contract, *self._given.values(), *vars(self._comparison).values())
+        return tuple(map(describe, parts))
 
-    def build(self, policy: Policy, workload: Workload, gpu: GpuModel) -> Build:
-        return Build(self._program(policy, workload), self.name, policy)
+    def bind(self, /, **axes: Any) -> Launcher:
+        """The kernel with one value for each axis, as a function of your own arrays."""
+        defaults = vars(self.default)
+        chosen = {name: axes.pop(name) for name in defaults if name in axes}
+        settings = {name: parse_setting(name, defaults[name], chosen[name]) for name in chosen}
+        return Launcher(self, self.policy(**settings), self.workload(**axes))
+
+    def workload(self, base: Workload | None = None, /, **axes: Any) -> Workload:
+        """`base`, or the default problem, with these of its axes changed."""
+        if base is None:
+            default = Workload(np.dtype(self.dtypes[0]), 2**24)
+            base = self.completed(default if self.has_size else Workload.without_input())
+        if self.has_size:
+            dtype, size = np.dtype(axes.pop("dtype", base.dtype)), axes.pop("size", base.size)
+            base = dataclasses.replace(base, dtype=dtype, size=parse_setting("size", 0, size))
+        if unknown := [name for name in axes if name not in self.problem]:
+            known = ", ".join(self.problem) or "none"
+            raise TypeError(f"the problem of {self.name} has no axis {unknown[0]}: it has {known}")
+        changed = {name: parse_setting(name, self.problem[name], axes[name]) for name in axes}
+        return dataclasses.replace(base, options=tuple((dict(base.options) | changed).items()))
+
+    def completed(self, workload: Workload) -> Workload:
+        options = {**self.problem, **dict(workload.options)}
+        return dataclasses.replace(workload, options=tuple(options.items()))
+
+    def point(self, policy: Policy, workload: Workload) -> Point:
+        return Point(self._values(vars(policy), workload))
+
+    def admits(self, settings: Mapping[str, Any], workload: Workload) -> bool:
+        return bool(self._value("where", Point(self._values(settings, workload))))
+
+    def build(self, policy: Policy, workload: Workload, gpu: GpuModel | None = None) -> Build:
+        point = self.point(policy, workload)
+        if not self._value("where", point):
+            raise PolicyError(f"where leaves out {point}")
+        variables = list(self._value("constants", point))
+        if odd := [name for name in variables if not _VARIABLE.fullmatch(str(name))]:
+            raise DescriptionError(f"{odd[0]!r} cannot name a __constant__ array")
+        program = self._source.program(
+            cast(KernelPolicy, policy),
+            workload.dtype if self.has_size else None,
+            variables,
+            self._value("options", point),
+        )
+        return Build(program, self.name, policy, self._launch(point))
 
     def small(self, policy: Policy, workload: Workload) -> Workload:
         """A last, partial tile is kept, but none is added: the kernel may rely on full ones."""
-        tile = policy.tile_items
-        return workload.at_most(2 * tile + workload.size % tile)
+        point = self.point(policy, workload)
+        axes = self._value("small", point)
+        small = self.workload(workload, **axes)
+        if self.has_size:
+            tiles = 2 * policy.tile_items + workload.size % policy.tile_items
+            size = axes.get("size", tiles)
+            small = dataclasses.replace(workload.at_most(size), options=small.options)
+        if axes and all(_is_within(getattr(point, name), each) for name, each in axes.items()):
+            return workload
+        try:
+            self.build(policy, small)
+        except PolicyError:  # A tile may be larger than the small problem.
+            return workload
+        return small
 
-    def launch_shape(self, policy: Policy, size: int) -> tuple[int, int]:
-        """Its blocks, and the threads of each."""
-        blocks = self._blocks(size, policy) if self._blocks else ceil_div(size, policy.tile_items)
-        return int(blocks), policy.block_threads
+    def arguments(self, policy: Policy, workload: Workload) -> Sequence[Any]:
+        """As the user lists them, which in the short form is not at all."""
+        point = self.point(policy, workload)
+        return self._form.listed(point) if isinstance(self._form, FullForm) else ()
+
+    def constants(self, policy: Policy, workload: Workload) -> dict[str, Any]:
+        point = self.point(policy, workload)
+        given = self._value("constants", point)
+        made = {name: each(point) if callable(each) else each for name, each in given.items()}
+        return {
+            name: on_host(name, each) if is_device_array(each) else each
+            for name, each in made.items()
+        }
 
     def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
         workload = source.workload
-        expected = self._expected(policy, source)
-        guards = Guards(queue)
-        # The kernel gets copies, so that it cannot spoil the runs and rows after it.
-        originals: dict[int, tuple[int, NDArray[Any]]] = {}  # by the address of each copy
+        build, point = self.build(policy, workload), self.point(policy, workload)
+        launch = cast(Launch, build.launch)
+        kernel = queue.backend.load(build.program).kernel(self.name, launch.shared_bytes)
+        # What is made of an input goes when that does.
+        store = source.reference(self._token, _new_store) if self.has_size else _cases
+        values = self._values(vars(policy), workload)
+        case = store.get(self._token, values, lambda point: self._form.case(point, source))
+        run = Run(queue, kernel, launch, case, self._comparison)
+        fill_constants(queue, build, self.constants(policy, workload), owner=object())
 
-        def lend(name: str, array: NDArray[Any], original: int) -> int:
-            address = guards.allocate(name, array.nbytes)
-            queue.copy(address, original, array.nbytes)
-            originals[address] = original, array
-            return address
+        moved, flops, peak = (
+            self._amount(name, point) for name in ("bytes", "flops", "peak_flops")
+        )
+        return Trial(
+            run.run,
+            run.verify,
+            run.check,
+            workload.size if self.has_size else None,
+            round(moved or run.bytes_moved),
+            kernel.resources,
+            run.reset,
+            arithmetic=Arithmetic(flops, peak, kernel) if flops else None,
+        )
 
-        copy = lend("the input", source.host, source.address)
-        separate = expected[1:] if self._in_place else expected
-        addresses = [
-            guards.allocate(f"output {index}" if len(expected) > 1 else "the output", array.nbytes)
-            for index, array in enumerate(separate, int(self._in_place))
-        ]
-        outputs = [copy, *addresses] if self._in_place else addresses
+    def _values(self, settings: Mapping[str, Any], workload: Workload) -> dict[str, Any]:
+        values = {**settings, **self.problem, **dict(workload.options)}
+        if self.has_size:
+            values |= {name: getattr(workload, name) for name in ("dtype", "size", "distribution")}
+        return values
 
-        arguments: list[Any] = [*map(Address, [copy, *addresses]), np.int64(workload.size)]
-        for index, each in enumerate(self._arguments):
-            if isinstance(each, np.ndarray):
-                array = _dense(each)
-                arguments.append(
-                    Address(lend(f"arguments[{index}]", array, queue.to_device(array)))
-                )
-            else:
-                arguments.append(each)
-        kernel = queue.backend.kernel(self._program(policy, workload), self.name)
-        shape = self.launch_shape(policy, workload.size)
-        inexact = bool(self._rtol or self._atol)
-        moved = sum(array.nbytes for _, array in originals.values())
-        moved += sum(array.nbytes for array in expected)
-        written = set(originals)  # the copies that a run may change
+    def _value(self, name: str, point: Point) -> Any:
+        given = self._given[name]
+        if given is None and name in ("grid", "block"):
+            given = getattr(self._form, name)
+        try:
+            return given(point) if callable(given) else given
+        except Exception as error:
+            problem = f"{name} raised {type(error).__name__} for {point}: {error}"
+            raise DescriptionError(problem) from error
 
-        def run() -> None:
-            queue.launch(kernel, *shape, *arguments)
+    def _amount(self, name: str, point: Point) -> float | None:
+        if (value := self._value(name, point)) is not None and not 0 < float(value) < math.inf:
+            raise DescriptionError(f"{name} must be a number above 0, not {value!r}")
+        return value and float(value)
 
-        def reset() -> None:
-            for address in written:
-                original, array = originals[address]
-                queue.copy(address, original, array.nbytes)
-            if self._zeroed:
-                for address, array in zip(addresses, separate, strict=True):
-                    queue.fill(address, 0, array.nbytes)
-
-        def check() -> None:
-            guards.check()
-            for address, array in zip(outputs, expected, strict=True):
-                tolerance = self._atol + np.abs(self._rtol * array) if inexact else None
-                require_same(fetch(queue, address, array), array, tolerance=tolerance)
-
-        def run_checked() -> None:
-            guards.arm()
-            for address, array in zip(addresses, separate, strict=True):
-                poison(queue, address, array, inexact=inexact)
-            reset()
-            run()
-            check()
-
-        def verify() -> None:
-            run_checked()
-            # Restoring what the kernel only reads would disturb L2 in a warm run.
-            for address, (_, array) in originals.items():
-                if address in written and _same_bytes(fetch(queue, address, array), array):
-                    written.remove(address)
-            with on_a_later_run():
-                run_checked()
-
-        return Trial(run, verify, check, workload.size, moved, kernel.resources, reset)
-
-    def _program(self, policy: Policy, workload: Workload) -> Program:
-        program = Program.from_source(self._source, Policy=policy, T=workload.dtype)
-        return Program(program.source, self._include_dirs, entry=self.name)
-
-    def _expected(self, policy: Policy, source: Input) -> list[NDArray[Any]]:
-        def compute() -> list[NDArray[Any]]:
-            keywords = {"policy": policy} if self._takes_policy else {}
-            result = self._reference(source.host.copy(), **keywords)
-            arrays = result if isinstance(result, tuple) else (result,)
-            return [_dense(array) for array in arrays]
-
-        key = (self._token, self._takes_policy and tuple(vars(policy).values()))
-        expected = source.reference(key, compute)
-        if not expected or any(array.dtype.hasobject or not array.size for array in expected):
-            raise TypeError("reference must return an array of numbers, or a tuple of them")
-        if self._in_place and expected[0].nbytes != source.workload.nbytes:
-            raise TypeError("in place, the reference's first array must be the size of the input")
-        return expected
+    def _launch(self, point: Point) -> Launch:
+        block = _extents("block", self._value("block", point), _MOST_THREADS)
+        if math.prod(block) > _MOST_THREADS[0]:
+            raise PolicyError(f"a block has at most 1,024 threads, not {math.prod(block):,}")
+        grid = _extents("grid", self._value("grid", point), _MOST_BLOCKS)
+        shared = self._value("shared_bytes", point)
+        if not hasattr(shared, "__index__") or not 0 <= shared < 2**31:
+            raise DescriptionError(f"shared_bytes must be a whole number from 0, not {shared!r}")
+        return Launch(grid, block, operator.index(shared))
 
 
-def _dense(values: Any) -> NDArray[Any]:
-    """As a kernel reads them: in C order, with no gaps, and in the machine's byte order."""
-    array = np.asarray(values)
-    return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+def _extents(name: str, given: Any, most: Dim3) -> Dim3:
+    """Raises PolicyError."""
+    extents = list(given) if isinstance(given, Sequence | np.ndarray) else [given]
+    are_whole = (isinstance(each, Real) and float(each).is_integer() for each in extents)
+    if not (1 <= len(extents) <= 3 and all(are_whole)):
+        raise DescriptionError(f"{name} must be one to three whole numbers, not {given!r}")
+    x, y, z = [*map(int, extents), 1, 1][:3]
+    if not all(1 <= each <= limit for each, limit in zip((x, y, z), most, strict=True)):
+        raise PolicyError(f"{name} is {(x, y, z)}, but must be from (1, 1, 1) to {most}")
+    return x, y, z
 
 
-def _same_bytes(one: NDArray[Any], other: NDArray[Any]) -> bool:
-    return np.array_equal(one.reshape(-1).view(np.uint8), other.reshape(-1).view(np.uint8))
-
-
-def _is_scalar(argument: object) -> bool:
-    return isinstance(argument, np.generic) and argument.dtype.name in (*Kernel.dtypes, "bool")
-
-
-def _parameter_names(function: Callable[..., Any]) -> Sequence[str]:
-    is_python = inspect.isfunction(function) or inspect.ismethod(function)
-    return list(inspect.signature(function).parameters) if is_python else []
+def _is_within(value: Any, limit: Any) -> bool:
+    return bool(value <= limit if isinstance(value, int | float) else value == limit)
