@@ -16,33 +16,18 @@
 #define __shared__ thread_local  // See segment_of() in scheduler.cpp.
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-#define __align__(bytes) alignas(bytes)
+#define __align__(bytes) __attribute__((aligned(bytes)))
 
 constexpr int warpSize = 32;
 
-template <typename T>
-struct alignas(2 * sizeof(T)) wb_vector2 {
-  T x, y;
-};
-template <typename T>
-struct alignas(4 * sizeof(T)) wb_vector4 {
-  T x, y, z, w;
-};
-using int2 = wb_vector2<int>;
-using int4 = wb_vector4<int>;
-using uint2 = wb_vector2<unsigned>;
-using uint4 = wb_vector4<unsigned>;
-using float2 = wb_vector2<float>;
-using float4 = wb_vector4<float>;
-using double2 = wb_vector2<double>;
-
+// Of floats, a NaN loses to a number.
 template <typename A, typename B>
 inline std::common_type_t<A, B> min(A a, B b) {
-  return b < a ? b : a;
+  return b < a || a != a ? b : a;
 }
 template <typename A, typename B>
 inline std::common_type_t<A, B> max(A a, B b) {
-  return a < b ? b : a;
+  return a < b || a != a ? b : a;
 }
 
 inline int __popc(unsigned word) { return __builtin_popcount(word); }
@@ -51,7 +36,14 @@ inline int __ffs(int word) { return __builtin_ffs(word); }
 inline int __ffsll(long long word) { return __builtin_ffsll(word); }
 inline int __clz(int word) { return word ? __builtin_clz(word) : 32; }
 inline int __clzll(long long word) { return word ? __builtin_clzll(word) : 64; }
+inline unsigned __brev(unsigned word) {
+  unsigned reversed = 0;
+  for (int bit = 0; bit < 32; ++bit) reversed |= (word >> bit & 1) << (31 - bit);
+  return reversed;
+}
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
+inline uint64_t __umul64hi(uint64_t a, uint64_t b) { return __uint128_t(a) * b >> 64; }
+inline long long clock64() { return wb::emulator::launch_time; }
 
 template <typename T>
 inline T __ldg(const T* address) {
@@ -86,13 +78,15 @@ inline unsigned lanes_giving(unsigned mask, uint64_t word, uint64_t wanted) {
   return lanes & mask;
 }
 
-// The item of lane `source` in the caller's group of `width`, or its own where there is none.
+// The item of lane `source`, which counts from the start of the caller's group of `width`, or its
+// own where that is past the group's end.
 template <typename T>
 inline T shuffle(unsigned mask, T item, int source, int width) {
-  const int from = source < 0 || source >= width ? lane : lane - lane % width + source;
-  uint64_t word = 0;
-  memcpy(&word, &item, sizeof(T));
-  memcpy(&item, meet(mask, word) + from, sizeof(T));
+  const int from = source >= width ? lane : lane - lane % width + source;
+  uint64_t words[(sizeof(T) + 7) / 8] = {};
+  memcpy(words, &item, sizeof(T));
+  for (uint64_t& word : words) word = meet(mask, word)[from];
+  memcpy(&item, words, sizeof(T));
   return item;
 }
 
@@ -120,7 +114,10 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
 }
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
-inline unsigned __match_any_sync(unsigned mask, uint64_t word) {
+template <typename T>
+inline unsigned __match_any_sync(unsigned mask, T item) {
+  uint64_t word = 0;
+  memcpy(&word, &item, sizeof(T));
   return wb::emulator::lanes_giving(mask, word, word);
 }
 
@@ -131,9 +128,9 @@ inline unsigned __match_any_sync(unsigned mask, uint64_t word) {
     return wb::emulator::shuffle(mask, item, source, width);     \
   }
 WB_SHUFFLE(__shfl_sync, n&(width - 1))
-WB_SHUFFLE(__shfl_up_sync, own - n)
-WB_SHUFFLE(__shfl_down_sync, own + n)
-WB_SHUFFLE(__shfl_xor_sync, own ^ n)
+WB_SHUFFLE(__shfl_up_sync, (n & 31) > own ? own : own - (n & 31))
+WB_SHUFFLE(__shfl_down_sync, own + (n & 31))
+WB_SHUFFLE(__shfl_xor_sync, (wb::emulator::lane ^ (n & 31)) - (wb::emulator::lane - own))
 #undef WB_SHUFFLE
 
 #define WB_ATOMIC(name, result)                                          \

@@ -36,7 +36,8 @@ const char* enter(const Launch& launch, void (*)(Parameters...)) {
 
 }  // namespace wb::emulator
 
-#define WB_EMULATOR_ENTRY(kernel)                                             \
-  extern "C" const char* kernel##_entry(const wb::emulator::Launch* launch) { \
-    return wb::emulator::enter<kernel>(*launch, kernel);                      \
+#define WB_EMULATOR_ENTRY(kernel)                                            \
+  extern "C" __attribute__((externally_visible)) const char* kernel##_entry( \
+      const wb::emulator::Launch* launch) {                                  \
+    return wb::emulator::enter<kernel>(*launch, kernel);                     \
   }

@@ -15,6 +15,7 @@
 #include <memory>
 #include <numeric>
 #include <random>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -23,12 +24,15 @@ dim3 threadIdx, blockIdx, blockDim, gridDim;
 namespace wb::emulator {
 
 int lane;
+uint64_t launch_time;
 Span static_shared, dynamic_shared;
+alignas(1024) unsigned char dynamic_shared_arena[256 << 10];
 
 namespace {
 
 constexpr size_t BLOCKS_IN_FLIGHT = 4;
 constexpr size_t STACK_BYTES = 256 << 10;
+constexpr size_t GUARD_BYTES = 4 << 10;
 constexpr int LONGEST_WAIT = 100'000;  // turns without progress that count as a deadlock
 constexpr unsigned char POISON = 0xa5;
 
@@ -39,10 +43,17 @@ struct Fiber {
   std::unique_ptr<char[]> stack{new char[STACK_BYTES]};
 };
 
+// What a group of lanes gave. Some may go on to meet again before the others have read it.
+struct Gathered {
+  uint32_t unread;
+  uint64_t words[32];
+};
+
 struct Warp {
-  uint32_t alive, ready, paused, gathering;  // masks of lanes
+  uint32_t alive, ready, paused, gathering, converging;  // masks of lanes
   uint32_t awaited[32];
-  uint64_t given[32], gathered[32];
+  uint64_t given[32];
+  std::vector<Gathered> gathered;
 };
 
 struct Block {
@@ -71,8 +82,24 @@ dim3 unflatten(size_t index, dim3 extent) {
 
 size_t volume(dim3 extent) { return size_t(extent.x) * extent.y * extent.z; }
 
+// Releases the lanes at the earliest call in the code, so that they may catch up with the others.
+void release_converged() {
+  uint64_t earliest = ~uint64_t(0);
+  for (int i = 0; i < 32; ++i) {
+    if (warp->converging >> i & 1) earliest = std::min(earliest, warp->given[i]);
+  }
+  for (int i = 0; i < 32; ++i) {
+    if (warp->converging >> i & 1 && warp->given[i] == earliest) warp->ready |= 1u << i;
+  }
+  for (int i = 0; i < 32; ++i) {
+    if (warp->ready >> i & 1) warp->awaited[i] = warp->ready;
+  }
+  warp->converging &= ~warp->ready;
+}
+
 // Resumes a ready lane of the current warp, or else the scheduler.
 [[noreturn]] void resume_next() {
+  if (!warp->ready && warp->converging) release_converged();
   if (!warp->ready) _longjmp(scheduler, 1);
   const int skip = launch->scramble_lanes ? dice() % 32 : 0;
   lane =
@@ -92,9 +119,11 @@ void release_if_gathered(uint32_t mask) {
   for (int i = 0; i < 32; ++i) {
     if (lanes >> i & 1 && warp->awaited[i] != mask) return;
   }
-  for (int i = 0; i < 32; ++i) {
-    if (mask >> i & 1) warp->gathered[i] = lanes >> i & 1 ? warp->given[i] : 0;
-  }
+  auto spare = warp->gathered.begin();
+  while (spare != warp->gathered.end() && spare->unread) ++spare;
+  Gathered& gathered = spare == warp->gathered.end() ? warp->gathered.emplace_back() : *spare;
+  gathered.unread = lanes;
+  for (int i = 0; i < 32; ++i) gathered.words[i] = lanes >> i & 1 ? warp->given[i] : 0;
   warp->gathering &= ~lanes;
   warp->ready |= lanes;
 }
@@ -134,8 +163,7 @@ void start_block(size_t index) {
     own.ready = own.alive |= 1u << thread % 32;
   }
   block->static_shared.assign(static_shared.size, POISON);
-  // A new vector has no room to spare, so AddressSanitizer sees an access past its end.
-  block->dynamic_shared = std::vector(std::max<size_t>(launch->dynamic_shared_bytes, 1), POISON);
+  block->dynamic_shared.assign(dynamic_shared.size, POISON);
   block->alive = threads;
   block->waiting = block->votes = 0;
 }
@@ -151,10 +179,6 @@ void run_warp(size_t index) {
 
 // Runs the block until all its threads have ended, paused or reached the next barrier.
 void take_turn() {
-  blockIdx = block->index;
-  dynamic_shared = {block->dynamic_shared.data(), launch->dynamic_shared_bytes};
-  std::copy_n(block->static_shared.data(), static_shared.size, static_shared.begin);
-
   std::vector<size_t> order(block->warps.size());
   std::iota(order.begin(), order.end(), 0);
   std::shuffle(order.begin(), order.end(), dice);
@@ -162,8 +186,6 @@ void take_turn() {
     run_warp(index);
     if (failure) return;
   }
-  std::copy_n(static_shared.begin, static_shared.size, block->static_shared.data());
-
   if (block->waiting == block->alive) {
     idle_turns = block->waiting = 0;
     block->last_votes = std::exchange(block->votes, 0);
@@ -171,6 +193,16 @@ void take_turn() {
   } else if (++idle_turns > LONGEST_WAIT) {
     failure = "deadlock: the threads wait for each other, or for a block that has not started";
   }
+}
+
+// Moves the block's shared memory to where the kernel looks for it, for that many turns.
+void take_turns(int turns) {
+  blockIdx = block->index;
+  std::copy_n(block->static_shared.data(), static_shared.size, static_shared.begin);
+  std::copy_n(block->dynamic_shared.data(), dynamic_shared.size, dynamic_shared.begin);
+  for (; turns && block->alive && !failure; --turns) take_turn();
+  std::copy_n(static_shared.begin, static_shared.size, block->static_shared.data());
+  std::copy_n(dynamic_shared.begin, dynamic_shared.size, block->dynamic_shared.data());
 }
 
 // __shared__ means thread_local, which gathers a library's shared variables into one segment that
@@ -210,7 +242,17 @@ const uint64_t* gather(uint32_t mask, uint64_t word) {
   warp->gathering |= 1u << lane;
   release_if_gathered(mask);
   suspend();
-  return warp->gathered;
+  Gathered* own = warp->gathered.data();
+  while (!(own->unread >> lane & 1)) ++own;
+  own->unread &= ~(1u << lane);
+  return own->words;
+}
+
+uint32_t converge() {
+  warp->given[lane] = uintptr_t(__builtin_return_address(0));
+  warp->converging |= 1u << lane;
+  suspend();
+  return warp->awaited[lane];
 }
 
 void pause() {
@@ -223,8 +265,15 @@ void fault(const char* reason) {
   _longjmp(scheduler, 1);
 }
 
+void unsupported(const char* what) {
+  static std::string reason;
+  reason = std::string("the emulator cannot run ") + what;  // emulator.py knows these words.
+  fault(reason.c_str());
+}
+
 const char* run_grid(const Launch& requested, void (*body)(const char*),
                      const void* shared_variable) {
+  launch_time = requested.seed;
   launch = &requested;
   thread_body = body;
   gridDim = launch->grid;
@@ -233,6 +282,12 @@ const char* run_grid(const Launch& requested, void (*body)(const char*),
   idle_turns = 0;
   dice.seed(launch->seed);
   static_shared = segment_of(shared_variable);
+  dynamic_shared = {dynamic_shared_arena, launch->dynamic_shared_bytes};
+  if (dynamic_shared.size + GUARD_BYTES > sizeof(dynamic_shared_arena)) {
+    return "it asks for more dynamic shared memory than any GPU has";
+  }
+  unsigned char* const guard = dynamic_shared.begin + dynamic_shared.size;
+  std::fill_n(guard, GUARD_BYTES, POISON);
 
   std::vector<size_t> pending(volume(gridDim));
   std::iota(pending.begin(), pending.end(), 0);
@@ -246,11 +301,11 @@ const char* run_grid(const Launch& requested, void (*body)(const char*),
       start_block(pending.back());
       pending.pop_back();
     }
-    // Uneven bursts let one block overtake several others.
-    for (int turns = 1 + dice() % 6; turns && block->alive && !failure; --turns) {
-      take_turn();
-    }
+    take_turns(1 + dice() % 6);  // Uneven bursts let one block overtake several others.
     unfinished -= !block->alive;
+  }
+  if (std::count(guard, guard + GUARD_BYTES, POISON) != GUARD_BYTES) {
+    failure = "a write past the end of its dynamic shared memory";
   }
 
   // Fibers that stopped in the middle of a kernel cannot be used again.

@@ -4,9 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct dim3 {
-  unsigned x, y, z;
-};
+#include "vectors.h"
 
 // Those of the thread that is running; the scheduler sets them at each switch.
 extern dim3 threadIdx, blockIdx, blockDim, gridDim;
@@ -19,7 +17,11 @@ struct Span {
 };
 
 extern int lane;
+extern uint64_t launch_time;                // what the clock shows throughout a launch: its seed
 extern Span static_shared, dynamic_shared;  // of the block that is running
+
+// Where dynamic shared memory starts, for every block: `extern __shared__` names one address.
+extern unsigned char dynamic_shared_arena[256 << 10];
 
 // workbench/runtime/emulator.py has the same structure.
 struct Launch {
@@ -41,10 +43,16 @@ int barrier(bool vote);
 // Waits for the lanes in `mask`, and returns the words that they gave, by lane.
 const uint64_t* gather(uint32_t mask, uint64_t word);
 
+// The lanes that reach this same call, once no other lane of the warp can run.
+uint32_t converge();
+
 // Lets every other thread and block run.
 void pause();
 
 // Ends the launch.
 [[noreturn]] void fault(const char* reason);
+
+// Ends it at something that a GPU can do and the emulator cannot.
+[[noreturn]] void unsupported(const char* what);
 
 }  // namespace wb::emulator

@@ -100,6 +100,9 @@ void observe_global(const void* site, Operation operation, const void* address, 
 void observe(const void* site, Operation operation, const void* address, size_t bytes) {
   if (in_atomic) return;
   size_t offset = static_cast<const unsigned char*>(address) - dynamic_shared.begin;
+  if (offset < sizeof(dynamic_shared_arena) && offset + bytes > dynamic_shared.size) {
+    fault("an access past the end of dynamic shared memory");
+  }
   if (offset >= dynamic_shared.size) {
     offset = static_cast<const unsigned char*>(address) - static_shared.begin;
     if (offset >= static_shared.size) return observe_global(site, operation, address, bytes);

@@ -19,10 +19,10 @@ from workbench.runtime import toolchain
 EMULATORS = {"memory": SanitizedEmulator, "hazards": HazardEmulator}
 REPORT_OF_CANARY = {
     ("memory", "past_the_end"): "heap-buffer-overflow",
-    ("memory", "past_the_shared_end"): "heap-buffer-overflow",
     ("memory", "long_shift"): "shift exponent",
     ("hazards", "no_barrier"): "a race in shared memory",
     ("hazards", "no_warp_barrier"): "a race in shared memory",
+    ("hazards", "past_the_shared_end"): "past the end of dynamic shared memory",
     ("hazards", "never_written"): "never written",
 }
 

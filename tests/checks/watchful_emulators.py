@@ -1,6 +1,7 @@
 """Emulators that stop at a fault even where the result would have come out right."""
 
 import ctypes
+import dataclasses
 import re
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from workbench.runtime.emulator import (
     Emulator,
     EmulatorQueue,
     build_library,
+    build_program,
     scheduler_library,
-    with_entries,
 )
 
 HERE = Path(__file__).parent
@@ -25,11 +26,8 @@ class HazardEmulator(Emulator):
         # -Wp gives the option to the compiler proper, so the sanitizer's runtime is not linked.
         flags = "-Og", "-fno-builtin-memcpy", "-fno-builtin-memset", "-Wp,-fsanitize=thread"
         debugging = "-gdwarf-4", "-g1"  # With version 5, addr2line may name the wrong file.
-        return build_library(
-            f"#include <hazards.h>\n{with_entries(program)}",
-            *(*flags, *debugging, _detector(), scheduler_library()),
-            include_dirs=(*program.include_dirs, HERE),
-        )
+        program = dataclasses.replace(program, include_dirs=(*program.include_dirs, HERE))
+        return build_program(program, *flags, *debugging, _detector(), first="hazards.h")
 
     def queue(self, stream=0):
         return _HazardQueue(self)
@@ -86,9 +84,7 @@ class SanitizedEmulator(Emulator):
 
     def library(self, program):
         flags = "-Og", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover"
-        return build_library(
-            with_entries(program), *flags, scheduler_library(), include_dirs=program.include_dirs
-        )
+        return build_program(program, *flags)
 
     def queue(self, stream=0):
         return _ExactQueue(self)

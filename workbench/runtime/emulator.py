@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from workbench.hardware import GpuModel, gpu_model
 from workbench.paths import CUDA_SRC
-from workbench.runtime import toolchain
+from workbench.runtime import toolchain, translation
 from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue
 from workbench.runtime.cache import cache_entry
 from workbench.runtime.errors import BackendUnavailableError, CompileError, DeviceError
@@ -62,33 +62,58 @@ class _Launch(ctypes.Structure):
 
 def build_library(source: str, *options: str | Path, include_dirs: tuple[Path, ...] = ()) -> Path:
     """The cached shared library that the host's compiler makes of `source`."""
-    program = Program(source, (_EMULATOR_SRC, *include_dirs))
+    return _build(Program(source, (_EMULATOR_SRC, *include_dirs)), options)
+
+
+def build_program(program: Program, *options: str | Path, first: str = "entry.h") -> Path:
+    """The same of a program, with an entry point for each kernel, after the header `first`."""
+    entries = "".join(f"WB_EMULATOR_ENTRY({name})\n" for name in kernel_names(program))
+    source = f"{with_signatures(program).source}{entries}"
+    options = (*options, scheduler_library())
+    if not program.entry:
+        source = f"#include <{first}>\n{source}"
+        return build_library(source, *options, include_dirs=program.include_dirs)
+
+    source = f"#include <{first}>\n#include <ordinary/prelude.h>\n{source}"
+    folders = (_EMULATOR_SRC, *program.include_dirs, _EMULATOR_SRC / "ordinary")
+    # This drops what the kernel does not reach, such as the file's host code and other kernels.
+    options = (*options, "-fwhole-program")
+    try:
+        return _build(Program(source, folders), options, translation.preprocessor_options(program))
+    except CompileError:
+        translation.refuse_libraries(program)
+        raise
+
+
+def _build(
+    program: Program, options: Sequence[str | Path], preprocessor: Sequence[str] = ()
+) -> Path:
+    """Source that has options for the `preprocessor` is a user's, and is translated."""
     compiler = toolchain.host_compiler()
-    with cache_entry(program.digest, _FLAGS, options, toolchain.version(compiler)) as folder:
-        library = folder / "program.so"
-        if not library.exists():
-            (folder / "program.cpp").write_text(source)
-            includes = [f"-I{path}" for path in program.include_path]
-            command = [compiler, *_FLAGS, *includes, "program.cpp", *options, "-o", library]
-            try:
-                toolchain.run(*command, "-ldl", cwd=folder)
-            except CompileError as error:
-                if lacking := dict.fromkeys(map("".join, _UNDEFINED.findall(str(error)))):
-                    raise BackendUnavailableError(
-                        f"the emulator cannot link it, since it lacks {', '.join(lacking)}"
-                    ) from None
-                raise
+    key = program.digest, _FLAGS, options, preprocessor, toolchain.version(compiler)
+    with cache_entry(*key) as folder:
+        library, source = folder / "program.so", folder / "program.cpp"
+        if library.exists():
+            return library
+        source.write_text(program.source)
+        command = [compiler, *_FLAGS, *(f"-I{path}" for path in program.include_path), source.name]
+        try:
+            if preprocessor:
+                toolchain.run(*command, *preprocessor, "-E", "-o", "program.ii", cwd=folder)
+                translation.translate(folder / "program.ii", source)
+            toolchain.run(*command, *options, "-o", library, "-ldl", cwd=folder)
+        except CompileError as error:
+            if lacking := dict.fromkeys(map("".join, _UNDEFINED.findall(str(error)))):
+                raise BackendUnavailableError(
+                    f"the emulator cannot link it, since it lacks {', '.join(lacking)}"
+                ) from None
+            raise
+        source.write_text(program.source)  # The memory view quotes it.
         return library
 
 
 def scheduler_library() -> Path:
     return build_library("#include <scheduler.cpp>\n", "-O2")
-
-
-def with_entries(program: Program) -> str:
-    """The program's source, then an entry point for each of its kernels."""
-    entries = "".join(f"WB_EMULATOR_ENTRY({name})\n" for name in kernel_names(program))
-    return f"#include <entry.h>\n{with_signatures(program).source}{entries}"
 
 
 class Emulator(Backend):
@@ -109,8 +134,7 @@ class Emulator(Backend):
         self.library(program)
 
     def library(self, program: Program) -> Path:
-        options = ("-Og", scheduler_library())
-        return build_library(with_entries(program), *options, include_dirs=program.include_dirs)
+        return build_program(program, "-Og")
 
     def _load(self, program: Program) -> Module:
         return _Library(program, self.model, self.library(program))
@@ -174,6 +198,8 @@ class EmulatorQueue(Queue):
         )
         with one_launch_at_a_time:
             failure = kernel.function(ctypes.byref(launch))
+        if failure and failure.startswith(b"the emulator cannot"):
+            raise BackendUnavailableError(failure.decode())
         if failure:
             raise DeviceError(f"{kernel.name}: {failure.decode()}")
         if any((guard != _POISON).any() for guard in self._guards):

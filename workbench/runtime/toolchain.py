@@ -44,6 +44,13 @@ def version(compiler: str) -> str:
     return run(compiler, "--version")
 
 
+@cache
+def nvcc_include_dirs() -> tuple[str, ...]:
+    """Where it finds cuda_runtime.h, unless that is among the system's headers."""
+    plan = run(nvcc(), "--dryrun", "--cubin", "any.cu")
+    return tuple(re.findall(r'"-I([^"]+)"', "".join(re.findall(r"#\$ INCLUDES=.*", plan))))
+
+
 def nvcc_release() -> str:
     """Such as "13.0"."""
     return "".join(re.findall(r"release (\d+\.\d+)", version(nvcc())))

@@ -22,7 +22,9 @@ from workbench.trace.instructions import (
 from workbench.trace.model import BANK_BYTES, SECTOR_BYTES, Trace, conflicts, sectors, useful_bytes
 
 # An access that is made inside one of these belongs to the line that called it.
-_WRAPPERS = re.compile(r"^/usr/|/emulator/|/thread/(load_store|storage|scan)\.cuh$")
+_WRAPPERS = re.compile(
+    r"/include/c\+\+/|^/usr/include/|/cuda_src/(emulator/|thread/(load_store|storage|scan)\.cuh$)"
+)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from workbench.runtime.emulator import (
     Emulator,
     EmulatorQueue,
     build_library,
+    build_program,
     one_launch_at_a_time,
     scheduler_library,
-    with_entries,
 )
 from workbench.runtime.program import Program
 from workbench.trace.instructions import REQUEST, as_instructions
@@ -22,6 +22,7 @@ from workbench.trace.model import COLUMNS, Trace
 MAX_REQUESTS = 1_000_000  # in one launch
 _INSTRUMENT = (
     "-Og",
+    "-gdwarf-4",  # With version 5, addr2line may name the wrong file.
     "-g1",
     "-fno-builtin-memcpy",
     "-fno-builtin-memset",
@@ -43,13 +44,7 @@ class TracingEmulator(Emulator):
         self.buffers: dict[int, int] = {}  # the size at each address, in all open queues
 
     def library(self, program: Program) -> Path:
-        return build_library(
-            f"#include <traced.h>\n{with_entries(program)}",
-            *_INSTRUMENT,
-            _tracer_library(),
-            scheduler_library(),
-            include_dirs=program.include_dirs,
-        )
+        return build_program(program, *_INSTRUMENT, _tracer_library(), first="traced.h")
 
     def queue(self, stream: int = 0) -> Queue:
         return TracingQueue(self)

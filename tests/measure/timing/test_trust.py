@@ -256,13 +256,11 @@ def test_one_that_is_too_large_to_emulate_whole_is_unverified():
 
 
 def test_a_kernel_that_the_emulator_cannot_link_is_unverified(runner):
-    body = (
-        "extern __shared__ T spare[]; if (i < size) out[i] = size ? in[i] : 0; else spare[0] = 0;"
-    )
-    row = row_of(runner, kernel(body), size=256)
+    before = "__device__ T spare();\n#ifdef __NVCC__\n__device__ T spare() { return 0; }\n#endif"
+    row = row_of(runner, kernel("out[i] = in[i] + spare();", before=before), size=256)
     if runner.target.device is None:
         assert row["status"] == "unverified"
-        assert row["detail"].endswith("lacks spare")
+        assert row["detail"].endswith("lacks spare()")
     else:
         assert row["status"] == "ok"
 

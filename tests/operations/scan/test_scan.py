@@ -12,7 +12,7 @@ import workbench as wb
 from workbench.operations import Item
 from workbench.operations.call import loaded_job
 from workbench.operations.scan import InclusiveScan
-from workbench.runtime.emulator import Emulator, build_library, scheduler_library, with_entries
+from workbench.runtime.emulator import Emulator, build_program
 
 SMALL = wb.ScanPolicy(block_threads=32, items_per_thread=2)
 RUNNING = wb.ScanPolicy(block_threads=32, items_per_thread=2, carry_algorithm="running_prefix")
@@ -210,8 +210,7 @@ def test_numpys_sums_of_durations_wrap_and_keep_a_nat():
 def test_signed_overflow_wraps_and_is_not_undefined(op, dtype, rng, monkeypatch, capfd):
     class Sanitized(Emulator):
         def library(self, program):
-            options = "-fsanitize=signed-integer-overflow", scheduler_library()
-            return build_library(with_entries(program), *options)
+            return build_program(program, "-fsanitize=signed-integer-overflow")
 
     monkeypatch.setattr("workbench.runtime.emulator.default_emulator", Sanitized)
     values = rng.integers(2**29, 2**31, 200, dtype) | 1

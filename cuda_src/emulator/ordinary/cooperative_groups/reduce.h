@@ -1,0 +1,23 @@
+// Stands in for the toolkit's header of this name.
+#pragma once
+
+#include "scan.h"
+
+namespace cooperative_groups {
+
+// Items are combined in the toolkit's order, so that a sum of floats rounds as it does there.
+template <unsigned SIZE, typename T, typename Operator>
+inline T reduce(const thread_block_tile<SIZE>& tile, T item, Operator combine) {
+  for (unsigned flipped = SIZE / 2; flipped; flipped /= 2) {
+    item = combine(item, tile.shfl_xor(item, flipped));
+  }
+  return item;
+}
+
+template <typename T, typename Operator>
+inline T reduce(const coalesced_group& group, T item, Operator combine) {
+  if (group.size() == 32) return reduce(thread_block_tile<32>(group), item, combine);
+  return group.shfl(inclusive_scan(group, item, combine), group.size() - 1);
+}
+
+}  // namespace cooperative_groups
