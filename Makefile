@@ -28,7 +28,7 @@ lint: .venv/installed-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	find cuda_src notebooks tests -name '*.cu*' -o -name '*.cpp' -o -name '*.h' | \
+	find cuda_src examples notebooks tests -name '*.cu*' -o -name '*.cpp' -o -name '*.h' | \
 	  xargs $(BIN)/clang-format --dry-run --Werror
 
 # Longer checks, for those who change the kernels: see docs/checks.md.

@@ -9,6 +9,7 @@ _ROOT = _PACKAGE if (_PACKAGE / "cuda_src").is_dir() else _PACKAGE.parent
 
 CUDA_SRC = _ROOT / "cuda_src"
 DATA = _ROOT / "data"
+EXAMPLES = _ROOT / "examples"
 NOTEBOOKS = _ROOT / "notebooks"
 
 

@@ -65,7 +65,9 @@ def site(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("pattern", ["cuda_src/**/*.*", "notebooks/*.ipynb", "data/*.*"])
+@pytest.mark.parametrize(
+    "pattern", ["cuda_src/**/*.*", "notebooks/*.ipynb", "examples/*.*", "data/*.*"]
+)
 def test_the_wheel_holds_the_headers_notebooks_and_data(site, pattern):
     ours, shipped = (
         {path.relative_to(root) for path in root.glob(pattern)}

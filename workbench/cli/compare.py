@@ -7,7 +7,7 @@ from workbench.tables import read_csv
 from workbench.tables.comparison import caveats, compare
 from workbench.tables.printing import format_rows
 
-_RESULTS = ["old_time_ms", "new_time_ms", "speedup", "verdict"]
+_VERDICT = ["speedup", "verdict"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,8 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--threshold must be 0 or more, not {args.threshold}")
     old, new = read_csv(args.old), read_csv(args.new)
     table = compare(old, new, args.threshold / 100)
-    print(format_rows(table, [name for name in table.columns if name not in _RESULTS], _RESULTS))
+    results = [name for name in table.columns if name.startswith(("old_", "new_"))] + _VERDICT
+    print(format_rows(table, [name for name in table.columns if name not in results], results))
     counts = table["verdict"].value_counts()
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
     for caveat in caveats(old, new):

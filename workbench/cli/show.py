@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from workbench.cli.axes import find_subject
 from workbench.measure import policy_from_row
 from workbench.tables import read_csv
 from workbench.tables.comparison import real_times
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     code = parser.add_mutually_exclusive_group().add_argument
     code("--cpp", type=int, metavar="ROW", help="print this row's policy for our headers")
     code("--cub", type=int, metavar="ROW", help="print this row's policy for CUB's")
+    add("--kernel", metavar="FILE.py:NAME", help="for --cpp, the wb.Kernel that the table is of")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,7 +26,9 @@ def run(args: argparse.Namespace) -> int:
     if (number := args.cub if args.cpp is None else args.cpp) is not None:
         if number not in table.index:
             raise ValueError(f"there is no row {number}: the {len(table):,} rows count from 0")
-        policy = policy_from_row(table.loc[number])
+        policy = policy_from_row(
+            table.loc[number], find_subject(args.kernel) if args.kernel else None
+        )
         print(policy.to_cpp(cub=args.cpp is None))
         return 0
     if args.best is not None:

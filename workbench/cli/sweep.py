@@ -7,23 +7,19 @@ An interrupted sweep resumes when the same command is given again.
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
 
-from workbench.algorithms import Choice
+from workbench.cli.axes import WORKLOAD_AXES, find_subject, parse_axes
 from workbench.measure import sweep
-from workbench.measure.sweeps.sizes import parse_counts
-from workbench.subjects import DISTRIBUTIONS, PRIMITIVES, Primitive, find_primitive
+from workbench.subjects import DISTRIBUTIONS, PRIMITIVES
 from workbench.subjects.key_files import load_keys
 from workbench.tables import to_csv
 from workbench.tables.csv_files import writable_path
 from workbench.tables.printing import format_table
 
-_WORKLOAD_AXES = ("dtype", "size", "distribution")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("primitive", help=", ".join(PRIMITIVES))
+    add("primitive", help=f"{', '.join(PRIMITIVES)}, or your own wb.Kernel as FILE.py:NAME")
     add(
         "--vary",
         "--set",
@@ -51,14 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    primitive = find_primitive(args.primitive)
+    primitive = find_subject(args.primitive)
     given = [
-        f"{name}={text}" for name in _WORKLOAD_AXES if (text := getattr(args, name)) is not None
+        f"{name}={text}" for name in WORKLOAD_AXES if (text := getattr(args, name)) is not None
     ]
-    axes: dict[str, Any] = {}
-    for name, values in (_axis(primitive, text) for text in [*args.vary, *given]):
-        if axes.setdefault(name, values) is not values:
-            raise ValueError(f"{name} is given twice: list its values once, with commas")
+    axes = parse_axes(primitive, [*args.vary, *given])
     if args.column and not args.keys:
         raise ValueError("--column needs --keys")
     if args.csv:
@@ -88,20 +81,3 @@ def run(args: argparse.Namespace) -> int:
     finally:
         print(format_table(table))
     return 0
-
-
-def _axis(primitive: Primitive[Any], text: str) -> tuple[str, Any]:
-    name, has_values, values = text.partition("=")
-    name = name.strip().lower().replace("-", "_")
-    defaults = vars(primitive.default)
-    if name not in (axes := (*defaults, *primitive.axes, *_WORKLOAD_AXES)):
-        raise ValueError(f"{primitive.name} has no axis {name!r}: choose {', '.join(axes)}")
-    if name != "size" and type(defaults.get(name)) is not int:
-        if has_values:
-            return name, values.split(",")
-        if isinstance(default := defaults.get(name), Choice | bool):
-            return name, type(default)
-        return name, {"dtype": primitive.dtypes, **primitive.axes}.get(name, list(DISTRIBUTIONS))
-    if not has_values:
-        raise ValueError(f"{name} needs its values, as in {name}=128,256")
-    return name, parse_counts(name, values)
