@@ -1,10 +1,12 @@
 """What the lessons' cells call: a small run, and its tables and pictures."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 
+from workbench.explorer.model.bundled_rows import example
 from workbench.explorer.model.differences import label, varied
 from workbench.explorer.model.request import Request
 from workbench.explorer.model.results import Entry, Results, table_of
@@ -14,10 +16,11 @@ from workbench.explorer.render.markup import Page, note
 from workbench.explorer.render.real_keys import benchmark, digits, flights
 from workbench.explorer.widgets.surface import Surface
 from workbench.measure.sweeps.sweep import progress_bar
+from workbench.paths import EXAMPLES
 from workbench.runtime import BackendUnavailableError
 from workbench.subjects import Primitive
 
-__all__ = ["Run", "benchmark", "digits", "flights", "run"]
+__all__ = ["EXAMPLES", "Run", "benchmark", "digits", "example", "flights", "run"]
 
 _CANNOT_SHOW = (views.NothingToShowError, BackendUnavailableError)
 
@@ -43,6 +46,13 @@ class Run:
     def table(self) -> pd.DataFrame:
         return table_of(self._entries)
 
+    def __add__(self, other: "Run") -> "Run":
+        return Run([*self._entries, *other._entries])
+
+    def best(self) -> "Run":
+        """The fastest row, or with no times the first."""
+        return Run([min(self._entries, key=lambda entry: entry["time_ms"] or math.inf)])
+
     def where(self, **cells: Any) -> "Run":
         """The rows that have these values, each given alone or in a list."""
         entries = self._entries
@@ -64,6 +74,9 @@ class Run:
     def chart(self) -> Page:
         """Speed as bars for one varied axis, or as a heat map for two."""
         return Page(views.speed_chart(self._entries))
+
+    def roofline(self) -> Page:
+        return _page(lambda: views.roofline_chart(self._entries))
 
     def curves(self) -> Page:
         """Each row's occupancy over threads, registers and shared memory."""

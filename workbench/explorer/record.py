@@ -17,7 +17,7 @@ from workbench.algorithms import (
     ScanAlgorithm,
     StoreAlgorithm,
 )
-from workbench.explorer.model.bundled_rows import example_kernel, recording_path
+from workbench.explorer.model.bundled_rows import lesson_kernels, recording_path
 from workbench.explorer.model.request import SUGGESTED, default_axes
 from workbench.measure import Configuration, Options, Runner, configurations
 from workbench.paths import DATA
@@ -51,13 +51,18 @@ _LESSONS: dict[str, list[dict[str, Any]]] = {
         {"dtype": ["uint32", "uint64"], "strategy": ["ONESWEEP", "HYBRID"]},
     ],
     "scan": [{"carry_algorithm": CarryAlgorithm, "size": [2**24, 2**26]}],
+    "matmul_naive": [{"BLOCK_X": [1, 4, 16, 32]}],
+    "matmul_tiled": [{"TILE": [8, 16, 32]}],
+    "matmul_blocked": [
+        {"TM": [2, 4, 8], "TN": [2, 4, 8]},
+        {"BM": [64, 128], "BN": [64, 128], "BK": [16, 32], "TM": 8, "TN": [4, 8]},
+    ],
     "transpose": [{"padding": [0, 1], "items_per_thread": SUGGESTED["items_per_thread"]}],
 }
 
 
 def recordable() -> dict[str, Primitive[Any]]:
-    example = example_kernel()
-    return PRIMITIVES | {example.name: example}
+    return PRIMITIVES | lesson_kernels()
 
 
 def planned(primitive: Primitive[Any]) -> list[Configuration]:

@@ -78,6 +78,7 @@ class Primitive(ABC, Generic[P]):
     has_size = True  # and so `dtype` and `distribution` too
     reads_input = True
     takes_values = False
+    counts_flops = False
 
     @property
     def label(self) -> str:

@@ -20,7 +20,7 @@ _MISSING = ("", "nan", "<na>", "na", "n/a", "#n/a")
 # A spreadsheet saves these in its own language.
 _TRUE = ("true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _FALSE = ("false", "0", "falsch", "faux", "falso", "onwaar")
-_LOWER_CASE = re.compile("primitive|(cub_)?status|origin|limiter|distribution|kernel_parameters")
+_LOWER_CASE = re.compile("primitive|(cub_)?status|origin|limiter|roof|distribution")
 
 
 def escape(cell: Any, name: object = None) -> Any:
@@ -99,7 +99,7 @@ def _value(name: str, kind: type, cell: str, decimal_mark: str) -> Any:
             raise ValueError("is not True or False")
         return word in _TRUE
     is_percentage = kind is float and word.endswith("%")
-    if is_percentage and name == "percent_of_copy":
+    if is_percentage and name in ("percent_of_copy", "percent_of_roofline"):
         raise ValueError("may be 100 times too large: format it as a plain number")
     number = _number(word[:-1].strip() if is_percentage else word, decimal_mark)
     if number is not None and name in TYPES and number.is_infinite():

@@ -123,6 +123,20 @@ def own_axes(table: pd.DataFrame) -> set[str]:
     return {axis for cell in lists for axis in str(cell).split()}
 
 
+def spelled_as(table: pd.DataFrame, axes: Iterable[str]) -> pd.DataFrame:
+    """With these axes in place of its own that differ from them in letter case alone."""
+    wanted = {axis.lower(): axis for axis in axes if axis not in table}
+    names = {axis: wanted[axis.lower()] for axis in own_axes(table) if axis.lower() in wanted}
+    lists = {
+        name: [
+            " ".join(names.get(axis, axis) for axis in str(cell).split()) for cell in table[name]
+        ]
+        for name in (*OWN_KERNEL, *OWN_PROBLEM)
+        if names and name in table
+    }
+    return table.rename(columns=names).assign(**lists)
+
+
 def to_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """The rows as a DataFrame, with the columns in their order and of their types."""
     rows = list(rows)

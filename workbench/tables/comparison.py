@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from workbench.tables.columns import Status, axes_of
+from workbench.tables.columns import Status, axes_of, own_axes, spelled_as
 
 NOISE_WIDTHS = 2  # A difference is real if it passes this many standard deviations.
 
@@ -17,11 +17,13 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     the fraction `threshold`, and otherwise "same". It is "broken" or "mended" where only one row
     is ok, "untimed" where there are not two times, and "removed" or "added" for a lone row.
     """
+    new = spelled_as(new, own_axes(old))
     old, new = _with_optional_axes(old, new), _with_optional_axes(new, old)
     axes = axes_of(old)
     if odd := set(axes) ^ set(axes_of(new)):
         raise ValueError(f"the tables have different axes: only one has {', '.join(sorted(odd))}")
     axes += ["warm"] * ("warm" in old and "warm" in new)
+    shown = ["time_ms", *["gflop_per_s"] * ("gflop_per_s" in old and "gflop_per_s" in new)]
     sides = []
     for name, table in (("old", old), ("new", new)):
         if missing := {"time_ms", "noise"} - set(table.columns):
@@ -30,7 +32,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
             raise ValueError(
                 f"row {again.argmax() + 1} of the {name} table repeats a configuration"
             )
-        results = {each: f"{name}_{each}" for each in ("status", "time_ms", "noise")}
+        results = {each: f"{name}_{each}" for each in ("status", *shown, "noise")}
         sides.append(table[[*axes, *results]].rename(columns=results))
     in_order = pd.concat([side[axes] for side in sides]).drop_duplicates()
     both = in_order.merge(sides[0], how="left", on=axes).merge(sides[1], how="left", on=axes)
@@ -51,7 +53,8 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
         "slower": differ,
     }
     verdict = np.select(list(verdicts.values()), list(verdicts), "same")
-    return both[[*axes, "old_time_ms", "new_time_ms"]].assign(speedup=speedup, verdict=verdict)
+    figures = (f"{side}_{name}" for name in shown for side in ("old", "new"))
+    return both[[*axes, *figures]].assign(speedup=speedup, verdict=verdict)
 
 
 def _with_optional_axes(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:

@@ -19,7 +19,7 @@ import pandas as pd
 from workbench.paths import real_path
 from workbench.tables import benchmark_files
 from workbench.tables.cells import escape, parse_cells, unescape
-from workbench.tables.columns import FORMAT_VERSION, POLICY_FIELDS, TYPES
+from workbench.tables.columns import FORMAT_VERSION, POLICY_FIELDS, TYPES, own_axes
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
@@ -102,9 +102,7 @@ def _split(text: str) -> tuple[pd.DataFrame, str]:
         raise ValueError("this is not a workbench table: no line names its columns")
     (start, separator), _ = matches.most_common(1)[0]
     reader = csv.reader(lines[start:], delimiter=separator)
-    header = _names(next(reader))
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise ValueError(f"there are two columns named {twice[0]}")
+    header = _names(titles := next(reader))
     width = max(index for index, name in enumerate(header) if name) + 1
     records = {}
     for record in (record for record in reader if "".join(record).strip()):
@@ -114,11 +112,21 @@ def _split(text: str) -> tuple[pd.DataFrame, str]:
         if _names(record[:1]) != header[:1] or _names(record) != header:  # Joined files repeat it.
             records[line] = (record + [""] * width)[:width]
     cells = pd.DataFrame(records.values(), list(records), header[:width], object)
+    header = _with_own_axes(header[:width], titles, own_axes(cells))
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise ValueError(f"there are two columns named {twice[0]}")
     # The index that a plain `table.to_csv` writes has no name, nor has a spreadsheet's padding.
-    cells = cells.filter(regex="(?i)^(?!unnamed:|$)")
-    own_axes = set(" ".join(cells.get("kernel_parameters", ())).lower().split())
-    renamed = cells.rename(columns=lambda name: _in_any_case(name, own_axes))
-    return renamed if renamed.columns.is_unique else cells, separator
+    return cells.set_axis(header, axis=1).filter(regex="(?i)^(?!unnamed:|$)"), separator
+
+
+def _with_own_axes(names: list[str], titles: list[str], axes: set[str]) -> list[str]:
+    """A kernel's axes are spelled as its rows list them: its SIZE is not our `size`."""
+    written = [title.strip() for title in titles]
+    lost = {axis.lower(): axis for axis in axes if axis not in written}
+    return [
+        title if title in axes else lost.get(_in_any_case(name, set(lost)), name)
+        for name, title in zip(names, written, strict=False)
+    ]
 
 
 def _names(record: list[str]) -> list[str]:

@@ -9,7 +9,8 @@ import pandas as pd
 from workbench.tables.columns import COUNTERS, MODEL, axes_of
 
 _MAIN_COLUMNS = (
-    *("status", "time_ms", "noise", "gb_per_s", "percent_of_copy"),
+    *("status", "time_ms", "noise", "gflop_per_s", "percent_of_roofline", "roof"),
+    *("gb_per_s", "percent_of_copy"),
     *("registers", "shared_bytes", "occupancy", "limiter"),
     *("cub_time_ms", "speedup_over_cub", "cub_registers", "cub_shared_bytes"),
     *("peer_time_ms", "speedup_over_peer"),
@@ -22,6 +23,8 @@ _FORMATS = {
     "occupancy": "{:.0%}",
     "gb_per_s": "{:,.0f}",
     "percent_of_copy": "{:.1f}",
+    "percent_of_roofline": "{:.1f}",
+    **{f"{side}gflop_per_s": "{:,.0f}" for side in ("", "old_", "new_", "peak_")},
     "speedup": "{:.3f}",
     "speedup_over_cub": "{:.3f}",
     **dict.fromkeys(MODEL | COUNTERS, "{:.1f}"),
@@ -38,6 +41,11 @@ def format_table(table: pd.DataFrame, columns: Sequence[str] | None = None) -> s
     if columns is None:
         present = [name for name in _MAIN_COLUMNS if name in table]
         columns = [name for name in present if any(_cell(name, each) for each in table[name])]
+        if (
+            "gflop_per_s" in columns
+            and table.filter(["gflop_per_s", "time_ms"]).count().nunique() == 1
+        ):
+            columns = [name for name in columns if name != "percent_of_copy"]  # no yardstick here
         columns += [
             each for each in ("spill_bytes", "throttled") if table.filter([each]).any().any()
         ]

@@ -10,15 +10,16 @@ import pandas as pd
 
 from workbench.hardware import GpuModel
 from workbench.measure import Configuration
-from workbench.paths import DATA, NOTEBOOKS
+from workbench.paths import DATA, EXAMPLES, NOTEBOOKS
 from workbench.subjects import Kernel, Primitive
+from workbench.subjects.user_kernel.files import load_kernel
 from workbench.tables import Row, axes_of, read_csv
 
 EXAMPLE_SOURCE = NOTEBOOKS / "transpose.cu"
 
 
 def example_kernel() -> Kernel:
-    """That of the last lesson: the only `Kernel` that has recorded rows."""
+    """That of the lesson on bank conflicts."""
     return Kernel(
         EXAMPLE_SOURCE,
         "transpose",
@@ -26,6 +27,17 @@ def example_kernel() -> Kernel:
         parameters={"padding": 0},
         dtype=np.float32,
     )
+
+
+def example(file: str, name: str = "") -> Kernel:
+    """One of the kernels in `examples/`, such as "tiled" of "matmul.py"."""
+    return load_kernel(EXAMPLES / file, name)
+
+
+def lesson_kernels() -> dict[str, Kernel]:
+    """The only ones that have recorded rows."""
+    matmuls = (example("matmul.py", name) for name in ("naive", "tiled", "blocked"))
+    return {kernel.name: kernel for kernel in (example_kernel(), *matmuls)}
 
 
 def recording_path(primitive: Primitive[Any], gpu: GpuModel, folder: Path = DATA) -> Path:
@@ -37,9 +49,7 @@ def recorded_rows(grid: list[Configuration], gpu: GpuModel, *, warm: bool) -> li
     primitive = grid[0].primitive
     path = recording_path(primitive, gpu, DATA)
     is_own = isinstance(primitive, Kernel)
-    if not path.is_file() or (
-        isinstance(primitive, Kernel) and primitive.contract() != example_kernel().contract()
-    ):
+    if not path.is_file() or (isinstance(primitive, Kernel) and not _is_a_lessons(primitive)):
         return [None] * len(grid)
     rows = _read(path, path.stat().st_mtime_ns)
     found = [rows.get((frozenset(each.cells.items()), warm)) for each in grid]
@@ -49,8 +59,13 @@ def recorded_rows(grid: list[Configuration], gpu: GpuModel, *, warm: bool) -> li
     ]
 
 
+def _is_a_lessons(kernel: Kernel) -> bool:
+    ours = lesson_kernels().get(kernel.name)
+    return ours is not None and kernel.contract() == ours.contract()
+
+
 def _is_of_source(row: Row, configuration: Configuration, gpu: GpuModel) -> bool:
-    """The example needs none of the library's headers, so its own text is enough to match."""
+    """A lesson's kernel needs none of the library's headers, so its own text is enough to match."""
     if row["source_hash"] == configuration.source_hash(gpu):
         return True
     text = configuration.build(gpu).program.source

@@ -1,14 +1,25 @@
 """How entries differ, and which of them are the fastest."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from workbench.explorer.model.results import Entry
 from workbench.measure.sweeps.sizes import count_text
 from workbench.tables.columns import OPERATION_AXES
 
 Standing = Literal["best", "tied"]
+
+
+class Speed(NamedTuple):
+    column: str
+    scale: float
+    unit: str
+
+    def of(self, entry: Entry) -> float:
+        return float(entry[self.column] or math.nan) * self.scale
+
 
 # Rows compete only where they do the same work.
 _WORKLOAD = ("primitive", *OPERATION_AXES, "dtype", "size", "distribution", "gpu")
@@ -20,11 +31,21 @@ def varied(entries: Sequence[Entry]) -> list[str]:
     differing = [name for name in names if len({entry.cells.get(name) for entry in entries}) > 1]
     algorithms = [name for name in names if name.endswith("_algorithm")][-2:]
     others = [name for name in names if name.endswith(("_modifier", "threads"))]
-    return differing or algorithms or others
+    return differing or algorithms or others or list(names)[:2][-1:]
+
+
+def speed_of(entries: Sequence[Entry]) -> Speed:
+    """The first measure that all their primitives have."""
+    primitives = {entry.configuration.primitive for entry in entries}
+    if all(each.counts_flops for each in primitives):
+        return Speed("gflop_per_s", 1, "GFLOP/s")
+    if all(each.has_size for each in primitives):
+        return Speed("items_per_s", 1e-9, "billions of items a second")
+    return Speed("gb_per_s", 1, "GB/s")
 
 
 def cell_text(name: str, value: Any) -> str:
-    if name == "size" and value >= 4096:
+    if name == "size" and value and value >= 4096:
         return count_text(value)
     return "" if value is None else str(value)
 
@@ -43,7 +64,8 @@ def standings(entries: Sequence[Entry]) -> dict[Entry, Standing]:
     workloads = defaultdict(list)
     for entry in entries:
         if entry.is_ok and entry["time_ms"]:
-            workloads[tuple(entry.cells.get(name) for name in _WORKLOAD)].append(entry)
+            names = (*_WORKLOAD, *entry.configuration.primitive.problem)
+            workloads[tuple(entry.cells.get(name) for name in names)].append(entry)
     found: dict[Entry, Standing] = {}
     for group in (group for group in workloads.values() if len(group) > 1):
         best = min(group, key=lambda entry: entry["time_ms"])
@@ -57,6 +79,7 @@ def standings(entries: Sequence[Entry]) -> dict[Entry, Standing]:
 def contrast(entry: Entry, entries: Sequence[Entry]) -> Entry | None:
     """The one to show beside `entry`: the fastest, or else the slowest."""
     working = [each for each in entries if each.is_ok]
-    timed = sorted((each for each in working if each["time_ms"]), key=lambda e: -e["items_per_s"])
+    timed = [each for each in working if each["time_ms"]]
+    timed.sort(key=speed_of(timed).of, reverse=True)
     candidates = [*timed[:1], *timed[-1:], *reversed(working)]
     return next((each for each in candidates if each is not entry), None)

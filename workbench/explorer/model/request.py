@@ -61,7 +61,10 @@ def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
     fields = vars(primitive.default)
     first_choice = next((name for name in fields if isinstance(fields[name], Choice)), None)
     if not (name := _FIRST_VARIED.get(type(primitive.default), first_choice)):
-        return {"block_threads": SUGGESTED["block_threads"]}
+        if primitive.has_size:
+            return {"block_threads": SUGGESTED["block_threads"]}
+        # Only its author knows which numbers a kernel's parameters may be.
+        return next(({name: bool} for name in fields if isinstance(fields[name], bool)), {})
     valid = []
     for member in type(fields[name]):
         with suppress(PolicyError):

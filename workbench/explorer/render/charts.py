@@ -96,6 +96,31 @@ def heat_map(
     return _chart(1.2 + 0.32 * max(len(values), 3), draw)
 
 
+def roofline(points: Sequence[tuple[float, float]], gb_per_s: float, gflop_per_s: float) -> Markup:
+    """Each point is FLOP per byte and GFLOP/s, under a roof of the memory's and the peak speed."""
+    intensities, speeds = np.transpose(points)
+    ridge = gflop_per_s / gb_per_s
+    corners = np.array([min(ridge / 30, *intensities / 3), ridge, 3 * max(ridge, *intensities)])
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        axes.loglog(corners, np.minimum(corners * gb_per_s, gflop_per_s), color=GREY)
+        colours = [GREEN if speed == speeds.max() else BLUE for speed in speeds]
+        axes.scatter(intensities, speeds, color=colours, zorder=3)
+        for text, x, side in (
+            (f"a copy: {gb_per_s:,.0f} GB/s", corners[0], {"xytext": (8, -6), "va": "top"}),
+            (f"peak: {gflop_per_s:,.0f} GFLOP/s", ridge, {"xytext": (0, 4)}),
+        ):
+            axes.annotate(text, (x, x * gb_per_s), textcoords="offset points", **side)
+        axes.margins(x=0, y=0.15)
+        axes.set(xlabel="FLOP per byte", ylabel="GFLOP/s")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(lambda value, _: significant(value, 1))
+            axis.set_minor_formatter("")
+
+    return _chart(3.0, draw)
+
+
 def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> Markup:
     """Occupancy as each resource varies alone, with the kernel's own point marked."""
     point = {"threads": threads, "registers": registers, "shared_bytes": shared_bytes}

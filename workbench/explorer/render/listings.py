@@ -69,10 +69,13 @@ def python(entry: Entry, request: Request) -> str:
         name: f"wb.{value!r}" if isinstance(value, Choice) else repr(value)
         for name, value in configuration.settings
     }
-    arguments |= {name: f'"{value}"' for name, value in workload.options}
+    arguments |= {
+        name: repr(value) if name in primitive.problem else f'"{value}"'
+        for name, value in workload.options
+    }
     if workload.keys is not None:
         arguments["keys"] = request.keys_name
-    else:
+    elif primitive.has_size:
         arguments |= {"dtype": f'"{workload.dtype.name}"', "size": f"{workload.size:_}"}
         if primitive.reads_input:
             arguments["distribution"] = f'"{workload.distribution}"'

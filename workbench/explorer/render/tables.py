@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from markupsafe import Markup
 
-from workbench.explorer.model.differences import cell_text, standings, varied
+from workbench.explorer.model.differences import cell_text, speed_of, standings, varied
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render.advice import what_would_lift
 from workbench.explorer.render.markup import brief, join, note, problem, significant, tag, whole
@@ -17,7 +17,7 @@ _MODELLED = {
     "modelled_bank_conflicts": ("Conflicts", "per block"),
     "modelled_barriers": ("Barriers", "per block"),
 }
-_TIMED = [("Time", "ms"), ("Noise", "± %"), ("Items", "G/s"), ("Moved", "GB/s")]
+_RATES = {"gflop_per_s": ("Arithmetic", "GFLOP/s"), "items_per_s": ("Items", "G/s")}
 _BADGES = {"best": "best", "tied": "≈ best"}
 
 Cells = tuple[list[Markup], str]  # a row's cells after its axes, and its class
@@ -30,10 +30,20 @@ def bandwidth_table(
     best = standings(entries)
     modelled = [name for name in _MODELLED if any(each[name] is not None for each in entries)]
     has_cub = any(entry["cub_status"] for entry in entries)
-    full_scale = max([100, *(entry["percent_of_copy"] or 0 for entry in entries)])
+    speed = speed_of(entries)
+    rates = [heading(*_RATES[speed.column])] if speed.column in _RATES else []
+    yardstick, title = "percent_of_copy", ("Against a copy", "% of its GB/s")
+    if speed.column == "gflop_per_s":
+        roofs = " or ".join(sorted({entry["roof"] for entry in entries if entry["roof"]}))
+        yardstick = "percent_of_roofline"
+        title = "Against the roofline", f"% of the {roofs or 'lower'} roof"
+    full_scale = max([100, *(entry[yardstick] or 0 for entry in entries)])
     headings = [
-        *(heading(*each) for each in _TIMED),
-        heading("Against a copy", "% of its GB/s", class_="wb-text"),
+        heading("Time", "ms"),
+        heading("Noise", "± %"),
+        *rates,
+        heading("Moved", "GB/s"),
+        heading(*title, class_="wb-text"),
         tag("th"),
         *([heading("Speed", "\N{MULTIPLICATION SIGN}\N{NBSP}CUB")] if has_cub else []),
     ]
@@ -46,13 +56,13 @@ def bandwidth_table(
         model = [tag("td", brief(entry[name])) for name in modelled]
         if not entry["time_ms"]:
             return [remark("not recorded", timed_width), *model], ""
-        standing, share = best.get(entry), entry["percent_of_copy"]
+        standing, share = best.get(entry), entry[yardstick]
         figures = [
             significant(entry["time_ms"]),
             f"{100 * entry['noise']:.1f}",
-            significant(entry["items_per_s"] / 1e9),
+            *[significant(speed.of(entry))] * len(rates),
             significant(entry["gb_per_s"]),
-            _meter(share, full_scale, mark=100),
+            _meter(share, full_scale, mark=100) if share else "",
             tag("span", _BADGES[standing], class_="wb-badge") if standing else "",
         ]
         if has_cub:
@@ -153,11 +163,19 @@ def table_of_rows(
         clickable = {"data_action": index, "data_focus": index, "tabindex": 0} if selected else {}
         kind += " wb-selected" * (entry is selected)
         rows.append(tag("tr", first, own, class_=kind.strip() or None, **clickable))
-    titles = ("GPU" if axis == "gpu" else axis.replace("_", " ").capitalize() for axis in axes)
+    titles = (_title(axis, entries) for axis in axes)
     names_of_axes = [heading(title, class_="wb-text") for title in titles]
     name += " wb-crowded" * (len(axes) > 2 or len(axes) + len(headings) > 11)
     head = tag("thead", above, tag("tr", names_of_axes, headings))
     return tag("div", tag("table", head, tag("tbody", rows), class_=name), class_="wb-scroll")
+
+
+def _title(axis: str, entries: Sequence[Entry]) -> str:
+    """An axis of the user's keeps its letter case, which may tell it from another."""
+    if axis == "gpu":
+        return "GPU"
+    is_own = not axis.islower() or any(axis in e.configuration.primitive.problem for e in entries)
+    return axis if is_own else axis.replace("_", " ").capitalize()
 
 
 def _breakable(text: str) -> Markup | str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from workbench.explorer.model.differences import cell_text, label, standings, varied
+from workbench.explorer.model.differences import cell_text, label, speed_of, standings, varied
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render import charts
 from workbench.explorer.render.markup import join, note
@@ -20,7 +20,6 @@ from workbench.measure.sweeps.station import Station
 from workbench.tables import Status
 from workbench.trace import Trace
 
-_SPEED = "billions of items a second"
 _tracer = Station()  # A kernel that faults here would take the notebook with it.
 
 
@@ -30,7 +29,8 @@ class NothingToShowError(Exception):
 
 def speed_chart(entries: Sequence[Entry]) -> Markup:
     """Bars for one varied axis, and a heat map for more."""
-    speeds = pd.Series([(entry["items_per_s"] or np.nan) / 1e9 for entry in entries])
+    speed = speed_of(entries)
+    speeds = pd.Series(map(speed.of, entries))
     if speeds.isna().all():
         return note("None of these rows has a time, so there is nothing to chart.")
     axes = varied(entries)
@@ -38,7 +38,7 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
         speeds.index = _texts(entries, axes[-1])
         leaders = standings(entries)
         noise = np.array([entry["noise"] or 0 for entry in entries])
-        picture = charts.bar_chart(speeds, noise, [each in leaders for each in entries], _SPEED)
+        picture = charts.bar_chart(speeds, noise, [each in leaders for each in entries], speed.unit)
         return join(picture, timing_note(entries))
 
     *others, rows, columns = sorted(axes, key=lambda axis: _texts(entries, axis).nunique())
@@ -48,7 +48,21 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
     grid = speeds.groupby([down, across]).max().unstack().reindex(down.unique())[across.unique()]
     grid = grid.rename_axis(index=rows, columns=columns)
     reduced = note(f"Each cell is the best over {' and '.join(others)}.") if others else None
-    return join(charts.heat_map(grid, _SPEED), reduced, timing_note(entries))
+    return join(charts.heat_map(grid, speed.unit), reduced, timing_note(entries))
+
+
+def roofline_chart(entries: Sequence[Entry]) -> Markup:
+    """Under the roofs of the fastest of them."""
+    if not (placed := [entry for entry in entries if entry["percent_of_roofline"]]):
+        raise NothingToShowError("A place under the roofline needs a time, and a Kernel's flops.")
+    best, axes = max(placed, key=lambda entry: entry["gflop_per_s"]), varied(entries)
+    points = [(entry["flops_per_byte"], entry["gflop_per_s"]) for entry in placed]
+    roofs = best["copy_gb_per_s"], best["peak_gflop_per_s"]
+    caption = (
+        f"The fastest is {label(best, axes)}, at {best['percent_of_roofline']:.0f}% of the "
+        f"{best['roof']} roof. The bytes are those that it must move, not those that it does."
+    )
+    return join(charts.roofline(points, *roofs), note(caption))
 
 
 def occupancy_chart(entry: Entry, title: str) -> Markup:

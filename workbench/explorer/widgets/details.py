@@ -9,7 +9,7 @@ import ipywidgets as widgets
 from workbench.explorer.model.differences import contrast, label, varied
 from workbench.explorer.model.results import Entry, Results
 from workbench.explorer.render import listings, views
-from workbench.explorer.render.markup import note, problem, tag
+from workbench.explorer.render.markup import join, note, problem, tag
 from workbench.explorer.widgets.pins import Pins
 from workbench.explorer.widgets.surface import Surface, threads_can_draw
 from workbench.policies import PolicyError
@@ -125,7 +125,8 @@ def _content(title: str, results: Results, shown: list[Entry]) -> object:
     if title == "Memory":
         return views.memory_picture(shown, axes)
     if title == "Chart":
-        return views.speed_chart(shown)
+        is_placed = any(each["percent_of_roofline"] for each in shown)
+        return join(views.speed_chart(shown), views.roofline_chart(shown) if is_placed else None)
     if title == "Curves":
         return views.occupancy_chart(entry, label(entry, axes))
     if title == "Python":

@@ -146,7 +146,10 @@ def axis_fields(
     primitive, rows = grid[0].primitive, [each.cells for each in grid]
     if grid[0].workload.keys is not None:
         rows = [row | {"distribution": "uniform"} for row in rows]
-    choices: dict[str, Any] = {"dtype": primitive.dtypes, "size": None}  # None for a number
+    # None for a whole number.
+    choices: dict[str, Any] = (
+        {"dtype": primitive.dtypes, "size": None} if primitive.has_size else {}
+    )
     if primitive.reads_input:
         choices["distribution"] = DISTRIBUTIONS
     choices |= primitive.axes
@@ -154,9 +157,11 @@ def axis_fields(
         plain = (primitive.completed(_without(name, each.workload)) for each in grid)
         if list(plain) == [each.workload for each in grid]:  # It should follow the other axes.
             rows = [row | {name: "default"} for row in rows]
-    for name, default in vars(primitive.default).items():
-        members = type(default) if isinstance(default, Choice) else (False, True)
-        choices[name] = members if isinstance(default, Choice | bool) else None
+    for name, default in {**primitive.problem, **vars(primitive.default)}.items():
+        if isinstance(default, Choice | bool):
+            choices[name] = type(default) if isinstance(default, Choice) else (False, True)
+        else:
+            choices[name] = None if isinstance(default, int) else [default]
 
     fields: dict[str, ChoiceField | NumberField] = {}
     for name, members in choices.items():

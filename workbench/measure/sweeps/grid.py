@@ -209,6 +209,10 @@ def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
         raise ValueError(f"the row is of {cells['primitive']}: give that Kernel as well")
     primitive = find_primitive(kernel or cells["primitive"])
     defaults = vars(primitive.default)
+    lower = {
+        str(name).lower(): cell for name, cell in cells.items()
+    }  # as a spreadsheet may have it
+    cells = {name: lower[name.lower()] for name in defaults if name.lower() in lower} | dict(cells)
     if missing := [name for name in defaults if name not in cells]:
         raise ValueError(f"the row has no {missing[0]} column")
     policy: Policy = primitive.policy(

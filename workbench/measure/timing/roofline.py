@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from workbench.hardware import GpuModel
-from workbench.runtime import CppType, Kernel, Program, Queue, nvcc
+from workbench.runtime import CppType, Program, Queue
 from workbench.tables.columns import Row
 
 _ARITHMETIC = re.compile(r"\b(?:fma|add|sub|mul)(?:\.[a-z]+)*\.(b?f16|f32|f64)")
@@ -16,13 +15,11 @@ _THREADS, _BLOCKS_PER_SM = 256, 32
 _CHAINS, _STEPS = 8, 4096
 
 
-def number_type(kernel: Kernel, gpu: GpuModel) -> str | None:
+def number_type(ptx: str) -> str | None:
     """That of most of its arithmetic. None if it uses tensor cores, whose roof we cannot time."""
-    compiled = nvcc.compile_offline(kernel.program, gpu.arch)
-    code = compiled.ptx_of(kernel.name)
-    if _TENSOR_CORES.search(code):
+    if _TENSOR_CORES.search(ptx):
         return None
-    counts = Counter(_NUMBERS[each] for each in _ARITHMETIC.findall(code))
+    counts = Counter(_NUMBERS[each] for each in _ARITHMETIC.findall(ptx))
     return max(counts, key=counts.__getitem__, default="float")
 
 

@@ -16,11 +16,11 @@ from workbench.runtime import (
     BackendUnavailableError,
     CompileError,
     DeviceError,
+    nvcc,
     open_backend,
     open_cuda,
 )
 from workbench.subjects import Input, Primitive, Workload, WrongAnswerError
-from workbench.subjects.base import Arithmetic
 from workbench.subjects.user_kernel.kernel import DescriptionError
 from workbench.subjects.verification import on_a_later_run
 from workbench.tables.columns import Row, Status, failure
@@ -124,12 +124,8 @@ class Loaded:
             self._copy_speeds[warm, nbytes] = 2 * nbytes / timing.time_ms / 1e6
         return self._copy_speeds[warm, nbytes]
 
-    def peak_flops(self, arithmetic: Arithmetic) -> float | None:
-        """The user's, or else that of multiply-adds of the type that the kernel mostly uses."""
-        if arithmetic.peak_flops:
-            return arithmetic.peak_flops
-        if not (number := roofline.number_type(arithmetic.kernel, self.gpu.model)):
-            return None
+    def peak_flops(self, number: str) -> float:
+        """That of multiply-adds of this C++ type."""
         if number not in self._peaks:
             with self.gpu.queue() as queue:
                 run, flops = roofline.multiply_adds(queue, number)
@@ -189,7 +185,10 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
             "copy_gb_per_s": copy_gb_per_s,
         }
         if trial.arithmetic:
-            peak = loaded.peak_flops(trial.arithmetic)
-            row |= roofline.cells(row, trial.arithmetic.flops, trial.bytes_moved, peak)
+            flops, peak, kernel = trial.arithmetic
+            ptx = nvcc.compile_offline(kernel.program, loaded.gpu.model.arch).ptx_of(kernel.name)
+            if not peak and (number := roofline.number_type(ptx)):
+                peak = loaded.peak_flops(number)
+            row |= roofline.cells(row, flops, trial.bytes_moved, peak)
 
     return _attempt(fill)

@@ -166,6 +166,7 @@ class Kernel(Primitive[Policy]):
             "peak_flops": peak_flops,
             "options": options,
         }
+        self.counts_flops = flops is not None
         self._comparison = Comparison(float(rtol), float(atol), verify)
         self._token = uuid.uuid4()  # Tells its arguments from another kernel's in a worker.
         if isinstance(small, Mapping):
@@ -177,10 +178,6 @@ class Kernel(Primitive[Policy]):
     @property
     def label(self) -> str:
         return f"kernel:{self.name}"
-
-    @property
-    def counts_flops(self) -> bool:
-        return self._given["flops"] is not None
 
     def identity(self) -> tuple[object, ...]:
         digest = Program(self._source.text, self._source.include_dirs, self._source.entry).digest
