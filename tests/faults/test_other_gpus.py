@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 
 import pytest
 from fault_support import output_of, shell_script
@@ -200,3 +201,18 @@ wb.sort(interface_array(keys.ctypes.data, 3, mask=interface_array(keys.ctypes.da
     result, *_, error = run(script)
     assert result == "[1. 2. 3.]"
     assert error == "TypeError: keys has a mask: fill or drop its masked items first"
+
+
+def test_a_users_kernel_takes_its_constants_and_device_arrays_through_the_driver(run):
+    script = """
+    from workbench.explorer.lessons import example
+    kernel = example("convolution.py")
+    row = wb.sweep(kernel, width=50, height=10, model=False, journal=False).iloc[0]
+    print(row.status, row.gflop_per_s, row.roof, round(row.percent_of_roofline), row.detail)
+    image, out = np.ones((16, 56), np.float32), np.zeros((10, 50), np.float32)
+    arrays = [interface_array(each.ctypes.data, each.size) for each in (out, image)]
+    kernel.bind(width=50, height=10)(*arrays, 50, 10, stream=5)
+    (weights,) = kernel.constants(kernel.default, kernel.workload()).values()
+    print(np.allclose(out, weights.sum()), launches[-1][1])
+    """
+    assert run(textwrap.dedent(script)) == ["ok 0.049 memory 100 ", "True 5"]

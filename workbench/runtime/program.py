@@ -94,20 +94,22 @@ class Program:
 
     @cached_property
     def texts(self) -> tuple[str, ...]:
-        """The source, and every header on the include path that it reaches."""
-        texts = [self.source]
+        return (self.source, *self.headers.values())
+
+    @cached_property
+    def headers(self) -> dict[Path, str]:
+        """The text of every one on the include path that the source reaches."""
+        headers = {}
         pending: list[tuple[str, tuple[Path, ...]]] = [(self.source, ())]
-        seen = set()
         while pending:
             text, beside = pending.pop()
             for name in _INCLUDE.findall(text):
                 candidates = (folder / name for folder in (*beside, *self.include_path))
                 path = next((path.resolve() for path in candidates if path.is_file()), None)
-                if path and path not in seen:
-                    seen.add(path)
-                    texts.append(path.read_text(errors="replace"))
-                    pending.append((texts[-1], (path.parent,)))
-        return tuple(texts)
+                if path and path not in headers:
+                    headers[path] = path.read_text(errors="replace")
+                    pending.append((headers[path], (path.parent,)))
+        return headers
 
     @cached_property
     def digest(self) -> str:

@@ -119,6 +119,41 @@ def test_too_many_rows_are_refused_and_the_next_choice_works(gate):
     assert explorer._message.html == ""
 
 
+def test_a_kernel_in_the_full_form_has_its_own_controls_and_its_flops(gate):
+    kernel = wb.Kernel(
+        "",
+        "f",
+        print,
+        parameters={"T": "float", "TILE": 8, "padded": False},
+        problem={"n": 64, "density": 0.5},
+        arguments=[wb.Out(1, int)],
+        grid=1,
+        block=lambda c: (c.TILE, c.TILE),
+        flops=1e9,
+    )
+    explorer = explore(kernel, n=[64, 128], T=["float", "double"])
+    timed = {"status": "ok", "origin": "measured", "gpu": "H100", "date": "2026", "noise": 0.0}
+    timed |= {"gb_per_s": 20.0, "percent_of_copy": 0.65, "copy_gb_per_s": 3000.0, "roof": "compute"}
+    timed |= {"flops_per_byte": 100.0, "peak_gflop_per_s": 60_000.0}
+    for ms in (0.1, 0.05, 0.4, 0.2):
+        gate.finish(**timed, time_ms=ms, gflop_per_s=1e3 / ms, percent_of_roofline=1 / ms / 0.6)
+    table = explorer.wait()._bandwidth.html
+    assert list(explorer._controls.fields) == ["n", "density", "T", "TILE", "padded"]
+    assert all(each in table for each in ("GFLOP/s", "20,000", "% of the compute roof", ">n<"))
+    assert "copy" not in table
+    assert table.count(">best<") == 2  # one for each problem
+    explorer._details.choose("Chart")
+    assert "at 33% of the compute roof" in explorer.wait()._details.pages["Chart"].html
+
+    code = listings.python(explorer._results.entries[3], explorer._results.request)
+    assert "T='double',\n    TILE=8,\n    padded=False,\n    n=128,\n    density=0.5,\n" in code
+    assert "size" not in code
+    choose(explorer, "n", "32")
+    for _ in range(2):
+        gate.finish()
+    assert explorer.wait().table[["n", "density"]].values.tolist() == [[32, 0.5]] * 2
+
+
 def test_pinned_runs_are_kept_and_compared(gate):
     explorer = explore(store_algorithm="direct")
     for threads in ("256", "128"):

@@ -84,6 +84,9 @@ def test_an_array_counts_once_for_being_read_and_once_for_being_written(backend)
         ("#if N == 7\n" + FILL % "7" + "\n#endif", "fill"),
         ("#ifndef N\n#define N 1\n#endif\n" + FILL % "N", "fill"),
         ("#define N 1  // of them\n" + FILL % "N", "fill"),
+        ("enum { M = 2, N = (1 << 3) };" + FILL % "N", "fill"),
+        ('const char* help = "int N = 1;";  // int N;\n' + FILL % "N", "fill"),
+        ("__device__ int f() { return N; }" + FILL % "f() == N ? N : 0", "fill"),
         ("const int M = 2, L = 3;\nstatic constexpr unsigned N = 1u;" + FILL % "N", "fill"),
         ('extern "C" ' + FILL % "Policy::N", "fill"),
         ("struct Policy { static const int M = N; };" + FILL % "Policy::M", "fill"),
@@ -95,6 +98,29 @@ def test_an_array_counts_once_for_being_read_and_once_for_being_written(backend)
 )
 def test_a_parameter_reaches_the_source_however_that_reads_it(backend, source, name):
     verify(backend, fill(source, 7, name, parameters={"N": 2}), N=7)
+
+
+@pytest.mark.parametrize(
+    "host_code",
+    [
+        "void launch(const int threads) {}",
+        "void launch() { dim3 grid(1), threads(4); }",
+        "int blocks, threads = 4;",
+        "struct Shape { int blocks, threads; }; int of(Shape shape) { return shape.threads; }",
+    ],
+)
+def test_a_parameter_for_the_launch_may_be_named_as_a_variable_is(backend, host_code):
+    source = FILL % "7" + host_code
+    verify(backend, fill(source, 7, parameters={"threads": 4}, block=lambda c: c.threads))
+
+
+def test_a_parameter_reaches_the_users_headers_and_passes_ours_by(backend, tmp_path):
+    (tmp_path / "fill.cuh").write_text("#ifndef ITEMS\n#define ITEMS 1\n#endif\n" + FILL % "ITEMS")
+    (path := tmp_path / "fill.cu").write_text('#include <block/load.cuh>\n#include "fill.cuh"')
+    verify(backend, fill(path, 7, parameters={"ITEMS": 7}))
+    (tmp_path / "fill.cuh").write_text("#define ITEMS 1\n" + FILL % "ITEMS")
+    with pytest.raises(wb.PolicyError, match="a header defines ITEMS itself"):
+        verify(backend, fill(path, 7, parameters={"ITEMS": 7}))
 
 
 @pytest.mark.parametrize(
@@ -391,6 +417,15 @@ def test_options_may_choose_the_architecture_and_follow_an_axis():
         kernel.resources(plain, h100)
 
 
+@pytest.mark.gpu
+def test_a_kernel_for_this_very_architecture_runs():
+    if (gpu := wb.runtime.open_cuda()).model.capability != (9, 0):
+        pytest.skip("it is for an H100")
+    source = FILL.replace("out[", 'asm volatile("wgmma.fence.sync.aligned;"); out[') % "1"
+    shape = {"arguments": [wb.Out(128, np.int32)], "grid": 1, "block": 128}
+    verify(gpu, wb.Kernel(source, "fill", lambda: np.ones(128), options="-arch=sm_90a", **shape))
+
+
 def test_a_bound_kernel_runs_on_the_callers_host_arrays(backend):
     launch = axpy().bind(threads=128, n=300)
     x, y = ramp(300), ramp(600)
@@ -440,3 +475,15 @@ def test_device_arrays_are_swept_and_launched_on(library):
         assert wb.sweep(kernel, backend="cuda", model=False).status.tolist() == ["ok"]
         kernel.bind()(1000, 2, x, y)
         np.testing.assert_equal(wb.arrays.to_numpy("y", y), 3 * ramp(1000))
+
+
+@pytest.mark.gpu
+def test_a_bound_kernel_follows_the_callers_stream_and_strides():
+    cupy = pytest.importorskip("cupy")
+    launch = axpy().bind(n=2**22)
+    with cupy.cuda.Stream(non_blocking=True):
+        x, y = cupy.ones(2**22, np.float32), cupy.zeros(2**23, np.float32)
+        for _ in range(50):
+            x += 1
+            launch(2**22, 1, x, y[1::2])
+        assert (y.get().reshape(-1, 2) == [0, sum(range(2, 52))]).all()

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from workbench.algorithms import HEADERS, Choice
+from workbench.paths import CUDA_SRC
 from workbench.runtime import Program
 from workbench.runtime.program import bare_name, cpp_type
-from workbench.subjects.user_kernel.policy import CppName, KernelPolicy, cpp_text
+from workbench.subjects.user_kernel.macros import code_of, require_open, takes_macro, with_value
+from workbench.subjects.user_kernel.policy import KernelPolicy, cpp_text
 
 _NAME = re.compile(r"(\w+::)*[A-Za-z_]\w*\s*(<[\w\s:<>,*+\-/%(){}]*>)?", re.ASCII)
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_SYSTEM_INCLUDE = re.compile(r"\s*#\s*include\s*<([^>]+)>\s*(//.*)?")
+_INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]\s*(//.*|/\*.*\*/\s*)?')
 _OWN_POLICY = re.compile(r"\b(struct|class|using|typename)\s+Policy\b(?!\s*::)")
 
 
@@ -64,18 +65,21 @@ class Source:
         """With an `item_type`, the source knows that as `T`."""
         defines, folders, others = _split(options)
         bare = Program(self.text, (*self.include_dirs, *folders))
-        code = _COMMENT.sub(
-            "", "\n".join(bare.texts if folders or self.include_dirs else [self.text])
-        )
-        text = self.text
-        macros: dict[str, str] = {}
+        own = (text for path, text in bare.headers.items() if not path.is_relative_to(CUDA_SRC))
+        text, headers = self.text, code_of("\n".join(own))
         for name, value in policy.macros.items():
-            text, is_macro = _with_value(text, code, name, value)
-            macros |= {name: cpp_text(value)} if is_macro else {}
+            require_open(headers, name)
+            text = with_value(text, name, value)
+        code = f"{code_of(text)}\n{headers}"
+        macros = {
+            name: cpp_text(value)
+            for name, value in policy.macros.items()
+            if takes_macro(code, name, value)
+        }
 
         enums = (HEADERS[type(each)] for each in vars(policy).values() if isinstance(each, Choice))
         lines = [f"#include <{header}>" for header in dict.fromkeys(["stdint.h", *enums])]
-        if policy.has_tiles or not _OWN_POLICY.search(_COMMENT.sub("", self.text)):
+        if policy.has_tiles or not _OWN_POLICY.search(code):
             lines.append(policy.as_struct())
         if item_type is not None and "T" not in vars(policy):
             lines.append(f"using T = {cpp_type(item_type)};")
@@ -100,7 +104,7 @@ class Source:
     def _shielded(self, text: str, macros: Mapping[str, str], bare: Program) -> Iterator[str]:
         """Its lines. A macro such as T or N would break the headers that are not the user's."""
         for number, line in enumerate(text.split("\n"), 1):
-            found = _SYSTEM_INCLUDE.fullmatch(line) if macros else None
+            found = _INCLUDE.fullmatch(line) if macros else None
             if found and not any((folder / found[1]).is_file() for folder in bare.include_dirs):
                 yield from (f"#undef {name}" for name in macros)
                 yield from (f"#line {number}", line, *_defined(macros), f"#line {number + 1}")
@@ -110,31 +114,6 @@ class Source:
 
 def _defined(macros: Mapping[str, str]) -> list[str]:
     return [f"#define {name} {value}" for name, value in macros.items()]
-
-
-def _with_value(text: str, code: str, name: str, value: Any) -> tuple[str, bool]:
-    """The text with the parameter's value in place of its own, and whether a macro is needed too.
-
-    `code` is the text and its headers, without comments.
-    """
-    spelled = cpp_text(value)
-    # Under its macro, Policy::TILE would become Policy::16.
-    members = f"{name}|{name.upper()}" if isinstance(value, CppName) else name
-    text = re.sub(rf"\b(typename\s+)?Policy::({members})\b", spelled, text)
-    text = re.sub(
-        rf"(?m)^([ \t]*#[ \t]*define[ \t]+{name})[ \t]+[^\\\n]*?(?=/[/*]|$)", rf"\1 {spelled}", text
-    )
-    constant = rf"\b(const(?:expr)?\s[\w\s:]*?\b{name}\s*=\s*)(?:-?\d\w*|true|false)(?=\s*[;,])"
-    text = re.sub(constant, rf"\g<1>{spelled}", text)
-    if isinstance(value, CppName):
-        text = re.sub(rf"\b(using\s+{name}\s*=\s*)[^;\n]+", rf"\g<1>{spelled}", text)
-        text = re.sub(rf"\b(typedef\s+)[^;\n]+?(?=\s+{name}\s*;)", rf"\g<1>{spelled}", text)
-    declarations = (
-        rf"\btemplate\s*<[^;{{()]*?\w\s+{name}\s*[,>=]",
-        rf"\b(const|constexpr|using)\s[\w\s:]*?\b{name}\s*=",
-        rf"\btypedef\s[^;]*\b{name}\s*;",
-    )
-    return text, not re.search("|".join(declarations), code)
 
 
 def _split(options: str | Sequence[str]) -> tuple[list[str], list[Path], tuple[str, ...]]:
