@@ -17,7 +17,9 @@ from workbench.tuning import search
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(python|sh|bash)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-NEEDS_A_GPU = re.compile(r"\b(?:tune|tuned|profile)\(|tune --keys|\b(pycuda|cupy|torch|jax)\b")
+NEEDS_A_GPU = re.compile(
+    r"\b(?:tune|tuned|profile)\(|tune (?!--list|--clear)|\b(pycuda|cupy|torch|jax)\b"
+)
 ONLY_PARSED = re.compile(r"^workbench (lab|bench)\b|--executor")
 MOST_ROWS, MOST_TUNING_SECONDS = 2, 8
 

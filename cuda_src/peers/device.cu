@@ -42,12 +42,7 @@ extern "C" int run(void* scratch, size_t* bytes, const Item* in, Output* out, vo
 #else
 
 #include <cub/device/device_radix_sort.cuh>
-
-template <typename Index>
-__global__ void fill_indices(Index* indices, int64_t count) {
-  const int64_t first = int64_t(blockIdx.x) * blockDim.x * 8 + threadIdx.x;
-  for (int64_t i = first; i < min(count, first + blockDim.x * 8); i += blockDim.x) indices[i] = i;
-}
+#include <peers/indices.cuh>
 
 template <typename V, typename Count>
 int sort(void* scratch, size_t& bytes, const Item* keys_in, Item* keys_out, V* values_in,
@@ -57,9 +52,7 @@ int sort(void* scratch, size_t& bytes, const Item* keys_in, Item* keys_out, V* v
     return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys_in, keys_out, count, 0, BITS,
                                           stream);
   } else {
-    if constexpr (ARGSORT && std::is_integral_v<V>) {
-      if (scratch) fill_indices<<<(count + 2047) / 2048, 256, 0, stream>>>(values_in, count);
-    }
+    if (scratch) number_values<ARGSORT>(values_in, count, stream);
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys_in, keys_out, values_in, values_out,
                                            count, 0, BITS, stream);
   }

@@ -79,22 +79,19 @@ assert explorer.wait().table.status.tolist() == ["ok", "ok"]
 
 def test_it_can_be_tuned_and_calls_then_run_the_winner(run):
     printed = run("""
-import threading
-from types import SimpleNamespace
+from unittest.mock import MagicMock
 from workbench.operations.add import AddJob
 from workbench.runtime import open_backend
-from workbench.tuning.search import Search, baseline
+from workbench.tuning import search
 
 def rows(grid, options, stop=None):
-    if stop:
-        stop.set()
     for each in grid:
-        yield {"status": "ok", "noise": 0, "time_ms": 1 if each.policy() == winner else 2}
+        time = 1 if each.policy() == AddPolicy(block_threads=128, items_per_thread=2) else 2
+        yield {"status": "ok", "noise": 0, "time_ms": time, "gpu": "emulator"}
 
-winner = AddPolicy(block_threads=128, items_per_thread=2)
-target = SimpleNamespace(model=open_backend("emulator").model, gpu="emulator")
-search = Search(SimpleNamespace(rows=rows, target=target), baseline("add", left), lambda _: None)
-search.run(threading.Event()).save()
+search.Runner = MagicMock()
+search.Runner().rows, search.Runner().target.model = rows, open_backend("emulator").model
+wb.tune("add", keys=left, block_threads=[64, 128], save=True)
 AddJob.enqueue = lambda job, *_: print(job.policy.block_threads)
 add(left, right), add(left, right, offset=1)
 main(["tune", "--list"])

@@ -2,60 +2,35 @@ import dataclasses
 import json
 import re
 import threading
-from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scripted import ScriptedRunner
 
 import workbench as wb
 from workbench.cli import main
 from workbench.hardware import gpu_model
-from workbench.measure import Configuration
 from workbench.operations import Item, saved
 from workbench.operations.scan import InclusiveScan
 from workbench.operations.sort import Argsort, Sort, SortPairs
 from workbench.paths import DATA
 from workbench.runtime import open_backend, open_cuda
-from workbench.tuning.search import Outcome, Search, baseline
-from workbench.tuning.space import is_promising
+from workbench.tuning.search import Search
+from workbench.tuning.space import Request, require_room
 
 H100 = gpu_model("h100")
-BASELINE = baseline("sort", None, size=2**22)
+REQUEST = Request.of("sort", size=2**22)
 DEFAULT = wb.SortPolicy(strategy="AUTO")
 SHORTS = Item(np.dtype("int16"))
 PROBLEM = Sort(inputs=(SHORTS,), length=1000)
 WINNER = wb.DownsweepPolicy(block_threads=64, items_per_thread=6, radix_bits=4)
 
 
-@pytest.fixture(autouse=True)
-def tuned_dir(tmp_path, monkeypatch):
-    monkeypatch.setenv("WORKBENCH_TUNED_DIR", str(tmp_path))
-    saved.clear()
-    yield tmp_path
-    saved.clear()
-
-
-class ScriptedRunner:
-    """Gives `cells(policy, times measured before)` as rows."""
-
-    target = SimpleNamespace(model=H100, gpu="Test GPU")
-
-    def __init__(self, cells):
-        self.cells = cells
-        self.measured = Counter()
-
-    def rows(self, grid, options, stop=None):
-        for each in grid:
-            policy = each.policy()
-            yield {"status": "ok", "noise": 0.002} | self.cells(policy, self.measured[policy])
-            self.measured[policy] += 1
-            if stop and len(self.measured) > 150:
-                stop.set()
-
-
 def search(cells):
-    return Search(ScriptedRunner(cells), BASELINE, lambda best: None).run(threading.Event())
+    running = Search(ScriptedRunner(cells), REQUEST)
+    running.explore(threading.Event(), width=8)
+    return running.final()
 
 
 def test_the_search_walks_to_a_distant_optimum():
@@ -65,9 +40,9 @@ def test_the_search_walks_to_a_distant_optimum():
 
     outcome = search(cells)
     assert (outcome.policy.block_threads, outcome.policy.items_per_thread) == (256, 47)
-    assert outcome.beats_default
+    assert outcome.beats_baseline
     assert outcome.policy.strategy is wb.SortStrategy.AUTO
-    assert outcome.time_ms == 1 < outcome.default_time_ms
+    assert outcome.row["time_ms"] == 1 < outcome.speedup
 
 
 @pytest.mark.parametrize(
@@ -84,26 +59,40 @@ def test_noise_never_wins(challenger):
     outcome = search(
         lambda policy, before: {"time_ms": 1.0} if policy == DEFAULT else challenger(before)
     )
-    assert (outcome.policy, outcome.beats_default) == (DEFAULT, False)
+    assert (outcome.policy, outcome.beats_baseline) == (DEFAULT, False)
 
 
-def promising(policy, gpu=H100):
-    return is_promising(Configuration.of(BASELINE.primitive, policy, BASELINE.workload), gpu)
+@pytest.mark.parametrize(
+    ("threads", "items", "gpu"), [(1024, 60, "h100"), (128, 100, "t4"), (32, 121, "h100")]
+)
+def test_a_tile_that_would_starve_an_sm_is_pruned(threads, items, gpu):
+    require_room(wb.SortPolicy(block_threads=128, items_per_thread=100), 4, H100)
+    policy = wb.SortPolicy(block_threads=threads, items_per_thread=items)
+    with pytest.raises(wb.PolicyError, match=r"fewer than 8 warps|registers"):
+        require_room(policy, 8 if threads == 32 else 4, gpu_model(gpu))
 
 
-def test_policies_are_pruned_by_validity_and_occupancy():
-    assert promising(DEFAULT)
-    assert not promising(wb.SortPolicy(strategy="BLOCK"))
-    assert not promising(wb.SortPolicy(block_threads=1024, items_per_thread=60))
-    starving = wb.SortPolicy(block_threads=128, items_per_thread=100)
-    assert promising(starving)
-    assert not promising(starving, gpu_model("t4"))
+def test_a_primitives_enums_are_searched_with_its_tile(timed_by):
+    measured = timed_by(lambda p: 1 + (p.store_algorithm.name != "STRIPED") + p.items_per_thread)
+    policy = wb.tune("block_store", block_threads=96, tries=60)
+    assert (policy.store_algorithm.name, policy.items_per_thread) == ("STRIPED", 1)
+    assert {each.block_threads for each in measured} == {96}
 
 
-def save_winner(backend, policy=WINNER, beats_default=True, problem=PROBLEM):
-    Outcome(
-        policy, 1.0, 2.0, beats_default, 9, 0, saved.Key.of(backend.device_name, problem)
-    ).save()
+def test_values_that_are_listed_make_the_space_a_sweeps_grid(timed_by):
+    measured = timed_by(lambda policy: policy.block_threads)
+    policy = wb.tune("block_store", block_threads=[100, 256, 128])  # 100 is no whole warps
+    assert policy == wb.BlockStorePolicy(block_threads=128)
+    assert set(measured) == {policy, wb.BlockStorePolicy()}
+
+
+def test_a_tile_gains_nothing_by_leaving_items_out(timed_by):
+    timed_by(lambda p: {"time_ms": 1 / p.items_per_thread, "items_per_s": 9 - p.items_per_thread})
+    assert wb.tune("block_store", items_per_thread=[2, 8]).items_per_thread == 2
+
+
+def save_winner(backend, policy=WINNER, problem=PROBLEM):
+    saved.save(saved.Key.of(backend.device_name, problem), policy, 2.0)
 
 
 def policy_for(backend, problem=PROBLEM, **change):
@@ -134,8 +123,16 @@ def test_a_saved_winner_is_for_its_type_and_size_class_alone(backend):
     others = [{"length": 512}, {"length": 1025}, {"inputs": (Item(np.dtype("uint16")),)}]
     for change in [*others, {"rows": 2}, {"bits": (0, 3)}]:
         assert policy_for(backend, **change) is None
-    save_winner(backend, beats_default=False)
-    assert saved.saved() == []
+
+
+def test_the_defaults_win_forgets_a_saved_policy_and_a_narrow_searchs_loss_does_not(timed_by):
+    save_winner(open_backend("emulator"))
+    timed_by(lambda policy: 1 if policy == DEFAULT else 2, 10)
+    keys = np.zeros(1000, np.int16)
+    with pytest.warns(UserWarning, match="does not clearly beat the default, which calls keep"):
+        assert wb.tune(keys, save=True, block_threads=256).block_threads == 256
+    assert [each.policy for each in saved.saved()] == [WINNER]
+    assert (wb.tune(keys, save=True), saved.saved()) == (DEFAULT, [])
 
 
 def launched_by_sort(backend, keys, monkeypatch):

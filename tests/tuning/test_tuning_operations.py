@@ -1,48 +1,21 @@
 """Each operation is tuned under its own name, and its winner reaches the calls that it is for."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 import workbench as wb
 from workbench.cli import main
-from workbench.operations import call, saved
-from workbench.runtime import open_backend
-from workbench.tuning import search
+from workbench.operations import call
 
 KEYS = np.arange(300, dtype=np.uint32)[::-1]
 
 
-class SecondPolicyWins:
-    """Stands in for a Runner on a GPU. The first that it is given is the default's tile."""
-
-    target = SimpleNamespace(model=open_backend("emulator").model, gpu="emulator")
-
-    def __init__(self, *_):
-        self._tried = []
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        pass
-
-    def rows(self, grid, options, stop=None):
-        if stop:
-            stop.set()  # after this batch
-        for each in grid:
-            self._tried.append(each.policy())
-            wins = [each.policy()] == self._tried[1:2]
-            yield {"status": "ok", "noise": 0.001, "time_ms": 1 if wins else 2}
-
-
 @pytest.fixture(autouse=True)
-def _scripted(tmp_path, monkeypatch):
-    monkeypatch.setenv("WORKBENCH_TUNED_DIR", str(tmp_path))
-    monkeypatch.setattr(search, "Runner", SecondPolicyWins)
-    yield
-    saved.clear()
+def _second_policy_wins(timed_by):
+    """The first that is tried is the default's tile."""
+    measured = timed_by(
+        lambda policy: 1 if [*dict.fromkeys([*measured, policy])][1:2] == [policy] else 2, 4
+    )
 
 
 @pytest.fixture
@@ -116,9 +89,9 @@ def test_the_command_line_tunes_an_operation(tmp_path, policy_of, capsys):
 @pytest.mark.parametrize(
     ("operation", "arguments", "message"),
     [
-        ("block_store", {}, "not an operation that can be tuned: choose sort, argsort"),
+        ("block_store", {"save": True}, "no call would use a saved policy of block_store"),
+        ("shuffle", {}, "not a primitive: choose"),
         (KEYS, {"keys": KEYS}, "keys are given twice"),
-        ("argsort", {"block_threads": 64}, "block_threads is for the search to choose"),
         ("inclusive_scan", {"op": ["min", "max"]}, "one value for each axis"),
     ],
 )

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.bench import hostile
+from workbench.bench.tuned_cub import tuned_rows
 from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Options, configurations
 from workbench.measure.sweeps.sweep import sweep_grid
@@ -22,7 +23,7 @@ from workbench.subjects.calls import WholeCall
 from workbench.subjects.inputs import suits
 from workbench.tables import to_table
 
-SUITES = ("sort", "hostile", "scan", "calls", "rows", "host", "costs")
+SUITES = ("sort", "tuned", "hostile", "scan", "calls", "rows", "host", "costs")
 SUBJECTS = {"keys": "sort", "pairs": "sort_pairs", "argsort": "argsort"}
 OPERATIONS = (  # a key type, and what is sorted
     *(f"{dtype}_keys" for dtype in ("uint32", "float32", "uint64", "float64")),
@@ -39,6 +40,7 @@ class Selection:
     operations: Sequence[str] = OPERATIONS
     sizes: Sequence[int] = tuple(2**power for power in range(12, 29, 4))
     inputs: Sequence[str] = tuple(DISTRIBUTIONS)
+    cub_tries: int = 96  # of CUB's policies, for each row of the tuned suite
 
     def cells(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """What is sorted, and the axes for it."""
@@ -51,7 +53,12 @@ def measure(chosen: Selection) -> pd.DataFrame:
     """A row for each cell, with its suite's name in the column `suite`."""
     gpu, rows = open_cuda().model, []
     for suite in (name for name in SUITES if name in chosen.suites):
-        if grid := list(suite_grid(suite, chosen, gpu)):
+        if suite == "tuned":
+            tuned = tuned_rows(
+                chosen.operations, chosen.inputs, max(chosen.sizes), chosen.cub_tries
+            )
+            rows += [row | {"suite": suite} for row in tuned]
+        elif grid := list(suite_grid(suite, chosen, gpu)):
             beside_cub = suite in ("sort", "hostile", "scan")
             options = Options(cub="shipped" if beside_cub else False, model=False)
             rows += [row | {"suite": suite} for row in sweep_grid(grid, options, backend="cuda")]

@@ -26,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--input", nargs="+", type=str.lower, choices=DISTRIBUTIONS, default=all_of.inputs)
     add("--size", nargs="+", help="such as 1000000 or 2^24")
     add("--cub", type=Path, metavar="DIR", help="a folder with the CUB headers to use, not nvcc's")
+    tries = "how many of CUB's policies the tuned suite tries for each row (default: %(default)s)"
+    add("--cub-tries", type=int, default=all_of.cub_tries, metavar="N", help=tries)
     add("--csv", type=Path, metavar="FILE", help="save the table, with a row for each cell")
     add("--chart", type=Path, metavar="FILE", help="draw the sort suite, as .svg or .png")
 
@@ -42,11 +44,13 @@ def run(args: argparse.Namespace) -> int:
     csv, chart = (path and writable_path(path) for path in (args.csv, args.chart))
     if chart and "sort" not in args.suite:
         raise ValueError("--chart draws the sort suite, which --suite leaves out")
+    if args.cub_tries < 1:
+        raise ValueError(f"--cub-tries must be at least 1, not {args.cub_tries}")
     if args.cub:
         os.environ["WORKBENCH_CUB"] = str(args.cub)  # for the workers too
     cub_include_dir()
 
-    table = measure(Selection(args.suite, args.operation, sizes, args.input))
+    table = measure(Selection(args.suite, args.operation, sizes, args.input, args.cub_tries))
     if csv and len(table):
         to_csv(table, csv)
     failed = ~table.filter(["status", "cub_status"]).isin([Status.OK, ""]).all(axis=1)

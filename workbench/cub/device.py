@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -53,14 +53,16 @@ def shipped_program(operation: Operation) -> Program:
             Op=CppType(f"wb::{operation.op.title()}"),
             EXCLUSIVE=isinstance(operation, ExclusiveScan),
         )
+    return Program.from_header("peers/device.cu", **sort_definitions(operation))
+
+
+def sort_definitions(operation: Operation) -> dict[str, Any]:
+    """What cuda_src/peers/ needs to know of a sort. Raises PolicyError."""
     size = 0 if type(operation) is Sort else operation.outputs[-1].nbytes
     if size not in (0, 1, 2, 4, 8, 16):
         raise PolicyError(f"CUB is not measured on values of {size} bytes")
     value = np.dtype("V16" if size == 16 else f"u{size}") if size else CppType("void")
-    is_argsort = isinstance(operation, Argsort)
-    return Program.from_header(
-        "peers/device.cu", Item=operation.dtype, Value=value, ARGSORT=is_argsort
-    )
+    return {"Item": operation.dtype, "Value": value, "ARGSORT": isinstance(operation, Argsort)}
 
 
 class CubPeer:

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.cub.device import OPERATIONS_IN_CUB, CubPeer, shipped_program
+from workbench.cub.device import OPERATIONS_IN_CUB, CubPeer, shipped_program, sort_definitions
 from workbench.cub.headers import with_cub
 from workbench.cub.policies import cub_departure, cub_lacks, cub_struct, policy_kind
 from workbench.hardware import GpuModel
@@ -43,19 +43,19 @@ def counterpart(
         "op": "sum",
         "result_dtype": workload.dtype.name,
     }
-    if not (is_plain_sum or operation.name == "sort"):
-        lacking = "CUB takes our policy only for keys alone and for plain inclusive sums"
+    if not (is_plain_sum or isinstance(operation, Sort)):
+        lacking = "CUB takes our policy only for sorts and for plain inclusive sums"
     if shipped or lacking:
         departure = "" if shipped else f"{lacking}, so it ran as shipped"
-        return _DevicePeer(primitive, tuned=False), departure
-    return _DevicePeer(primitive, tuned=True), cub_departure(policy)
+        return DevicePeer(primitive, tuned=False), departure
+    return DevicePeer(primitive, tuned=True), cub_departure(policy)
 
 
 def _with_cubs_collectives(program: Program) -> Program:
     return with_cub(Program(f"#include <peers/collectives.cuh>\n{program.source}"))
 
 
-class _DevicePeer(Primitive[Policy]):
+class DevicePeer(Primitive[Policy]):
     """CUB's own dispatch: under our policy if `tuned`, and else under its own for the GPU."""
 
     def __init__(self, ours: OperationSubject, *, tuned: bool) -> None:
@@ -70,11 +70,14 @@ class _DevicePeer(Primitive[Policy]):
         if not self._tuned:
             return Build(with_cub(shipped_program(operation)), kernel, policy)
         tuned = cub_struct(policy, "Tuned")
+        types = (
+            sort_definitions(operation) if isinstance(operation, Sort) else {"Item": workload.dtype}
+        )
         program = Program.from_source(
             f"{tuned}\n#define {switch}\n#include <peers/tuned_device.cu>",
             f"cub/device/{header}.cuh",
-            Item=workload.dtype,
             Offset=np.dtype(np.uint32 if workload.size < 2**31 else np.uint64),
+            **types,
         )
         return Build(with_cub(program), kernel, policy)
 

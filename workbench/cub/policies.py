@@ -27,7 +27,7 @@ _MATCH_RANKS = {
         "BlockRadixRankMatchEarlyCounts<{}, cub::WARP_MATCH_ATOMIC_OR>"
     ),
 }
-_STATIC_SHARED_BYTES = 48 * 1024  # CUB's kernels take no dynamic shared memory.
+STATIC_SHARED_BYTES = 48 * 1024  # CUB's kernels take no dynamic shared memory.
 
 
 def policy_kind(policy: object) -> str:
@@ -38,7 +38,7 @@ def policy_kind(policy: object) -> str:
 
 def to_cub(policy: object, name: str) -> str:
     """`cub_struct`, after a warning if CUB's kernel could not be built with it."""
-    if (needed := _least_shared_bytes(policy, item_bytes=4)) > _STATIC_SHARED_BYTES:
+    if (needed := least_shared_bytes(policy, item_bytes=4)) > STATIC_SHARED_BYTES:
         warnings.warn(
             f"this policy cannot fit CUB's 48 KB of shared memory: with 4-byte items it needs at "
             f"least {needed:,} bytes, so ptxas will refuse CUB's kernel",
@@ -83,7 +83,7 @@ def cub_departure(policy: object) -> str:
     return ""
 
 
-def _least_shared_bytes(policy: object, item_bytes: int) -> int:
+def least_shared_bytes(policy: object, item_bytes: int) -> int:
     """The largest member of the union in CUB's agent, less a few words. 0 if it has no agent."""
     fields, kind = vars(policy), policy_kind(policy)
     threads = fields["block_threads"]
@@ -100,8 +100,8 @@ def _least_shared_bytes(policy: object, item_bytes: int) -> int:
     rank, digits = fields["rank_algorithm"], 2 ** fields.get("radix_bits", 8)
     counters: int = 4 * threads * (digits // 2 + 1)
     if rank in _MATCH_RANKS:
-        counters = 4 * digits * (threads // 32)
-        counters *= 2 if rank is RankAlgorithm.MATCH_EARLY_COUNTS_ATOMIC_OR else 1
+        has_masks = rank is RankAlgorithm.MATCH_EARLY_COUNTS_ATOMIC_OR
+        counters = 4 * digits * (threads // 32) * (fields.get("rank_num_parts", 1) + has_masks)
     offsets: int = 4 * digits
     if kind == "SortPolicy":
         return max(tile, counters) + offsets
@@ -155,6 +155,12 @@ def _alias(policy: object) -> list[str]:
         case "SortPolicy":
             agent = "AgentRadixSortOnesweepPolicy"
             choices = "1, RANK_ALGORITHM, SCAN_ALGORITHM, cub::RADIX_SORT_STORE_DIRECT, 8"
+            if "rank_num_parts" in fields:  # It is CUB's own OnesweepPolicy.
+                choices = (
+                    "RANK_NUM_PARTS, RANK_ALGORITHM, SCAN_ALGORITHM,\n      ALIGNED_STORES ? "
+                    "cub::RADIX_SORT_STORE_ALIGNED : cub::RADIX_SORT_STORE_DIRECT,\n"
+                    "      RADIX_BITS"
+                )
         case "ScanPolicy":
             agent = "AgentScanPolicy"
             choices = "LOAD_ALGORITHM, LOAD_MODIFIER, STORE_ALGORITHM, SCAN_ALGORITHM"

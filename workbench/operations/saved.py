@@ -6,10 +6,11 @@ import json
 import os
 import tempfile
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import platformdirs
 from filelock import FileLock
@@ -91,7 +92,10 @@ def save(key: Key, policy: Policy, speedup: float) -> None:
         "library_hash": provenance.library_hash(),
         "date": provenance.now(),
     }
-    path = _path(key)
+    write(_path(key), record)
+
+
+def write(path: Path, record: Mapping[str, Any]) -> None:
     require_writable()
     with FileLock(path.parent / "lock"):
         path.with_suffix(".partial").write_text(json.dumps(record, indent=2))
@@ -105,17 +109,26 @@ def forget(key: Key) -> None:
 
 
 def saved() -> list[Tuned]:
-    found = filter(None, map(_read, _folder().glob("tuned-*.json")))
+    found = filter(None, map(_read, files("tuned")))
     return sorted(found, key=lambda each: (each.gpu, each.operation, each.dtype, each.size_class))
 
 
 def clear() -> int:
     """Forgets them all, and returns how many there were."""
-    paths = list(_folder().glob("tuned-*.json"))
+    paths = [*files("tuned"), *files("kernel")]
     for path in paths:
         path.unlink(missing_ok=True)
     _reread()
     return len(paths)
+
+
+def files(kind: str) -> list[Path]:
+    """Those of operations are "tuned", and those of the user's own are "kernel"."""
+    return list(_folder().glob(f"{kind}-{'[0-9a-f]' * 16}.json"))
+
+
+def file_for(kind: str, key: tuple[Any, ...]) -> Path:
+    return _folder() / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.json"
 
 
 def _reread() -> None:
@@ -136,8 +149,8 @@ def _folder() -> Path:
 
 
 def _path(key: Key) -> Path:
-    named = key[:3] if key.operation == "sort" else key[:]  # as release 0.1.0 named its files
-    return _folder() / f"tuned-{hashlib.sha256(repr(named).encode()).hexdigest()[:16]}.json"
+    # A sort's is named as in release 0.1.0.
+    return file_for("tuned", key[:3] if key.operation == "sort" else key[:])
 
 
 def _read(path: Path) -> Tuned | None:

@@ -1,5 +1,5 @@
-"""The search for the fastest policy. Were it named `tune`, it would hide `workbench.tune`."""
+"""The search for what is fastest. Were it named `tune`, it would hide `workbench.tune`."""
 
-from workbench.tuning.search import tune
+from workbench.tuning.tuner import tune
 
 __all__ = ["tune"]

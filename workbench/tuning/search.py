@@ -1,28 +1,23 @@
-"""Searches an operation's policies for one GPU and one input."""
+"""Measures the configurations that the optimiser asks for, and then holds a final."""
 
-import dataclasses
-import itertools
 import math
 import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, cast
+from numbers import Integral, Real
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from workbench.measure.sweeps.grid import Configuration, configurations
+from workbench.measure.sweeps.grid import Configuration
 from workbench.measure.sweeps.runner import Options, Runner, processors
 from workbench.measure.sweeps.sweep import progress_bar
-from workbench.operations import OPERATIONS, saved
-from workbench.policies import Policy
+from workbench.policies import Policy, PolicyError
 from workbench.runtime import BackendUnavailableError, DeviceError
-from workbench.subjects import find_primitive
-from workbench.subjects.operations import OperationSubject
+from workbench.subjects.tiles import TilePrimitive
 from workbench.tables.columns import Row, Status
-from workbench.tuning.space import is_promising, neighbours
+from workbench.tuning.optimiser import Point
+from workbench.tuning.space import Request, Space
 
 _OPTIONS = Options(model=False)
 _SEARCH_SHARE = 0.85  # of the budget; the rest is for the final
@@ -33,77 +28,48 @@ _LEAST_GAIN = 0.01
 
 @dataclass(frozen=True)
 class Outcome:
-    policy: Policy
-    time_ms: float
-    default_time_ms: float
-    beats_default: bool
-    measured: int
+    request: Request
+    fastest: Policy
+    row: Row  # its median round in the final
+    baseline_row: Row | None
+    beats_baseline: bool  # in every round, by more than the noise
+    rows: list[Row]  # all that the search tried, in order
     pruned: int
-    key: saved.Key
 
-    def save(self) -> None:
-        """Makes calls use the winner, which may be their own default again."""
-        if self.beats_default:
-            saved.save(self.key, self.policy, self.default_time_ms / self.time_ms)
-        else:
-            saved.forget(self.key)
+    @property
+    def keeps_default(self) -> bool:
+        """Whether a call's own default won. It competes unless the request narrows the choice."""
+        request = self.request
+        competes = request.baseline is not None and not (request.is_cubs or request.named)
+        return competes and not self.beats_baseline
 
+    @property
+    def policy(self) -> Policy:
+        baseline = self.request.baseline
+        return baseline.policy() if baseline and self.keeps_default else self.fastest
 
-def tune(
-    operation: str | ArrayLike = "sort",
-    /,
-    seconds: float = 60,
-    save: bool = False,
-    *,
-    keys: ArrayLike | None = None,
-    device: int = 0,
-    progress: bool | None = None,
-    **axes: Any,
-) -> Policy:
-    """The fastest policy that about `seconds` of search finds for an operation on this GPU.
-
-    `tune(keys)` is short for `tune("sort", keys=keys)`. The input is given as in `sweep`, with one
-    value for each axis: `tune("sort_pairs", keys=keys, values=values)`, for example.
-
-    The result is the default, unless another beats that by more than the noise. With `save`, calls
-    use it from then on for inputs of these types and this size class.
-    """
-    if not isinstance(operation, str):
-        if keys is not None:
-            raise TypeError("keys are given twice: name an operation first, or give them once")
-        operation, keys = "sort", operation
-    if save:
-        saved.require_writable()  # Better refused now than after the search.
-    outcome = search(baseline(operation, keys, **axes), seconds, device=device, progress=progress)
-    if save:
-        outcome.save()
-    return outcome.policy
-
-
-def baseline(name: str, keys: ArrayLike | None, **axes: Any) -> Configuration:
-    """The operation on its input, under the policy that a call has with none saved."""
-    subject = find_primitive(name)
-    names = [kind.name for kind in OPERATIONS]
-    if not isinstance(subject, OperationSubject) or subject.name not in names:
-        raise ValueError(
-            f"{name!r} is not an operation that can be tuned: choose {', '.join(names)}"
-        )
-    if keys is not None and np.ndim(keys) != 1:
-        raise ValueError(f"tune takes one row of keys, not an array of shape {np.shape(keys)}")
-    if field := next((each for each in axes if each in vars(subject.default)), None):
-        raise TypeError(f"{field} is for the search to choose: to try values of it, use sweep")
-    if len(grid := configurations(subject, keys=keys, **axes)) > 1:
-        raise ValueError(f"tune takes one value for each axis, but these make {len(grid)} inputs")
-    workload = grid[0].workload
-    return Configuration.of(subject, subject.operation(workload).default_policy(), workload)
+    @property
+    def speedup(self) -> float:
+        """That of the fastest over the baseline, or NaN where there is none."""
+        return float((self.baseline_row or {}).get("time_ms", math.nan) / self.row["time_ms"])
 
 
 def search(
-    default: Configuration, seconds: float, *, device: int = 0, progress: bool | None = None
+    request: Request,
+    seconds: float,
+    *,
+    tries: int | None = None,
+    known: Sequence[Policy] = (),
+    options: Options = _OPTIONS,
+    device: int = 0,
+    progress: bool | None = None,
 ) -> Outcome:
+    """It ends after about `seconds`, after that many `tries`, or once it has tried them all."""
     started = time.monotonic()
-    if not 0 < seconds < threading.TIMEOUT_MAX:
+    if not (isinstance(seconds, Real) and 0 < seconds < threading.TIMEOUT_MAX):
         raise ValueError(f"seconds must be a finite number above 0, not {seconds!r}")
+    if tries is not None and not (isinstance(tries, Integral) and tries > 0):
+        raise ValueError(f"tries must be a whole number above 0, not {tries!r}")
     try:
         runner = Runner("cuda", device)
     except BackendUnavailableError as error:
@@ -120,89 +86,104 @@ def search(
         timer = threading.Timer(started + _SEARCH_SHARE * seconds - time.monotonic(), stop.set)
         timer.start()
         try:
-            return Search(runner, default, report).run(stop)
+            running = Search(runner, request, options, known)
+            running.explore(stop, tries, report)
+            return running.final()
         finally:
             timer.cancel()
 
 
 class Search:
-    """Best first: each batch is of the untried neighbours of the fastest policies so far."""
-
     def __init__(
-        self, runner: Runner, default: Configuration, report: Callable[[float], None]
+        self,
+        runner: Runner,
+        request: Request,
+        options: Options = _OPTIONS,
+        known: Sequence[Policy] = (),
+        seed: int = 0,
     ) -> None:
-        self._runner, self._default, self._report = runner, default, report
-        # The default with its tile spelled out, which the first steps are taken from.
-        tile = default.build(runner.target.model).policy
-        self._start = dataclasses.replace(
-            default.policy(),
-            block_threads=tile.block_threads,
-            items_per_thread=tile.items_per_thread,
-        )
-        self._times: dict[Policy, float] = {}
-        self._seen: set[Policy] = set()
-        self._pruned = 0
+        self._runner, self._request, self._options = runner, request, options
+        self._space = Space(request, runner.target.model)
+        self._optimiser = self._space.optimiser(known, seed)
+        self._rows: dict[Point, Row] = {}
+        self._costs: dict[Point, float] = {}
 
-    def run(self, stop: threading.Event) -> Outcome:
-        width = max(processors(), 4)
-        while not stop.is_set() and (batch := list(itertools.islice(self._untried(), width))):
-            grid = [self._with(policy) for policy in batch]
-            for policy, row in zip(batch, self._runner.rows(grid, _OPTIONS, stop), strict=False):
-                if row["status"] == Status.OK:
-                    self._times[policy] = row["time_ms"]
-                    self._report(min(self._times.values()))
-        return self._final()
+    def explore(
+        self,
+        stop: threading.Event,
+        tries: int | None = None,
+        report: Callable[[float], None] = lambda best_ms: None,
+        width: int | None = None,
+    ) -> None:
+        """In batches of `width`, which compile side by side. It makes one row, however late."""
+        width, best = width or max(processors(), 4), math.inf
+        while not (stop.is_set() and self._rows):
+            wanted = min(width, tries - len(self._rows)) if tries else width
+            if not (batch := self._optimiser.ask(wanted)):
+                return
+            grid = list(map(self._space.configuration, batch))
+            patient = threading.Event()  # stands in for `stop` until there is a row
+            rows = self._runner.rows(grid, self._options, stop if self._rows else patient)
+            with closing(rows):
+                for point, each, row in zip(batch, grid, rows, strict=False):
+                    self._rows[point], self._costs[point] = row, _cost(each, row)
+                    self._optimiser.tell(point, self._costs[point])
+                    report(best := min(best, row.get("time_ms") or math.inf))
+                    if stop.is_set():
+                        return
 
-    def _with(self, policy: Policy) -> Configuration:
-        return Configuration.of(self._default.primitive, policy, self._default.workload)
-
-    def _ranking(self) -> list[Policy]:
-        return sorted(self._times, key=self._times.__getitem__)
-
-    def _untried(self) -> Iterator[Policy]:
-        around = map(neighbours, [*self._ranking(), self._start])
-        for policy in itertools.chain([self._start], *around):
-            if policy not in self._seen:
-                self._seen.add(policy)
-                if is_promising(self._with(policy), self._runner.target.model):
-                    yield policy
-                else:
-                    self._pruned += 1
-
-    def _final(self) -> Outcome:
+    def final(self) -> Outcome:
         """The fastest of many is partly lucky, so the best few are timed again, in turns."""
-        finalists = self._ranking()[:_FINALISTS]
-        field = [self._default, *map(self._with, finalists)]
-        rows = list(self._runner.rows(field * _FINAL_ROUNDS, _OPTIONS))
-        defaults, *others = (rows[place :: len(field)] for place in range(len(field)))
+        baseline = self._request.baseline
+        working = [point for point, cost in self._costs.items() if cost < math.inf]
+        finalists = sorted(working, key=self._costs.__getitem__)[:_FINALISTS]
+        field = [*filter(None, [baseline]), *map(self._space.configuration, finalists)]
+        rows = list(self._runner.rows(field * _FINAL_ROUNDS, self._options))
+        rounds = {each: rows[place :: len(field)] for place, each in enumerate(field)}
+        defaults = rounds[baseline] if baseline else []
         if failed := next((row for row in defaults if row["status"] != Status.OK), None):
             raise DeviceError(f"the default gave {failed['status']}: {failed['detail']}")
 
-        default_ms = _median_ms(defaults)
-        winners = {
-            policy: _median_ms(rounds)
-            for policy, rounds in zip(finalists, others, strict=True)
-            if all(map(_clearly_faster, rounds, defaults))
+        costs = {
+            each: [_cost(each, row) for row in rounds[each]] for each in field[bool(baseline) :]
         }
-        best = min(winners, key=winners.__getitem__, default=self._default.policy())
-        subject = cast(OperationSubject, self._default.primitive)
+        reliable = [each for each in costs if max(costs[each]) < math.inf]
+        winners = [each for each in reliable if all(map(_clearly_faster, rounds[each], defaults))]
+        best = min(winners or reliable, key=lambda c: statistics.median(costs[c]), default=None)
+        if best is None and (self._request.named or self._request.is_cubs or not baseline):
+            raise PolicyError(self._why_none_works(rows))
+        best = best or field[0]
         return Outcome(
-            policy=best,
-            time_ms=winners.get(best, default_ms),
-            default_time_ms=default_ms,
-            beats_default=bool(winners),
-            measured=len(self._times),
-            pruned=self._pruned,
-            key=saved.Key.of(self._runner.target.gpu, subject.operation(self._default.workload)),
+            self._request,
+            best.policy(),
+            _median_row(rounds[best]),
+            _median_row(defaults) if baseline else None,
+            beats_baseline=bool(baseline and winners),
+            rows=list(self._rows.values()),
+            pruned=len(self._space.refusals),
         )
 
+    def _why_none_works(self, finals: Sequence[Row]) -> str:
+        name, tried = self._request.ours.name, len(self._rows)
+        rows = (*finals, *self._rows.values())
+        if failed := next((row for row in rows if row["status"] != Status.OK), None):
+            first = f"{failed['status']}: {failed['detail']}"
+            return f"no configuration of {name} works, of {tried:,} tried. The first gave {first}"
+        return f"no configuration of {name} can be tried: {self._space.refusals[0]}"
 
-def _median_ms(rows: list[Row]) -> float:
-    return float(statistics.median(row["time_ms"] for row in rows))
+
+def _cost(configuration: Configuration, row: Row) -> float:
+    if row["status"] != Status.OK:
+        return math.inf
+    # These leave out a last, partial tile, which would favour large ones.
+    is_in_whole_tiles = isinstance(configuration.primitive, TilePrimitive)
+    return float(1 / row["items_per_s"] if is_in_whole_tiles else row["time_ms"])
+
+
+def _median_row(rows: Sequence[Row]) -> Row:
+    return sorted(rows, key=lambda row: row["time_ms"])[len(rows) // 2]
 
 
 def _clearly_faster(row: Row, default: Row) -> bool:
-    if row["status"] != Status.OK:
-        return False
     margin = max(_LEAST_GAIN, math.hypot(row["noise"], default["noise"]))
     return bool(default["time_ms"] / row["time_ms"] > 1 + margin)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -12,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from workbench.measure.counters import ncu
 from workbench.measure.counters.launches import launch_each
-from workbench.measure.sweeps.grid import Configuration, cells_of, configurations
+from workbench.measure.sweeps.grid import Configuration, cells_of, configurations, every_combination
 from workbench.runtime import open_cuda
-from workbench.subjects import Primitive, find_primitive
+from workbench.subjects import Kernel, Primitive, find_primitive
 from workbench.tables.columns import WORKLOAD
 from workbench.tables.csv_files import writable_path
 
@@ -43,15 +44,18 @@ def profile(
     report = writable_path(name if name.endswith(_SUFFIX) else name + _SUFFIX)
     ncu.find()
     configuration.build(open_cuda(device).model)  # An invalid row raises here, with its reason.
-    ncu.record(
-        partial(launch_each, [configuration], device, marked=False),
-        report,
-        ["--set=full", "--import-source=yes"],
-        warm=str(cells.get("warm")) == "True",
-        seconds=timeout,
-        # It changes no instruction, and nvcc reads this variable for every program.
-        variables={"NVCC_APPEND_FLAGS": f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"},
-    )
+    with TemporaryDirectory() as sources:
+        if isinstance(subject, Kernel):  # Its lines are compiled under its name, not from a file.
+            Path(sources, subject.name).write_text(subject.text, "utf-8")
+        ncu.record(
+            partial(launch_each, [configuration], device, marked=False),
+            report,
+            ["--set=full", "--import-source=yes", f"--source-folders={sources}"],
+            warm=str(cells.get("warm")) == "True",
+            seconds=timeout,
+            # It changes no instruction, and nvcc reads this variable for every program.
+            variables={"NVCC_APPEND_FLAGS": f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"},
+        )
     return report
 
 
@@ -61,7 +65,7 @@ def _configuration(
     """An axis that the row lacks has its default."""
     if cells.get("primitive", subject.label) != subject.label:
         raise ValueError(f"the row is of {cells['primitive']}, not of {subject.label}")
-    names = configurations(subject)[0].cells.keys() - {"primitive"}
+    names = every_combination(subject)[0].cells.keys() - {"primitive"}
     axes = {name: cells[name] for name in names & cells.keys()}
     axes = {name: cell for name, cell in axes.items() if not pd.isna(cell) and cell != ""}
     if keys is not None:

@@ -88,7 +88,17 @@ class Configuration:
         }
 
 
-def configurations(
+def configurations(primitive: str | Primitive[Any], /, **axes: Any) -> list[Configuration]:
+    """The combinations of the axes that a kernel's `where` admits."""
+    chosen, grid = find_primitive(primitive), every_combination(primitive, **axes)
+    if not (
+        admitted := [each for each in grid if chosen.admits(dict(each.settings), each.workload)]
+    ):
+        raise ValueError(f"the `where` of {chosen.name} leaves out every configuration")
+    return admitted
+
+
+def every_combination(
     primitive: str | Primitive[Any],
     /,
     *,
@@ -98,7 +108,7 @@ def configurations(
     keys: ArrayLike | None = None,
     **axes: Any,
 ) -> list[Configuration]:
-    """Every combination of the axes. The workload varies slowest and the last field fastest."""
+    """The workload varies slowest and the last field fastest."""
     chosen = find_primitive(primitive)
     defaults = vars(chosen.default)
     own = {**defaults, **chosen.problem}
@@ -118,7 +128,7 @@ def configurations(
         )
     if values is not None and (keys is None or "value_dtype" in axes):
         raise ValueError("values go with keys, and have their own value_dtype")
-    listed = {name: _listed(name, each) for name, each in (given | axes).items()}
+    listed = {name: axis_values(name, each) for name, each in (given | axes).items()}
     if (count := math.prod(map(_length, listed.values()))) > MAX_CONFIGURATIONS:
         shape = " x ".join(
             f"{_length(each):,} {name}" for name, each in listed.items() if _length(each) > 1
@@ -159,12 +169,7 @@ def configurations(
         for workload in varied
         for given in fields
     )
-    admitted = [
-        each for each in dict.fromkeys(grid) if chosen.admits(dict(each.settings), each.workload)
-    ]
-    if not admitted:
-        raise ValueError(f"the `where` of {chosen.name} leaves out every configuration")
-    return admitted
+    return list(dict.fromkeys(grid))
 
 
 def _is_taken(axis: str, default: Setting) -> bool:
@@ -221,7 +226,7 @@ def policy_from_row(row: Any, kernel: Primitive[Any] | None = None) -> Policy:
     return policy
 
 
-def _listed(name: str, values: Any) -> Any:
+def axis_values(name: str, values: Any) -> Any:
     """An axis's values as something with a length, made without going through a long range."""
     if isinstance(values, np.ndarray):
         values = values.reshape(-1)

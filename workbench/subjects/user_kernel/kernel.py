@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.hardware import GpuModel
 from workbench.policies import Policy, PolicyError
-from workbench.runtime import Program, Queue
+from workbench.runtime import Program, Queue, open_cuda
 from workbench.runtime.backend import Dim3
 from workbench.subjects.base import FLOATS, INTEGERS, Arithmetic, Build, Launch, Primitive, Trial
 from workbench.subjects.settings import parse_setting
@@ -34,6 +34,7 @@ from workbench.subjects.user_kernel.policy import KernelPolicy, policy_class, pr
 from workbench.subjects.user_kernel.short_form import ShortForm
 from workbench.subjects.user_kernel.source import Source
 from workbench.subjects.user_kernel.trial import Comparison, Run
+from workbench.subjects.user_kernel.tuned import TunedKernel, find_tuned
 from workbench.subjects.workload import Input, Workload
 
 _T = TypeVar("_T")
@@ -179,9 +180,18 @@ class Kernel(Primitive[Policy]):
     def label(self) -> str:
         return f"kernel:{self.name}"
 
+    @property
+    def text(self) -> str:
+        """Its source as written, which compilers' messages call by the kernel's name."""
+        return self._source.text
+
+    @property
+    def source_hash(self) -> str:
+        """Changes with its text, its name and the headers that it reaches."""
+        return Program(self._source.text, self._source.include_dirs, self._source.entry).digest
+
     def identity(self) -> tuple[object, ...]:
-        digest = Program(self._source.text, self._source.include_dirs, self._source.entry).digest
-        return (digest, self.contract(), _CHECKS)
+        return (self.source_hash, self.contract(), _CHECKS)
 
     def contract(self) -> tuple[object, ...]:
         """How it is launched and what it must give: all that it is but its source."""
@@ -194,6 +204,10 @@ class Kernel(Primitive[Policy]):
         chosen = {name: axes.pop(name) for name in defaults if name in axes}
         settings = {name: parse_setting(name, defaults[name], chosen[name]) for name in chosen}
         return Launcher(self, self.policy(**settings), self.workload(**axes))
+
+    def tuned(self, /, *, device: int = 0, **axes: Any) -> TunedKernel:
+        """The winner that `tune` saved for this GPU, source and problem. Raises LookupError."""
+        return find_tuned(self, open_cuda(device).device_name, axes)
 
     def workload(self, base: Workload | None = None, /, **axes: Any) -> Workload:
         """`base`, or the default problem, with these of its axes changed."""
