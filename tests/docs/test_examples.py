@@ -23,7 +23,8 @@ def names(tmp_path, monkeypatch, rng):
     """What an example may take for granted, in a folder of its page's own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WORKBENCH_TUNED_DIR", str(tmp_path / "tuned"))
-    shutil.copytree(ROOT / "data", "data")
+    for folder in "data", "examples":
+        shutil.copytree(ROOT / folder, folder)
     for name in "out.csv", "old.csv", "new.csv":
         shutil.copy("data/h100_downsweep.csv", name)
     keys = rng.integers(0, 2**32, 100_000, dtype=np.uint32)

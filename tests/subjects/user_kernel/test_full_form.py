@@ -239,7 +239,9 @@ def test_a_struct_goes_by_value_and_a_pointer_may_be_null(backend):
       out[threadIdx.x] = on && !unused ? line.slope + line.offset : 0;
     }"""
     line = np.array((3, 4.0), np.dtype([("slope", "i2"), ("offset", "f8")], align=True))[()]
-    verify(backend, fill(source, 7, arguments=[line, None, True, wb.Out(4, np.int32)]))
+    verify(backend, kernel := fill(source, 7, arguments=[line, None, True, wb.Out(4, np.int32)]))
+    kernel.bind()(line, None, True, out := np.zeros(4, np.int32), backend=backend.name)
+    assert out.tolist() == [7] * 4
 
 
 @pytest.mark.parametrize(
@@ -338,7 +340,7 @@ def test_arguments_that_read_a_parameter_are_made_for_each_of_its_values(backend
 
 @pytest.mark.parametrize(
     ("axes", "emulated"),
-    [({"n": 2**30}, 96), ({"n": 70}, 70), ({"n": 256, "threads": 128}, 256)],
+    [({"n": 2**30}, 96), ({"n": 70}, 70), ({"n": 2**30, "threads": 256}, 288)],
     ids=["larger", "smaller", "left out"],
 )
 def test_the_emulator_runs_the_small_problem_where_that_can_stand_in(axes, emulated):

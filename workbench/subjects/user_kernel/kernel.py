@@ -6,6 +6,7 @@ import operator
 import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -44,6 +45,7 @@ _Extent = int | Sequence[int]
 _CHECKS = 2  # Raised when verification gets stricter, so that journals' rows are made again.
 _MOST_BLOCKS = (2**31 - 1, 65_535, 65_535)
 _MOST_THREADS = (1024, 1024, 64)
+_MOST_TIMES_SMALL = 64
 _KEPT_BYTES = 2**31  # of arguments and references, besides those in use
 _VARIABLE = re.compile(r"(\w+::)*[A-Za-z_]\w*", re.ASCII)
 
@@ -251,19 +253,22 @@ class Kernel(Primitive[Policy]):
     def small(self, policy: Policy, workload: Workload) -> Workload:
         """A last, partial tile is kept, but none is added: the kernel may rely on full ones."""
         point = self.point(policy, workload)
-        axes = self._value("small", point)
-        small = self.workload(workload, **axes)
+        given = dict(self._value("small", point))
         if self.has_size:
-            tiles = 2 * policy.tile_items + workload.size % policy.tile_items
-            size = axes.get("size", tiles)
-            small = dataclasses.replace(workload.at_most(size), options=small.options)
-        if axes and all(_is_within(getattr(point, name), each) for name, each in axes.items()):
-            return workload
-        try:
-            self.build(policy, small)
-        except PolicyError:  # A tile may be larger than the small problem.
-            return workload
-        return small
+            given.setdefault("size", 2 * policy.tile_items + workload.size % policy.tile_items)
+        # A tile may not divide the small problem, so that its multiples are tried too.
+        for factor in range(1, _MOST_TIMES_SMALL + 1):
+            axes = {name: v * factor if type(v) is int else v for name, v in given.items()}
+            if all(_is_within(getattr(point, name), each) for name, each in axes.items()):
+                break
+            small = self.workload(workload, **axes)
+            if self.has_size:
+                small = dataclasses.replace(workload.at_most(small.size), options=small.options)
+            with suppress(PolicyError):
+                if self._value("where", smaller := self.point(policy, small)):
+                    self._launch(smaller)
+                    return small
+        return workload
 
     def arguments(self, policy: Policy, workload: Workload) -> Sequence[Any]:
         """As the user lists them, which in the short form is not at all."""

@@ -65,7 +65,11 @@ class Launcher:
         addresses = [array.address for array in operands]
         key = (
             chosen,
-            *[(at, type(each), each) for at, each in enumerate(arguments) if at not in given],
+            *[
+                (at, type(each), _bits(each))
+                for at, each in enumerate(arguments)
+                if at not in given
+            ],
             *[
                 (
                     a.layout,
@@ -89,6 +93,9 @@ class Launcher:
             ) as queue:
                 constants = self.kernel.constants(self.policy, self.workload)
                 fill_constants(queue, self._build, constants, self)
+        for index, (_, is_output) in self._described.items():
+            if is_output:
+                given[index].library.before_writing(given[index])
         work.run(operands, handle)
 
     def _for(self, problem: Mapping[str, Any]) -> "Launcher":
@@ -165,3 +172,8 @@ class Launcher:
             )
         if is_output and not array.writable:
             raise ValueError(f"{name} is an output, but cannot be written")
+
+
+def _bits(scalar: Any) -> Hashable:
+    """Equal only for scalars that a kernel cannot tell apart, as it can 0.0 and -0.0."""
+    return scalar.tobytes() if hasattr(scalar, "tobytes") else repr(scalar)
