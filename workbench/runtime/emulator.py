@@ -76,10 +76,12 @@ def build_program(program: Program, *options: str | Path, first: str = "entry.h"
 
     source = f"#include <{first}>\n#include <ordinary/prelude.h>\n{source}"
     folders = (_EMULATOR_SRC, *program.include_dirs, _EMULATOR_SRC / "ordinary")
+    standard = [f"-std={each}" for each in re.findall(r"c\+\+2\d", " ".join(program.options))]
     # This drops what the kernel does not reach, such as the file's host code and other kernels.
-    options = (*options, "-fwhole-program")
+    options = (*options, "-fwhole-program", *standard)
+    preprocessor = (*translation.preprocessor_options(program), *standard)
     try:
-        return _build(Program(source, folders), options, translation.preprocessor_options(program))
+        return _build(Program(source, folders), options, preprocessor)
     except CompileError:
         translation.refuse_libraries(program)
         raise

@@ -13,7 +13,7 @@ from workbench.runtime.backend import Resources
 from workbench.runtime.cache import cache_entry
 from workbench.runtime.errors import BackendUnavailableError, CompileError, no_such_kernel
 from workbench.runtime.program import Program
-from workbench.runtime.signature import ENTRY, with_signatures
+from workbench.runtime.signature import ENTRY, variable_prefix, with_signatures
 
 _FLAGS = ("-std=c++17", "--cubin", "--resource-usage", "--keep")
 _CHOOSES_ARCH = re.compile("-(arch|gencode|-gpu-architecture|-generate-code)")
@@ -127,9 +127,24 @@ def _run_nvcc(program: Program, arch: str, folder: Path) -> str:
                 f"nvcc needs a C++ compiler ({str(error).splitlines()[0]}): "
                 "install g++, or name another in NVCC_CCBIN"
             ) from None
-        if program.entry_name and f'identifier "{program.entry_name}" is undefined' in str(error):
-            raise no_such_kernel(program.entry_name, "") from None
-        raise
+        raise _of_the_names(program, str(error)) or error from None
+
+
+def _of_the_names(program: Program, message: str) -> CompileError | None:
+    """The cause of an error in the lines that we put after the source, where it is the first."""
+    first = "".join(re.findall(r"error: (.*\n.*)", message)[:1])
+    for index, name in enumerate(program.variables):
+        if variable_prefix(index) in first:
+            return CompileError(f"the program has no __constant__ variable named {name!r}")
+    if not (program.entry_name and ENTRY in first):
+        return None
+    if first.startswith("cannot determine which instance"):
+        return CompileError(
+            f"{program.entry} names no single function: a template needs all its arguments, "
+            "and a kernel cannot share its name with another function"
+        )
+    is_absent = re.match(r'.* has no |name followed by "::"', first)
+    return no_such_kernel(program.entry or "", "") if is_absent else None
 
 
 def _read_resources(report: str, ptx: str) -> dict[str, Resources]:

@@ -231,7 +231,7 @@ def with_signatures(program: Program) -> Program:
 
     header = "#include <device/signature.cuh>"
     if program.entry:  # The header comes before any macro of the user's.
-        lines = [header, program.source, f"#define {ENTRY} {program.entry}"]
+        lines = [header, program.source, f"#define {ENTRY} ::{program.entry}"]
         lines += [f"WB_SIGNATURE({ENTRY},);", f"WB_EXPORT_ENTRY({ENTRY});"]
     else:
         lines = [program.source, header]
@@ -249,7 +249,8 @@ def _kernels(texts: tuple[str, ...], entry: str | None) -> dict[str, tuple[_Decl
 
     def parameters(kernel: str) -> list[str]:
         found = re.search(rf"__global__\b[^;{{]*?\b{kernel}\s*\(([^()]*)\)\s*\{{", source)
-        return [each for each in _erase(found[1], "<>").split(",") if each.strip()] if found else []
+        listed = _erase(found[1], "<>").split(",") if found else []
+        return [each.partition("=")[0] for each in listed if each.strip()]
 
     def declare(statement: str, declarator: str) -> _Declared:
         name, kind = _DECLARATOR.search(declarator), _TYPE_NAME.match(statement)

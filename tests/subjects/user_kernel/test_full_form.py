@@ -7,6 +7,7 @@ import pytest
 import workbench as wb
 from workbench.hardware import gpu_model
 from workbench.measure import Options, Runner, configurations
+from workbench.runtime.nvcc import compile_offline
 from workbench.subjects import Input, WrongAnswerError
 
 AXPY = """
@@ -84,6 +85,9 @@ def test_an_array_counts_once_for_being_read_and_once_for_being_written(backend)
         ("#if N == 7\n" + FILL % "7" + "\n#endif", "fill"),
         ("#ifndef N\n#define N 1\n#endif\n" + FILL % "N", "fill"),
         ("#define N 1  // of them\n" + FILL % "N", "fill"),
+        ("#define N 1\r\n" + FILL % "N", "fill"),
+        ("#define TWICE (2 * N)\ntemplate <int M> " + FILL % "M / 2", "fill<TWICE>"),
+        ("#include <algorithm>\nusing namespace std;" + FILL % "N", "fill"),
         ("enum { M = 2, N = (1 << 3) };" + FILL % "N", "fill"),
         ('const char* help = "int N = 1;";  // int N;\n' + FILL % "N", "fill"),
         ("__device__ int f() { return N; }" + FILL % "f() == N ? N : 0", "fill"),
@@ -137,6 +141,18 @@ def test_a_parameter_may_name_a_type(backend, source):
     verify(backend, kernel, T=np.float64)
     with pytest.raises(WrongAnswerError, match="is 2, not 8"):
         verify(backend, kernel, T="unsigned short")
+
+
+def test_a_parameter_may_unroll_a_loop_and_be_named_as_our_own_code_is():
+    source = """__global__ void fill(int* out, int n = 4) {
+      #pragma unroll unroll
+      for (int i = 0; i < n; ++i) out[i * i] = table;
+    }"""
+    kernel = fill(source, 0, parameters={"unroll": 1, "table": 0})
+    for each in configurations(kernel, unroll=[1, 5]):
+        ptx = compile_offline(each.build(gpu_model("h100")).program, "sm_90").ptx
+        assert ptx.count("st.global") >= each.policy().unroll
+        assert (ptx.count("st.global") == 1) == (each.policy().unroll == 1)
 
 
 def test_a_types_name_is_never_code_and_knows_its_dtype():
@@ -367,6 +383,9 @@ def test_a_problem_too_large_to_emulate_asks_for_a_small_one():
         ({"grid": lambda c: c.N}, "error", "grid raised AttributeError for threads=64, n=1000"),
         ({"arguments": lambda c: [c.n]}, "error", "no argument is a wb.Out"),
         ({"name": "saxpy"}, "compile_error", "no __global__ function named 'saxpy'"),
+        ({"name": "demo::axpy"}, "compile_error", "no __global__ function named 'demo::axpy'"),
+        ({"source": AXPY + "void axpy() {}"}, "compile_error", "axpy names no single function"),
+        ({"constants": {"w": 1}}, "compile_error", "no __constant__ variable named 'w'"),
     ],
 )
 def test_a_description_that_cannot_work_is_a_row_that_says_why(runner, changes, status, detail):
@@ -404,8 +423,8 @@ def test_there_is_no_size_unless_the_problem_has_one():
 
 
 def test_options_reach_both_compilers(backend, tmp_path):
-    (tmp_path / "six.h").write_text("const int SIX = 6;")
-    options = ["-DONE", "-D", "TEN=10", f"-I{tmp_path}", "--use_fast_math"]
+    (tmp_path / "six.h").write_text("consteval int six() { return 6; }\nconstexpr int SIX = six();")
+    options = ["-DONE", "-D", "TEN=10", f"-I{tmp_path}", "--use_fast_math", "-std=c++20"]
     verify(backend, fill("#include <six.h>\n" + FILL % "ONE + SIX + TEN", 17, options=options))
 
 

@@ -7,6 +7,7 @@ from workbench.subjects.user_kernel.policy import CppName, Parameter, cpp_text
 
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?:\\\n|.)*")
+_UNROLL = re.compile(r"(#[ \t]*pragma[ \t]+unroll\b)(.*)")
 _BEFORE_A_USE = (
     "return|case|else|do|new|throw|sizeof|const|volatile|static|inline|extern|and|or|not"
 )
@@ -34,7 +35,10 @@ def with_value(text: str, name: str, value: Parameter) -> str:
         ]
     for place in places:
         text = re.sub(place, rf"\g<1>{cpp_text(value)}", text)
-    return text
+    # nvcc expands no macro there.
+    return _UNROLL.sub(
+        lambda line: line[1] + re.sub(rf"\b{name}\b", cpp_text(value), line[2]), text
+    )
 
 
 def takes_macro(code: str, name: str, value: Parameter) -> bool:

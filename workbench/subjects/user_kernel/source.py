@@ -86,6 +86,9 @@ class Source:
         lines += [*defines, *_defined(macros)]
         # Compilers' messages then give the lines of the user's own text.
         lines += [f'#line 1 "{self.name}"', *self._shielded(text, macros, bare), ""]
+        # Our own code follows. Only a source's macro in the kernel's name may still need them.
+        bodies = " ".join(re.findall(r"(?m)^\s*#\s*define\s+\w+(.*)", code))
+        lines += [f"#undef {name}" for name in macros if name not in re.findall(r"\w+", bodies)]
         return dataclasses.replace(
             bare,
             source="\n".join(lines),
