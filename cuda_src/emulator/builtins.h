@@ -50,8 +50,8 @@ inline T __ldg(const T* address) {
   return *address;
 }
 
-inline void __threadfence() {}
-inline void __threadfence_block() {}
+inline void __threadfence() { wb::emulator::observe_fence(true); }
+inline void __threadfence_block() { wb::emulator::observe_fence(false); }
 inline void __nanosleep(unsigned) { wb::emulator::pause(); }
 inline void __trap() { wb::emulator::fault("the kernel trapped"); }
 
@@ -65,8 +65,8 @@ inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0;
 
 namespace wb::emulator {
 
-inline const uint64_t* meet(unsigned mask, uint64_t word) {
-  observe_gather(mask);
+inline const uint64_t* meet(unsigned mask, uint64_t word, bool orders_memory = false) {
+  observe_gather(mask, orders_memory);
   return gather(mask, word);
 }
 
@@ -101,14 +101,16 @@ template <typename T, typename Change>
 inline T update(T* address, Change change) {
   begin_atomic(address, sizeof(T));
   const T old = *address;
-  *address = change(old);
+  const T changed = change(old);
+  *address = changed;
   end_atomic();
+  if (!__builtin_memcmp(&old, &changed, sizeof(T))) poll(address);  // It may be trying a lock.
   return old;
 }
 
 }  // namespace wb::emulator
 
-inline void __syncwarp(unsigned mask = ~0u) { wb::emulator::meet(mask, 0); }
+inline void __syncwarp(unsigned mask = ~0u) { wb::emulator::meet(mask, 0, true); }
 inline unsigned __ballot_sync(unsigned mask, int vote) {
   return wb::emulator::lanes_giving(mask, vote != 0, 1);
 }

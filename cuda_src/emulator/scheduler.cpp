@@ -25,7 +25,8 @@ namespace wb::emulator {
 
 int lane;
 uint64_t launch_time;
-Span static_shared, dynamic_shared;
+Span static_shared, dynamic_shared, own_stack;
+Listener listener;
 alignas(1024) unsigned char dynamic_shared_arena[256 << 10];
 
 namespace {
@@ -34,13 +35,15 @@ constexpr size_t BLOCKS_IN_FLIGHT = 4;
 constexpr size_t STACK_BYTES = 256 << 10;
 constexpr size_t GUARD_BYTES = 4 << 10;
 constexpr int LONGEST_WAIT = 100'000;  // turns without progress that count as a deadlock
-constexpr unsigned char POISON = 0xa5;
+constexpr int LONGEST_WAIT_ALONE = 1'000;
 
 // makecontext starts a fiber, and _longjmp resumes it twenty times faster than swapcontext would.
 struct Fiber {
   jmp_buf registers;
   dim3 index;
-  std::unique_ptr<char[]> stack{new char[STACK_BYTES]};
+  std::unique_ptr<unsigned char[]> stack{new unsigned char[STACK_BYTES]};
+  const void* polled;
+  uint32_t polls, polls_in_a_row;  // the second, of that one address
 };
 
 // What a group of lanes gave. Some may go on to meet again before the others have read it.
@@ -106,10 +109,12 @@ void release_converged() {
       warp->ready >> skip ? skip + __builtin_ctz(warp->ready >> skip) : __builtin_ctz(warp->ready);
   warp->ready &= ~(1u << lane);
   threadIdx = warp_fibers[lane]->index;
+  own_stack = {warp_fibers[lane]->stack.get(), STACK_BYTES};
   _longjmp(warp_fibers[lane]->registers, 1);
 }
 
 void suspend() {
+  if (listener.before_switch) listener.before_switch();
   if (!_setjmp(warp_fibers[lane]->registers)) resume_next();
 }
 
@@ -158,7 +163,9 @@ void start_block(size_t index) {
   block->index = unflatten(index, gridDim);
   block->warps.assign((threads + 31) / 32, {});
   for (size_t thread = 0; thread < threads; ++thread) {
-    block->fibers[thread].index = unflatten(thread, blockDim);
+    Fiber& fiber = block->fibers[thread];
+    fiber.index = unflatten(thread, blockDim);
+    fiber.polls = fiber.polls_in_a_row = 0;
     Warp& own = block->warps[thread / 32];
     own.ready = own.alive |= 1u << thread % 32;
   }
@@ -190,7 +197,7 @@ void take_turn() {
     idle_turns = block->waiting = 0;
     block->last_votes = std::exchange(block->votes, 0);
     for (Warp& released : block->warps) released.ready = released.alive;
-  } else if (++idle_turns > LONGEST_WAIT) {
+  } else if (++idle_turns > (launch->only_block < 0 ? LONGEST_WAIT : LONGEST_WAIT_ALONE)) {
     failure = "deadlock: the threads wait for each other, or for a block that has not started";
   }
 }
@@ -248,8 +255,8 @@ const uint64_t* gather(uint32_t mask, uint64_t word) {
   return own->words;
 }
 
-uint32_t converge() {
-  warp->given[lane] = uintptr_t(__builtin_return_address(0));
+uint32_t converge(const void* place) {
+  warp->given[lane] = uintptr_t(place ? place : __builtin_return_address(0));
   warp->converging |= 1u << lane;
   suspend();
   return warp->awaited[lane];
@@ -258,6 +265,15 @@ uint32_t converge() {
 void pause() {
   warp->paused |= 1u << lane;
   suspend();
+}
+
+void poll(const void* address) {
+  Fiber& own = *warp_fibers[lane];
+  own.polls_in_a_row = address == std::exchange(own.polled, address) ? own.polls_in_a_row + 1 : 1;
+  // A wait on several flags is rare, and to pause would part lanes that count on keeping in step.
+  if (own.polls_in_a_row % 16 && ++own.polls % 4096) return;
+  if (launch->only_block < 0) idle_turns = 0;  // It may be no wait, so this shows no deadlock.
+  pause();
 }
 
 void fault(const char* reason) {
@@ -289,8 +305,8 @@ const char* run_grid(const Launch& requested, void (*body)(const char*),
   unsigned char* const guard = dynamic_shared.begin + dynamic_shared.size;
   std::fill_n(guard, GUARD_BYTES, POISON);
 
-  std::vector<size_t> pending(volume(gridDim));
-  std::iota(pending.begin(), pending.end(), 0);
+  std::vector<size_t> pending(launch->only_block < 0 ? volume(gridDim) : 1);
+  std::iota(pending.begin(), pending.end(), std::max<int64_t>(launch->only_block, 0));
   std::shuffle(pending.begin(), pending.end(), dice);
 
   const size_t slots = std::min(BLOCKS_IN_FLIGHT, pending.size());
@@ -303,6 +319,7 @@ const char* run_grid(const Launch& requested, void (*body)(const char*),
     }
     take_turns(1 + dice() % 6);  // Uneven bursts let one block overtake several others.
     unfinished -= !block->alive;
+    if (!block->alive && listener.after_block) listener.after_block();
   }
   if (std::count(guard, guard + GUARD_BYTES, POISON) != GUARD_BYTES) {
     failure = "a write past the end of its dynamic shared memory";

@@ -1,7 +1,8 @@
 """The developer checks cover what they claim to, and can fail."""
 
+import numpy as np
 import pytest
-from canaries import launch_canary
+from canaries import CANARIES, launch_canary
 from exercises import exercises
 from sanitize_emulator import watched
 from watchful_emulators import HazardEmulator
@@ -22,6 +23,23 @@ def test_every_enumerator_has_an_exercise():
 def test_a_race_is_reported_with_both_its_lines(canary):
     with pytest.raises(DeviceError, match=r"race .* at canaries.cuh:\d+.* at canaries.cuh:\d+"):
         launch_canary(HazardEmulator(), canary)
+
+
+def launch_two_blocks(name):
+    backend = HazardEmulator()
+    with backend.queue() as queue:
+        words = queue.to_device(np.zeros(64, np.int32))
+        queue.launch(backend.kernel(CANARIES, name), 2, 64, words)
+        return queue.to_host(words, 64, np.int32)
+
+
+@pytest.mark.parametrize(
+    "canary", ["no_fence_in_writer", "no_fence_in_reader", "plain_read_of_flag"]
+)
+def test_blocks_need_a_flag_between_two_fences(canary):
+    assert launch_two_blocks("both_fences")[63] == 2
+    with pytest.raises(DeviceError, match=r"race in global .* canaries.cuh:\d+.* canaries.cuh:\d+"):
+        launch_two_blocks(canary)
 
 
 @pytest.mark.parametrize("strategy", ["all_pairs", "block", "onesweep"])

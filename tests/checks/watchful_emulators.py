@@ -1,45 +1,28 @@
 """Emulators that stop at a fault even where the result would have come out right."""
 
 import ctypes
-import dataclasses
-import re
-from pathlib import Path
 
 import numpy as np
 
-from workbench.runtime import DeviceError, toolchain
-from workbench.runtime.emulator import (
-    Emulator,
-    EmulatorQueue,
-    build_library,
-    build_program,
-    scheduler_library,
-)
-
-HERE = Path(__file__).parent
+from workbench.runtime import DeviceError
+from workbench.runtime.emulator import Emulator, EmulatorQueue, build_program
+from workbench.trace.tracer import TracingEmulator, TracingQueue
 
 
-class HazardEmulator(Emulator):
-    """Raises DeviceError, with source lines, at a race or an uninitialised read."""
+class HazardEmulator(TracingEmulator):
+    """Raises DeviceError, with source lines, at any race or an uninitialised read."""
 
-    def library(self, program):
-        # -Wp gives the option to the compiler proper, so the sanitizer's runtime is not linked.
-        flags = "-Og", "-fno-builtin-memcpy", "-fno-builtin-memset", "-Wp,-fsanitize=thread"
-        debugging = "-gdwarf-4", "-g1"  # With version 5, addr2line may name the wrong file.
-        program = dataclasses.replace(program, include_dirs=(*program.include_dirs, HERE))
-        return build_program(program, *flags, *debugging, _detector(), first="hazards.h")
+    most_accesses = most_checked_bytes = 2**62
+
+    def __init__(self, seed=0, *, scramble_lanes=False):
+        super().__init__(seed, scramble_lanes=scramble_lanes, records=False, finds_races=True)
+        assert self.finds_races, "the hazard check needs g++ 11 or later"
 
     def queue(self, stream=0):
         return _HazardQueue(self)
 
 
-def _detector():
-    return build_library(
-        "#include <hazards.cpp>\n", "-O2", scheduler_library(), include_dirs=(HERE,)
-    )
-
-
-class _HazardQueue(EmulatorQueue):
+class _HazardQueue(TracingQueue):
     def __enter__(self):
         self._written = {}  # a flag for each byte, by the address of its buffer
         return self
@@ -62,21 +45,16 @@ class _HazardQueue(EmulatorQueue):
             if target >= begin:
                 flags[target - begin :][:nbytes] = True
 
-    def launch_packed(self, kernel, *arguments):
-        buffers = [(begin, flags.size, flags.ctypes.data) for begin, flags in self._written.items()]
-        table = np.array(buffers, np.uintp)
-        ctypes.CDLL(_detector()).wb_hazards_begin(table.ctypes, ctypes.c_size_t(len(table)))
-        try:
-            super().launch_packed(kernel, *arguments)
-        except DeviceError as error:
-            library = self.backend.library(kernel.program)
-            located = re.sub(r"0x\w+", lambda site: _lines(library, site[0]), str(error))
-            raise DeviceError(located) from None
+    def narrow_last(self, address, nbytes):
+        """A guard band is watched like the rest."""
 
+    def written_flags(self, address):
+        return self._written[address].ctypes.data if address in self._written else 0
 
-def _lines(library, site):
-    printed = toolchain.run("addr2line", "--inlines", "--exe", library, site)
-    return " < ".join(re.findall(r"[\w.]+\.cuh:\d+", printed))
+    def launch_packed(self, *arguments):
+        super().launch_packed(*arguments)
+        if self.backend.races:
+            raise DeviceError(self.backend.races.pop().description)
 
 
 class SanitizedEmulator(Emulator):

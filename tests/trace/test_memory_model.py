@@ -8,7 +8,7 @@ import pytest
 from workbench.runtime import DeviceError, Program
 from workbench.trace import COLUMNS, TracingEmulator, steps, tracer
 from workbench.trace.instructions import Operation
-from workbench.trace.steps import SourceLine, _source_line
+from workbench.trace.source_lines import SourceLine, source_line
 
 PATTERNS = Program("#include <patterns.cuh>\n", (Path(__file__).parent,))
 
@@ -99,7 +99,7 @@ def test_steps_are_in_order_and_name_their_source():
 
 
 def test_a_header_of_an_installation_that_is_gone_is_read_from_this_one():
-    line = _source_line(Path("/gone/workbench/cuda_src/block/store.cuh"), 2, Path("unused.so"))
+    line = source_line(Path("/gone/workbench/cuda_src/block/store.cuh"), 2, Path("unused.so"))
     assert line == SourceLine("block/store.cuh:2", "#pragma once")
 
 

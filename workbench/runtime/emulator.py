@@ -57,6 +57,7 @@ class _Launch(ctypes.Structure):
         ("arguments", ctypes.c_char_p),
         ("seed", ctypes.c_uint64),
         ("scramble_lanes", ctypes.c_bool),
+        ("only_block", ctypes.c_int64),
     )
 
 
@@ -74,6 +75,8 @@ def build_program(program: Program, *options: str | Path, first: str = "entry.h"
         source = f"#include <{first}>\n{source}"
         return build_library(source, *options, include_dirs=program.include_dirs)
 
+    if program.file_name:
+        source = source.replace(f'#line 1 "{program.entry_name}"', f'#line 1 "{program.file_name}"')
     source = f"#include <{first}>\n#include <ordinary/prelude.h>\n{source}"
     folders = (_EMULATOR_SRC, *program.include_dirs, _EMULATOR_SRC / "ordinary")
     standard = [f"-std={each}" for each in re.findall(r"c\+\+2\d", " ".join(program.options))]
@@ -173,6 +176,7 @@ class EmulatorQueue(Queue):
     """Runs everything at once. Memory starts poisoned, between guards that no kernel may touch."""
 
     backend: Emulator
+    only_block: int | None = None  # if set, the one of each grid that runs
 
     def __init__(self, backend: Emulator) -> None:
         self.backend = backend
@@ -197,6 +201,7 @@ class EmulatorQueue(Queue):
             arguments,
             hash((self.backend.seed, self._launches)),
             self.backend.scramble_lanes,
+            -1 if self.only_block is None else self.only_block,
         )
         with one_launch_at_a_time:
             failure = kernel.function(ctypes.byref(launch))

@@ -66,6 +66,7 @@ class Program:
     entry: str | None = None
     variables: tuple[str, ...] = ()  # those in constant or global memory that the host will fill
     options: tuple[str, ...] = ()  # nvcc's
+    file_name: str | None = None  # that the entry's source came from, for the emulator's messages
 
     @classmethod
     def from_source(cls, source: str, /, *headers: str, **definitions: Definition) -> "Program":

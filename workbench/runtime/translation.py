@@ -42,6 +42,8 @@ def preprocessor_options(program: Program) -> tuple[str, ...]:
     toolkit: list[str] = []
     with suppress(BackendUnavailableError):
         toolkit = [f"-isystem{folder}" for folder in toolchain.nvcc_include_dirs()]
+        release = zip(("MAJOR", "MINOR"), toolchain.nvcc_release().split("."), strict=False)
+        toolkit += [f"-D__CUDACC_VER_{part}__={number}" for part, number in release]
     # Or a system header's macro, such as NULL, would split a statement with line markers.
     return ("-ftrack-macro-expansion=0", *toolkit)
 

@@ -61,7 +61,7 @@ def format_table(table: pd.DataFrame, columns: Sequence[str] | None = None) -> s
 
 def _notes(details: "pd.Series[str]") -> Iterator[str]:
     """Each different reason, with the numbers of its first few rows."""
-    for reason, rows in details.groupby(details.map(_gist), sort=False):
+    for reason, rows in details.groupby(details.map(gist), sort=False):
         if reason:
             numbers = ", ".join(map(str, rows.index[:8])) + ", ..." * (len(rows) > 8)
             yield f"row{'s' * (len(rows) > 1)} {numbers}: {reason}"
@@ -90,7 +90,7 @@ def _plain(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(" ", text)
 
 
-def _gist(detail: str) -> str:
+def gist(detail: str) -> str:
     """Of a compiler's many lines, the first error."""
     lines = detail.splitlines() or [""]
     return _plain(next((line for line in lines if "error" in line), lines[0]))[:_MAX_REASON]

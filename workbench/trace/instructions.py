@@ -11,7 +11,7 @@ from workbench.policies import WARP_THREADS
 WIDEST_WORD = 16
 STATIC_SHARED, DYNAMIC_SHARED = -1, -2  # A global buffer is known by its index, from 0.
 
-# The same layout as Request in cuda_src/emulator/tracer.cpp.
+# The same layout as Request in cuda_src/emulator/watch/tracer.cpp.
 REQUEST = np.dtype(
     [
         *((name, np.uint32) for name in ("block", "warp", "phase", "site", "lanes", "bytes")),

@@ -40,6 +40,12 @@ class Trace:
     threads: int
     requests: Requests
     library: Path  # whose debugging information turns a request's site into a line of source
+    caveat: str = ""  # why it is not of the row's own problem, if it is not
+
+    @property
+    def writes_global_memory(self) -> bool:
+        in_global = self.requests[self.requests["memory"] >= 0]
+        return bool((in_global["operation"] != Operation.LOAD).any())
 
     @cached_property
     def summary(self) -> Summary:

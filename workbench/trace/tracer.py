@@ -1,11 +1,14 @@
-"""An emulator that also records the memory requests of every kernel that it launches."""
+"""An emulator that watches every access, to record a kernel's memory requests or find its races."""
 
 import ctypes
 import dataclasses
+import math
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from workbench.runtime import DeviceError, toolchain
 from workbench.runtime.backend import Dim3, Kernel, Queue
 from workbench.runtime.emulator import (
     Emulator,
@@ -16,8 +19,10 @@ from workbench.runtime.emulator import (
     scheduler_library,
 )
 from workbench.runtime.program import Program
+from workbench.trace import races
 from workbench.trace.instructions import REQUEST, as_instructions
 from workbench.trace.model import COLUMNS, Trace
+from workbench.trace.source_lines import with_places
 
 MAX_REQUESTS = 1_000_000  # in one launch
 _INSTRUMENT = (
@@ -26,25 +31,64 @@ _INSTRUMENT = (
     "-g1",
     "-fno-builtin-memcpy",
     "-fno-builtin-memset",
+    "--param=tsan-instrument-func-entry-exit=0",
+    "--param=tsan-distinguish-volatile=1",
     # Given to the compiler proper alone, so that the sanitizer's own runtime is not linked.
     "-Wp,-fsanitize=thread",
 )
+_ALIGNMENT = "-Wp,-fsanitize=alignment"  # Our own kernels check theirs in thread/ptx.cuh.
 
 
-def _tracer_library() -> Path:
-    return build_library("#include <tracer.cpp>\n", "-O1", scheduler_library())
+class _Watch(ctypes.Structure):
+    """The twin of Watch in cuda_src/emulator/watch/watch.h."""
+
+    _fields_ = (
+        ("buffers", ctypes.c_void_p),
+        ("buffer_count", ctypes.c_size_t),
+        ("most_requests", ctypes.c_size_t),
+        ("most_accesses", ctypes.c_size_t),
+        ("most_checked_bytes", ctypes.c_size_t),
+    )
+
+
+def _watch_library() -> Path:
+    source = "".join(f"#include <watch/{name}.cpp>\n" for name in ("hooks", "tracer", "hazards"))
+    return build_library(source, "-O2", scheduler_library())
+
+
+@cache
+def _sees_volatile(compiler: str) -> bool:
+    """GCC's instrumentation does from release 11. Before it, every flag would seem to race."""
+    return int(toolchain.run(compiler, "-dumpversion").partition(".")[0]) >= 11
 
 
 class TracingEmulator(Emulator):
-    """Computes what the emulator does, and adds a `Trace` to `traces` for each launch."""
+    """Computes what the emulator does. For each launch it adds a `Trace` to `traces`, if it
+    `records`, and with `finds_races` the gravest `Race`, if there is one, to `races`."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    # How much of a launch is checked for races. A byte's history takes about fifty.
+    most_accesses = 2**24
+    most_checked_bytes = 2**21  # of global memory
+
+    def __init__(
+        self,
+        seed: int = 0,
+        *,
+        scramble_lanes: bool = False,
+        records: bool = True,
+        finds_races: bool = False,
+    ) -> None:
+        super().__init__(seed, scramble_lanes=scramble_lanes)
+        self._sees_volatile = _sees_volatile(toolchain.host_compiler())
+        self.records, self.finds_races = records, finds_races and self._sees_volatile
         self.traces: list[Trace] = []
+        self.races: list[races.Race] = []
         self.buffers: dict[int, int] = {}  # the size at each address, in all open queues
 
     def library(self, program: Program) -> Path:
-        return build_program(program, *_INSTRUMENT, _tracer_library(), first="traced.h")
+        flags = [each for each in _INSTRUMENT if self._sees_volatile or "--param" not in each]
+        flags += [_ALIGNMENT] if program.entry else []
+        return build_program(program, *flags, _watch_library(), first="watch/watched.h")
 
     def queue(self, stream: int = 0) -> Queue:
         return TracingQueue(self)
@@ -85,21 +129,35 @@ class TracingQueue(EmulatorQueue):
         self._addresses[-1] = address
         self.backend.buffers[address] = nbytes
 
+    def written_flags(self, address: int) -> int:
+        """Where a buffer has a flag for each byte that was written, if reads are to be checked."""
+        return 0
+
     def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
-        tracer = ctypes.CDLL(str(_tracer_library()))
-        buffers = np.array(list(self.backend.buffers.items()), np.uintp)
-        with one_launch_at_a_time:
-            limits = map(ctypes.c_size_t, (len(buffers), MAX_REQUESTS))
-            tracer.wb_trace_begin(buffers.ctypes, *limits)
-            super().launch_packed(kernel, grid, block, arguments)
-            requests = np.empty(tracer.wb_trace_size(), REQUEST)
-            tracer.wb_trace_end(requests.ctypes)
-        self.backend.traces.append(
-            Trace(
-                kernel=kernel.name,
-                blocks=int(np.prod(grid)),
-                threads=int(np.prod(block)),
-                requests=as_instructions(requests),
-                library=self.backend.library(kernel.program),
-            )
+        backend, watcher = self.backend, ctypes.CDLL(str(_watch_library()))
+        library = backend.library(kernel.program)
+        rows = [(at, size, self.written_flags(at)) for at, size in backend.buffers.items()]
+        buffers = np.array(rows, np.uintp)
+        watch = _Watch(
+            buffers.ctypes.data,
+            len(buffers),
+            MAX_REQUESTS * backend.records,
+            backend.most_accesses * backend.finds_races,
+            backend.most_checked_bytes,
         )
+        with one_launch_at_a_time:
+            watcher.wb_watch_begin(ctypes.byref(watch))
+            try:
+                super().launch_packed(kernel, grid, block, arguments)
+            except DeviceError as error:
+                raise DeviceError(with_places(str(error), library)) from None
+            finally:
+                watcher.wb_watch_end()
+                watcher.wb_take_race(ctypes.byref(found := races.Found()))
+                backend.races += [races.Race.of(found, library)] if found.gravity else []
+            requests = np.empty(watcher.wb_trace_size(), REQUEST)
+            watcher.wb_take_trace(requests.ctypes)
+        if backend.records:
+            blocks = math.prod(grid) if self.only_block is None else 1
+            trace = Trace(kernel.name, blocks, math.prod(block), as_instructions(requests), library)
+            backend.traces.append(trace)

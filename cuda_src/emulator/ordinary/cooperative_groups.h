@@ -4,33 +4,62 @@
 #include "integer_intrinsics.h"
 #include "warp_intrinsics.h"
 
+namespace wb::emulator {
+
+inline unsigned rank_in_block() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
+// A barrier for the caller's tile of that many warps.
+inline void sync_warps(unsigned warps) {
+  __shared__ unsigned arrivals[32];  // for each tile of each size, as in a heap
+  unsigned* const own = arrivals + (32 + rank_in_block() / 32) / warps;
+  constexpr unsigned START = POISON * 0x01010101u;
+  __syncwarp();
+  if (lane == 0) {
+    __threadfence_block();
+    const unsigned round = (atomicAdd(own, 1) - START) / warps;
+    while ((atomicAdd(own, 0) - START) / warps == round) pause();
+    __threadfence_block();
+  }
+  __syncwarp();
+}
+
+}  // namespace wb::emulator
+
 namespace cooperative_groups {
 
-// Some lanes of one warp, or else the whole block. Every group below converts to it.
+// Some lanes of one warp, or some whole warps, or the block. Every group below converts to it.
 class thread_group {
  public:
-  void sync() const { lanes_ ? __syncwarp(lanes_) : __syncthreads(); }
-  unsigned thread_rank() const { return lanes_ ? rank_of(wb::emulator::lane) : rank_in_block(); }
-  unsigned num_threads() const { return lanes_ ? __popc(lanes_) : block_threads(); }
-  unsigned size() const { return num_threads(); }
+  explicit thread_group(unsigned lanes, unsigned warps = 0, unsigned rank = 0, unsigned groups = 1)
+      : lanes_(lanes), warps_(warps), meta_rank_(rank), meta_size_(groups) {}
+
+  void sync() const {
+    lanes_ ? __syncwarp(lanes_) : warps_ ? wb::emulator::sync_warps(warps_) : __syncthreads();
+  }
+  unsigned thread_rank() const {
+    return lanes_ ? rank_of(wb::emulator::lane) : wb::emulator::rank_in_block() % size();
+  }
+  unsigned size() const { return lanes_ ? __popc(lanes_) : warps_ ? 32 * warps_ : block_threads(); }
+  unsigned num_threads() const { return size(); }
+  unsigned meta_group_rank() const { return meta_rank_; }
+  unsigned meta_group_size() const { return meta_size_; }
   unsigned lanes() const { return lanes_; }
 
  protected:
-  explicit thread_group(unsigned lanes) : lanes_(lanes) {}
   unsigned rank_of(int lane) const { return __popc(lanes_ & ((1u << lane) - 1)); }
-  static unsigned rank_in_block() {
-    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
-  }
   static unsigned block_threads() { return blockDim.x * blockDim.y * blockDim.z; }
 
-  unsigned lanes_;  // 0 for the block
+  unsigned lanes_, warps_;  // At most one is not 0.
+  unsigned meta_rank_, meta_size_;
 };
 
 class thread_block : public thread_group {
  public:
   thread_block() : thread_group(0) {}
   static void sync() { __syncthreads(); }
-  static unsigned thread_rank() { return rank_in_block(); }
+  static unsigned thread_rank() { return wb::emulator::rank_in_block(); }
   static unsigned num_threads() { return block_threads(); }
   static unsigned size() { return block_threads(); }
   static dim3 group_index() { return blockIdx; }
@@ -42,11 +71,9 @@ class thread_block : public thread_group {
 // Lanes of one warp. Its masks and sources count by rank in the group, and not by lane.
 class coalesced_group : public thread_group {
  public:
+  explicit coalesced_group(thread_group lanes) : thread_group(lanes) {}
   explicit coalesced_group(unsigned lanes, unsigned rank = 0, unsigned groups = 1)
-      : thread_group(lanes), meta_rank_(rank), meta_size_(groups) {}
-
-  unsigned meta_group_rank() const { return meta_rank_; }
-  unsigned meta_group_size() const { return meta_size_; }
+      : thread_group(lanes, 0, rank, groups) {}
 
   template <typename T>
   T shfl(T item, unsigned source) const {
@@ -88,21 +115,50 @@ class coalesced_group : public thread_group {
     for (; lanes; lanes &= lanes - 1) ranks |= 1u << rank_of(__ffs(lanes) - 1);
     return ranks;
   }
-
-  unsigned meta_rank_, meta_size_;
 };
 
-inline coalesced_group tiled_partition(const thread_group& parent, unsigned size) {
-  if (size > 32) wb::emulator::unsupported("a tile of more than 32 threads");
+// A tile of several warps, which meet in shared memory.
+class warp_group : public thread_group {
+ public:
+  explicit warp_group(thread_group warps) : thread_group(warps) {}
+
+  // Combines, from the left, the items that lane `source` has in some of the warps.
+  template <typename T, typename Operator>
+  T across_warps(T item, int source, unsigned first, unsigned end, Operator combine) const {
+    __shared__ T items[32];
+    T* const own = items + wb::emulator::rank_in_block() / size() * warps_;
+    if (wb::emulator::lane == source) own[thread_rank() / 32] = item;
+    sync();
+    item = own[first];
+    for (unsigned warp = first + 1; warp < end; ++warp) item = combine(item, own[warp]);
+    sync();
+    return item;
+  }
+
+  template <typename T>
+  T shfl(T item, unsigned source) const {
+    return across_warps(item, source % 32, source / 32 % warps_, 0, [](T a, T) { return a; });
+  }
+  int any(int vote) const {
+    return across_warps(__any_sync(~0u, vote), 0, 0, warps_, [](int a, int b) { return a | b; });
+  }
+  int all(int vote) const { return !any(!vote); }
+};
+
+inline thread_group tiled_partition(const thread_group& parent, unsigned size) {
   const unsigned rank = parent.thread_rank(), first = rank - rank % size;
-  unsigned lanes = ~0u >> (32 - size) << first % 32;
+  unsigned lanes = 0;
   if (parent.lanes()) {
-    lanes = 0;
     for (unsigned i = first; i < min(first + size, parent.size()); ++i) {
       lanes |= 1u << __fns(parent.lanes(), 0, i + 1);
     }
+  } else if (size <= 32) {
+    lanes = ~0u >> (32 - size) << first % 32;
   }
-  return coalesced_group(lanes, rank / size, (parent.size() + size - 1) / size);
+  return thread_group(lanes, lanes ? 0 : size / 32, rank / size, (parent.size() + size - 1) / size);
+}
+inline coalesced_group tiled_partition(const coalesced_group& parent, unsigned size) {
+  return coalesced_group(tiled_partition(thread_group(parent), size));
 }
 
 template <unsigned SIZE, typename Parent = void>
@@ -111,9 +167,11 @@ class thread_block_tile : public thread_block_tile<SIZE> {
 };
 
 template <unsigned SIZE>
-class thread_block_tile<SIZE, void> : public coalesced_group {
+class thread_block_tile<SIZE, void>
+    : public std::conditional_t<(SIZE > 32), warp_group, coalesced_group> {
  public:
-  explicit thread_block_tile(coalesced_group lanes) : coalesced_group(lanes) {}
+  explicit thread_block_tile(thread_group threads)
+      : std::conditional_t<(SIZE > 32), warp_group, coalesced_group>(threads) {}
   static constexpr unsigned num_threads() { return SIZE; }
   static constexpr unsigned size() { return SIZE; }
 };

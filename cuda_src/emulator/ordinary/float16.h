@@ -147,7 +147,8 @@ struct Float16 {
   Float16(T value, int mode = FE_TONEAREST) : bits(Format::encode(value, mode)) {}
   template <typename Other, int OTHER, typename = std::enable_if_t<OTHER != FRACTION>>
   explicit Float16(Float16<Other, OTHER> other) : Float16(float(other)) {}
-  operator float() const volatile { return Format::decode(bits); }
+  operator float() const { return Format::decode(bits); }
+  operator Raw() const { return {bits}; }
   operator Raw() const volatile { return {bits}; }
 
 #define WB_DEFINE(name, pair_name, result) \

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include <new>
+#include <utility>
+
 #include <builtins.h>
 
 WB_VECTORS(char, signed char)

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from workbench.runtime import Program
+from workbench.trace import TracingEmulator
 
 LANE = np.arange(64) % 32
 
@@ -228,6 +229,31 @@ def test_cooperative_groups(backend, rng):
         "cg::this_grid().thread_rank()": np.arange(64),
     }
     check(backend, cases, before=before, setup=setup, x=("int", x))
+
+
+def test_tiles_of_several_warps(backend, rng):
+    x = rng.integers(1, 99, 256, np.int32)
+    before = """#include <cooperative_groups.h>
+    #include <cooperative_groups/reduce.h>
+    #include <cooperative_groups/scan.h>
+    namespace cg = cooperative_groups;"""
+    setup = """__shared__ cg::block_tile_memory<256> scratch;
+    auto half = cg::tiled_partition<128>(cg::this_thread_block(scratch));
+    auto quarter = cg::tiled_partition<64>(half);"""
+    halves, i = x.reshape(2, 128), np.arange(256)
+    cases = {
+        "cg::reduce(half, x, cg::plus<int>())": halves.sum(1).repeat(128),
+        "cg::reduce(quarter, x, cg::less<int>())": x.reshape(4, 64).min(1).repeat(64),
+        "cg::inclusive_scan(half, x)": halves.cumsum(1).ravel(),
+        "cg::exclusive_scan(half, x)": halves.cumsum(1).ravel() - x,
+        "half.shfl(x, 77)": halves[:, 77].repeat(128),
+        "quarter.any(i == 100) + 2 * half.all(i != 3)": (i // 64 == 1) + 2 * (i >= 128),
+        "cg::tiled_partition<32>(half).meta_group_rank()": i % 128 // 32,
+    }
+    if backend.name == "emulator":
+        backend = TracingEmulator(records=False, finds_races=True)
+    check(backend, cases, before=before, setup=setup, threads=256, x=("int", x))
+    assert getattr(backend, "races", []) == []
 
 
 def test_coalesced_threads_claim_places_together(backend, rng):

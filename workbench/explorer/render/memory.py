@@ -74,6 +74,7 @@ class _Panel:
         return tag(
             "section",
             heading,
+            note(f"This is {self.trace.caveat}.") if self.trace.caveat else None,
             timeline(self.steps, warps, (self.step, self.warp), action),
             tag(
                 "div",

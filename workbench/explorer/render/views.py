@@ -17,8 +17,9 @@ from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Options
 from workbench.measure.sweeps.emulation import Emulation
 from workbench.measure.sweeps.station import Station
-from workbench.tables import Status
-from workbench.trace import Trace
+from workbench.measure.timing.trials import attempt
+from workbench.tables import Row, Status
+from workbench.tables.printing import gist
 
 _tracer = Station()  # A kernel that faults here would take the notebook with it.
 
@@ -75,21 +76,23 @@ def occupancy_chart(entry: Entry, title: str) -> Markup:
 
 def memory_picture(chosen: Sequence[Entry], axes: Sequence[str], step: str = "") -> MemoryPicture:
     """Each entry's panel has its values of `axes` as a title."""
+    traces = []
     for entry in chosen:
-        if entry["modelled_barriers"] is None:
-            reason = "did not get through the emulator" if entry.row else "has not finished"
-            raise NothingToShowError(f"{label(entry, axes)} {reason}, so it has no trace.")
-    traces = [_trace(each.configuration, each.gpu, each.source_hash) for each in chosen]
+        if not (row := entry.row):
+            raise NothingToShowError(f"{label(entry, axes)} has not finished, so it has no trace.")
+        if row["status"] in (Status.OK, Status.UNVERIFIED):
+            row = _traced(entry.configuration, entry.gpu, entry.source_hash)
+        if row["status"] != Status.OK:
+            raise NothingToShowError(f"{label(entry, axes)} has no trace: {gist(row['detail'])}.")
+        traces.append(row["trace"])
     return MemoryPicture([label(each, axes) for each in chosen], traces, step)
 
 
 @lru_cache(maxsize=16)
-def _trace(configuration: Configuration, gpu: GpuModel, _source_hash: str) -> Trace:
-    row = Emulation(configuration, gpu).run(_tracer, Options.timeout, keep_trace=True)
-    if row["status"] != Status.OK:
-        raise NothingToShowError(f"This row has no trace: {row['detail']}.")
-    trace: Trace = row["trace"]
-    return trace
+def _traced(configuration: Configuration, gpu: GpuModel, _source_hash: str) -> Row:
+    return attempt(
+        lambda row: row.update(Emulation(configuration, gpu).trace(_tracer, Options.timeout))
+    )
 
 
 def _texts(entries: Sequence[Entry], axis: str) -> "pd.Index[str]":

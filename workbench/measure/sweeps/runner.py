@@ -15,7 +15,7 @@ from workbench import provenance
 from workbench.cub.headers import cub_version
 from workbench.cub.peers import counterpart
 from workbench.measure.counters import metrics, ncu
-from workbench.measure.sweeps.emulation import Emulation
+from workbench.measure.sweeps.emulation import Emulation, combined
 from workbench.measure.sweeps.grid import Configuration
 from workbench.measure.sweeps.station import Station
 from workbench.measure.sweeps.worker import POLL_SECONDS, Stopped, StoppedError
@@ -138,14 +138,18 @@ class Runner:
                 call = partial(self._gpu.call, measure, options.timeout, stopped, (workload, load))
                 in_turn.append(lambda: cells.update(call()))
 
+        def add_emulated(emulated: Row) -> None:
+            row.update({name: emulated.get(name) for name in MODEL if options.model})
+            row.update(combined(row, emulated, decides=self.target.device is None))
+
         with trials.failures_into(row):
             policy = configuration.policy()
             compile_for(row, primitive, policy)
-            emulate = self._emulation(configuration, row, options, stopped)
-            if self.target.device is None:
-                in_turn.append(emulate)  # Or a later row that hangs would hold this one up.
+            emulate = self._emulation(configuration, options, stopped)
+            if self.target.device is None:  # Or a later row that hangs would hold this one up.
+                in_turn.append(lambda: add_emulated(emulate()))
             else:
-                emulate()
+                in_turn.append(partial(add_emulated, emulate()))
             if options.cub:
                 with trials.failures_into(cubs):
                     peer, cubs["departure"] = counterpart(
@@ -198,31 +202,28 @@ class Runner:
             require_fit(row, build.threads, model)
 
     def _emulation(
-        self, configuration: Configuration, row: Row, options: Options, stopped: Stopped
-    ) -> Callable[[], None]:
+        self, configuration: Configuration, options: Options, stopped: Stopped
+    ) -> Callable[[], Row]:
         """Compiles for the emulator, and returns what runs it. With a GPU that only adds the
-        modelled columns. Without one it decides the row."""
+        modelled columns and finds races. Without one it decides the row."""
         decides = self.target.device is None
-        if not decides and not options.model:
-            return lambda: None
         emulated = failure(Status.OK, "")
+        if not decides and not options.model:
+            return lambda: emulated
         with trials.failures_into(emulated):
             emulation = Emulation(configuration, self.target.model)
+        if emulated["status"] == Status.COMPILE_ERROR and self.target.compiler:
+            detail = f"nvcc compiles it, but the emulator cannot: {emulated['detail']}"
+            emulated |= failure(Status.UNVERIFIED, detail)
         seconds = options.timeout if decides else min(options.timeout, _MODEL_SECONDS)
 
-        def run() -> None:
+        def run() -> Row:
             if emulated["status"] == Status.OK:
                 with trials.failures_into(emulated):
-                    emulated.update(
-                        emulation.run(self._emulator, seconds, stopped, decides=decides)
+                    return emulation.run(
+                        self._emulator, seconds, stopped, decides=decides, model=options.model
                     )
-            if emulated["status"] == Status.OK:
-                row.update({name: emulated.get(name) for name in MODEL if options.model})
-            elif decides and emulated["status"] == Status.COMPILE_ERROR and self.target.compiler:
-                detail = f"nvcc compiles it, but the emulator cannot: {emulated['detail']}"
-                row.update(failure(Status.UNVERIFIED, detail))
-            elif decides:
-                row.update(emulated)
+            return emulated
 
         return run
 

@@ -49,7 +49,7 @@ def failures_into(row: Row) -> Iterator[None]:
         row |= failure(status, str(error)[:_MAX_DETAIL])
 
 
-def _attempt(fill: Callable[[Row], object]) -> Row:
+def attempt(fill: Callable[[Row], object]) -> Row:
     row = failure(Status.OK, "")
     try:
         with failures_into(row):
@@ -80,7 +80,7 @@ def emulate(
         row |= tracer.columns(kernel) if kernel else {}
         row |= {"trace": tracer.trace(kernel)} if kernel and keep_trace else {}
 
-    return _attempt(fill)
+    return attempt(fill)
 
 
 class Loaded:
@@ -146,7 +146,7 @@ def load(device: int, workload: Workload, warm: bool) -> Row:
         if workload.size:
             _loaded[0].copy_gb_per_s(warm)
 
-    return _attempt(fill)
+    return attempt(fill)
 
 
 def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool) -> Row:
@@ -191,4 +191,4 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
                 peak = loaded.peak_flops(number)
             row |= roofline.cells(row, flops, trial.bytes_moved, peak)
 
-    return _attempt(fill)
+    return attempt(fill)

@@ -1,5 +1,6 @@
 """The user's own kernel, as something to sweep."""
 
+import copy
 import dataclasses
 import math
 import operator
@@ -42,7 +43,7 @@ _T = TypeVar("_T")
 _Given: TypeAlias = Callable[[Any], _T] | _T  # a value, or a function of `c`
 _Extent = int | Sequence[int]
 
-_CHECKS = 2  # Raised when verification gets stricter, so that journals' rows are made again.
+_CHECKS = 3  # Raised when verification gets stricter, so that journals' rows are made again.
 _MOST_BLOCKS = (2**31 - 1, 65_535, 65_535)
 _MOST_THREADS = (1024, 1024, 64)
 _MOST_TIMES_SMALL = 64
@@ -283,6 +284,16 @@ class Kernel(Primitive[Policy]):
             name: on_host(name, each) if is_device_array(each) else each
             for name, each in made.items()
         }
+
+    def unchecked(self) -> "Kernel":
+        """A copy whose trials need no answer, which for a large problem may take long to find."""
+        if not isinstance(self._form, FullForm):
+            return self  # Only its reference tells the size of its outputs.
+        other = copy.copy(self)
+        other._form = dataclasses.replace(self._form, reference=None)
+        other._comparison = Comparison(0, 0, lambda got, expected: True)
+        other._token = uuid.uuid5(self._token, "unchecked")
+        return other
 
     def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
         workload = source.workload

@@ -27,6 +27,7 @@ class Source:
     text: str
     entry: str  # with a template's arguments, in which `{NAME}` stands for a parameter
     include_dirs: tuple[Path, ...]
+    file_name: str | None
 
     @classmethod
     def of(
@@ -46,10 +47,12 @@ class Source:
         if isinstance(source, str) and re.fullmatch(r".*\.cuh?", source):
             raise ValueError(f"source is taken as CUDA text: for a file, give Path({source!r})")
         folders = [include_dirs] if isinstance(include_dirs, str | Path) else [*include_dirs]
+        file_name = None
         if isinstance(source, Path):
+            file_name = re.sub(r"[^\w.+-]", "_", source.name, flags=re.ASCII)
             folders.insert(0, source.parent)
             source = source.read_text("utf-8-sig", errors="replace")
-        return cls(source, entry, tuple(Path(folder).resolve() for folder in folders))
+        return cls(source, entry, tuple(Path(folder).resolve() for folder in folders), file_name)
 
     @property
     def name(self) -> str:
@@ -95,6 +98,7 @@ class Source:
             entry=self._instance(policy),
             variables=tuple(variables),
             options=others,
+            file_name=self.file_name,
         )
 
     def _instance(self, policy: KernelPolicy) -> str:
