@@ -1,8 +1,8 @@
 """One configuration of the user's kernel, as a function of the caller's arrays."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 from workbench import arrays
@@ -32,6 +32,24 @@ def fill_constants(queue: Queue, build: Build, constants: Mapping[str, Any], own
         _constants_of[module] = owner
 
 
+class _Described(NamedTuple):
+    size: int
+    is_output: bool
+
+    @classmethod
+    def of(cls, argument: Any) -> "_Described":
+        if isinstance(argument, Out):
+            return cls(argument.size, True)
+        layout = arrays.describe("an argument", array_of(argument)).layout
+        return cls(layout.size, isinstance(argument, InOut))
+
+
+class _Plan(NamedTuple):
+    work: Workspace
+    module: Module
+    outputs: list[int]  # their places among the arguments
+
+
 class Launcher:
     """Call it with all of the kernel's arguments, in order, and an array for each output.
 
@@ -43,7 +61,7 @@ class Launcher:
     def __init__(self, kernel: "Kernel", policy: Policy, workload: Workload) -> None:
         self.kernel, self.policy, self.workload = kernel, policy, workload
         self._build = kernel.build(policy, workload)
-        self._plans: dict[Hashable, tuple[Workspace, Module]] = {}
+        self._plans: dict[Hashable, _Plan] = {}
         self._others: dict[Hashable, Launcher] = {}
 
     def __repr__(self) -> str:
@@ -62,40 +80,19 @@ class Launcher:
         if not (operands := list(given.values())):
             raise TypeError(f"no argument of {self.kernel.name} is an array")
         chosen = self._backend(backend, operands)
-        addresses = [array.address for array in operands]
-        key = (
-            chosen,
-            *[
-                (at, type(each), _bits(each))
-                for at, each in enumerate(arguments)
-                if at not in given
-            ],
-            *[
-                (
-                    a.layout,
-                    a.library,
-                    a.writable,
-                    a.address % WIDEST_WORD,
-                    addresses.index(a.address),
-                )
-                for a in operands
-            ],
-        )
-        if not (plan := self._plans.get(key)):
+        if not (plan := self._plans.get(key := (chosen, *_kinds(arguments, given)))):
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
             plan = self._plans[key] = self._plan(chosen, arguments, given)
-        work, module = plan
+        work, module, outputs = plan
         handle = None if stream is None else arrays.stream_handle(stream)
         if self._build.program.variables and _constants_of.get(module) is not self:
-            with chosen.queue(
-                operands[0].library.current_stream(operands[0]) if handle is None else handle
-            ) as queue:
+            current = operands[0].library.current_stream(operands[0])
+            with chosen.queue(current if handle is None else handle) as queue:
                 constants = self.kernel.constants(self.policy, self.workload)
                 fill_constants(queue, self._build, constants, self)
-        for index, (_, is_output) in self._described.items():
-            if is_output:
-                given[index].library.before_writing(given[index])
+        for index in outputs:
+            given[index].library.before_writing(given[index])
         work.run(operands, handle)
 
     def _for(self, problem: Mapping[str, Any]) -> "Launcher":
@@ -118,23 +115,15 @@ class Launcher:
         return arrays.choose_backend(requested, first) or open_backend("cuda")
 
     @cached_property
-    def _described(self) -> dict[int, tuple[int, bool]]:
-        """For each array that the grid was laid out for, its items and whether it is an output."""
-        return {
-            index: (
-                each.size
-                if isinstance(each, Out)
-                else arrays.describe("", array_of(each)).layout.size,
-                isinstance(each, Out | InOut),
-            )
-            for index, each in enumerate(self.kernel.arguments(self.policy, self.workload))
-            if not is_scalar(each)
-        }
+    def _described(self) -> dict[int, _Described]:
+        """The arrays that the grid was laid out for."""
+        listed = enumerate(self.kernel.arguments(self.policy, self.workload))
+        return {index: _Described.of(each) for index, each in listed if not is_scalar(each)}
 
     def _plan(
         self, backend: Backend, arguments: Sequence[Any], given: Mapping[int, Array]
-    ) -> tuple[Workspace, Module]:
-        launch: Launch = self._build.launch  # type: ignore[assignment]
+    ) -> _Plan:
+        launch = cast(Launch, self._build.launch)
         module = backend.load(self._build.program)
         kernel = module.kernel(self._build.kernel, launch.shared_bytes)
 
@@ -155,12 +144,10 @@ class Launcher:
             places[index] = staged[same]
             if array.writable and names[index] not in kernel.signature.read_only:
                 work.output(position, form, reuse=places[index])
-        work.record(
-            lambda queue: queue.launch(
-                kernel, launch.grid, launch.block, **named(places.__getitem__)
-            )
-        )
-        return work, module
+        values = named(places.__getitem__)
+        work.record(lambda queue: queue.launch(kernel, launch.grid, launch.block, **values))
+        outputs = [at for at, each in self._described.items() if each.is_output and at in given]
+        return _Plan(work, module, outputs)
 
     def _check(self, name: str, index: int, array: Array) -> None:
         size, is_output = self._described.get(index, (array.layout.size, False))
@@ -174,6 +161,12 @@ class Launcher:
             raise ValueError(f"{name} is an output, but cannot be written")
 
 
-def _bits(scalar: Any) -> Hashable:
-    """Equal only for scalars that a kernel cannot tell apart, as it can 0.0 and -0.0."""
-    return scalar.tobytes() if hasattr(scalar, "tobytes") else repr(scalar)
+def _kinds(arguments: Sequence[Any], given: Mapping[int, Array]) -> Iterator[Hashable]:
+    """All that a plan depends on. Scalars count by their bits, since 0.0 equals -0.0."""
+    addresses = [array.address for array in given.values()]
+    for index, each in enumerate(arguments):
+        if (array := given.get(index)) is None:
+            yield type(each), each.tobytes() if hasattr(each, "tobytes") else repr(each)
+        else:
+            place = array.address % WIDEST_WORD, addresses.index(array.address)
+            yield array.layout, array.library, array.writable, place
