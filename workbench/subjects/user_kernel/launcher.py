@@ -161,7 +161,7 @@ class Launcher:
             raise ValueError(f"{name} is an output, but cannot be written")
 
 
-def _kinds(arguments: Sequence[Any], given: Mapping[int, Array]) -> Iterator[Hashable]:
+def _kinds(arguments: Sequence[Any], given: Mapping[int, Array]) -> Iterator[object]:
     """All that a plan depends on. Scalars count by their bits, since 0.0 equals -0.0."""
     addresses = [array.address for array in given.values()]
     for index, each in enumerate(arguments):
