@@ -77,13 +77,21 @@ def search(
 
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s{postfix}"
     with runner, progress_bar("tune", progress, total=seconds, bar_format=layout) as bar:
+        stop, has_row = threading.Event(), threading.Event()
+        deadline = started + _SEARCH_SHARE * seconds
 
         def report(best_ms: float) -> None:
+            has_row.set()
+            if time.monotonic() >= deadline:
+                stop.set()
             bar.set_postfix_str(f"best {best_ms:.4g} ms", refresh=False)
             bar.update(min(time.monotonic() - started, seconds) - bar.n)
 
-        stop = threading.Event()
-        timer = threading.Timer(started + _SEARCH_SHARE * seconds - time.monotonic(), stop.set)
+        def time_is_up() -> None:
+            if has_row.is_set():  # The first is waited for, however slowly it compiles.
+                stop.set()
+
+        timer = threading.Timer(deadline - time.monotonic(), time_is_up)
         timer.start()
         try:
             running = Search(runner, request, options, known)
@@ -115,16 +123,14 @@ class Search:
         report: Callable[[float], None] = lambda best_ms: None,
         width: int | None = None,
     ) -> None:
-        """In batches of `width`, which compile side by side. It makes one row, however late."""
+        """In batches of `width`, which compile side by side."""
         width, best = width or max(processors(), 4), math.inf
-        while not (stop.is_set() and self._rows):
+        while not stop.is_set():
             wanted = min(width, tries - len(self._rows)) if tries else width
             if not (batch := self._optimiser.ask(wanted)):
                 return
             grid = list(map(self._space.configuration, batch))
-            patient = threading.Event()  # stands in for `stop` until there is a row
-            rows = self._runner.rows(grid, self._options, stop if self._rows else patient)
-            with closing(rows):
+            with closing(self._runner.rows(grid, self._options, stop)) as rows:
                 for point, each, row in zip(batch, grid, rows, strict=False):
                     self._rows[point], self._costs[point] = row, _cost(each, row)
                     self._optimiser.tell(point, self._costs[point])
