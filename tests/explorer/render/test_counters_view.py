@@ -50,6 +50,10 @@ def text(html):
             "Bound by L1 and shared memory, at 95% of peak throughput; "
             "each block has 3,968 bank conflicts.",
         ),
+        (
+            {"measured_dram_percent": 70.0, "measured_l2_percent": 76.0},
+            "Bound by DRAM and L2, at 70% and 76% of peak throughput.",
+        ),
         ({"measured_compute_percent": 88.0}, "Bound by instructions, at 88% of peak throughput."),
         (
             {},

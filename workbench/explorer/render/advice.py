@@ -33,6 +33,9 @@ def what_binds(entry: Entry) -> str:
     shares = {unit: entry[f"measured_{unit}_percent"] or 0 for unit in _UNITS}
     busiest = max(shares, key=shares.__getitem__)
     waste = "" if busiest == "compute" else _waste(entry, in_l1=busiest == "l1")
+    dram, l2 = shares["dram"], shares["l2"]
+    if busiest == "l2" and dram >= _BUSY_PERCENT:  # All that DRAM moves passes through L2.
+        return f"Bound by DRAM and L2, at {dram:.0f}% and {l2:.0f}% of peak throughput{waste}."
     if shares[busiest] >= _BUSY_PERCENT:
         return f"Bound by {_UNITS[busiest]}, at {shares[busiest]:.0f}% of peak throughput{waste}."
     sentence = f"Bound by latency: no unit passes {shares[busiest]:.0f}% of its peak"
