@@ -56,17 +56,24 @@ def fetch(queue: Queue, address: int, like: NDArray[Any]) -> NDArray[Any]:
 
 
 def require_same(actual: NDArray[Any], expected: NDArray[Any], *, tolerance: Any = None) -> None:
-    """NaN equals NaN. `tolerance` is an absolute one, for all the items or for each."""
-    differ = actual != expected
-    if not differ.any():
+    """NaN equals NaN. `tolerance` is an absolute one: for all the items, for each, or as a function
+    of the expected ones."""
+    if not (differ := np.asarray(actual != expected)).any():
         return
-    differ &= (actual == actual) | (expected == expected)
+    got, right = (np.broadcast_to(each, differ.shape)[differ] for each in (actual, expected))
+    wrong = (got == got) | (right == right)
     if tolerance is not None:
         with np.errstate(all="ignore"):
-            error = np.abs(actual.astype(np.result_type(actual, np.float64)) - expected)
-            differ &= ~((error <= tolerance) & np.isfinite(error))
-    if count := np.count_nonzero(differ):
-        first = int(differ.argmax())
+            right = right.astype(np.result_type(right, np.float64))
+            error = np.abs(got - right)
+            allowed = (
+                tolerance(right)
+                if callable(tolerance)
+                else np.broadcast_to(tolerance, differ.shape)[differ]
+            )
+            wrong &= ~((error <= allowed) & np.isfinite(error))
+    if count := np.count_nonzero(wrong):
+        first = int(np.flatnonzero(differ)[wrong.argmax()])
         raise WrongAnswerError(
             f"{count:,} of {expected.size:,} items are wrong: "
             f"item {first:,} is {actual.flat[first]}, not {expected.flat[first]}"

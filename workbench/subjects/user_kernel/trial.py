@@ -33,11 +33,10 @@ class Comparison:
     verify: Callable[[tuple[Any, ...], tuple[Any, ...]], Any] | None
 
     def require_same(self, got: NDArray[Any], expected: NDArray[Any]) -> None:
-        tolerance = None
-        if self.rtol or self.atol:  # In half precision, a small tolerance would round to 0.
-            wide = expected.astype(np.result_type(expected, np.float32), copy=False)
-            tolerance = self.atol + self.rtol * np.abs(wide)
-        require_same(got, expected, tolerance=tolerance)
+        require_same(got, expected, tolerance=self._tolerance if self.rtol or self.atol else None)
+
+    def _tolerance(self, expected: NDArray[Any]) -> Any:
+        return self.atol + self.rtol * np.abs(expected)
 
 
 class Run:
@@ -49,7 +48,8 @@ class Run:
         self._queue, self._kernel, self._launch = queue, kernel, launch
         self._case, self._comparison = case, comparison
         self._guards, self._checked_runs = Guards(queue), 0
-        self._inputs: dict[int, NDArray[Any]] = {}  # by address, as are the next two
+        self._inputs: dict[int, NDArray[Any]] = {}  # by address, as are the next three
+        self._accepted: dict[int, NDArray[Any]] = {}
         self._outputs: dict[int, tuple[str, Any]] = {}
         self._originals: dict[int, int] | None = None  # of the inputs that a run changes
 
@@ -101,11 +101,16 @@ class Run:
             return self._check_their_way(self._comparison.verify)
         for address, expected in self._expected.items():
             name, output = self._outputs[address]
+            got = fetch(self._queue, address, output)
+            # Most kernels repeat their result exactly, and that is far quicker to check.
+            if address in self._accepted and _same_bytes(got, self._accepted[address]):
+                continue
             try:
-                self._comparison.require_same(fetch(self._queue, address, output), expected)
+                self._comparison.require_same(got, expected)
             except WrongAnswerError as error:
                 where = f"in {name}, " * (len(self._outputs) > 1)
                 raise WrongAnswerError(f"{where}{error}") from None
+            self._accepted[address] = got
 
     def _place(self, name: str, argument: Any) -> int:
         if is_scalar(argument):
