@@ -55,8 +55,10 @@ def _fill(target, byte, nbytes, stream):
     ctypes.memset(target, byte, nbytes)
 
 
-def _launch(function, *arguments):
-    *extents, shared_bytes, stream, _, extra = arguments
+def _launch(config, function, _, extra):
+    grid, block = (
+        [getattr(config, f"{kind}Dim{axis}") for axis in "XYZ"] for kind in ("grid", "block")
+    )
     packed = b""
     if extra:
         _, buffer, _, size = (ctypes.c_size_t * 4).from_address(extra)
@@ -64,10 +66,10 @@ def _launch(function, *arguments):
     program, name = function
     if name not in _STOPWATCH_KERNELS:
         kernel = default_emulator().kernel(program, program.entry_name or name)
-        kernel = dataclasses.replace(kernel, dynamic_shared_bytes=shared_bytes)
-        launches.append((kernel, stream, packed))
+        kernel = dataclasses.replace(kernel, dynamic_shared_bytes=config.sharedMemBytes)
+        launches.append((kernel, config.hStream, packed))
         with default_emulator().queue() as queue:
-            queue.launch_packed(kernel, tuple(extents[:3]), tuple(extents[3:]), packed)
+            queue.launch_packed(kernel, tuple(grid), tuple(block), packed)
 
 
 def _variable(program, symbol):
@@ -83,7 +85,7 @@ _ANSWERS = {
     "cuEventElapsedTime": lambda *_: (_NOT_SUPPORTED, 0),  # as on a driver before 570
     "cuFuncGetAttribute": lambda *_: (0, 32),
     "cuGetErrorString": lambda status: (0, b"operation not supported"),
-    "cuLaunchKernel": _launch,
+    "cuLaunchKernelEx": _launch,
     "cuMemAlloc": allocate,
     "cuMemAllocFromPoolAsync": allocate,
     "cuMemFree": _free,
@@ -103,6 +105,7 @@ _ANSWERS = {
 
 class _Driver:
     CUcontext = cuuint64_t = int
+    CUlaunchConfig = SimpleNamespace
 
     def __getattr__(self, name):
         def call(*arguments):

@@ -142,6 +142,21 @@ WB_ADD_EARLIER(double, "f64", "d", WB_SHUFFLE_64)
 #undef WB_SHUFFLE_32
 #undef WB_SHUFFLE_64
 
+// As one predicated instruction. From C++, nvcc would select and then add.
+WB_DEVICE void add_if(bool condition, uint32_t& sum, uint32_t addend) {
+  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
+      : "+r"(sum)
+      : "r"(uint32_t(condition)), "r"(addend));
+}
+
+// Waits until the stream's earlier work is done and visible, and then lets the next kernel start to
+// launch: programmatic dependent launch, from sm_90 on.
+WB_DEVICE void wait_for_earlier_grid() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // Starts to bring the line that holds `address` into L2.
 WB_DEVICE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

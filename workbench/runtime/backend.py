@@ -46,6 +46,7 @@ class Kernel:
     dynamic_shared_bytes: int
     resources: Resources | None  # known only on a GPU
     function: Any
+    starts_early: bool  # It waits for the kernel before it itself, so it may launch meanwhile.
 
 
 class Queue(ABC):
@@ -132,7 +133,15 @@ class Module(ABC):
             table = self._words(f"{prefix}_signature", 2 + 4 * head[0])
             pointees = self._words(f"{prefix}_pointees", 3 * table[1]) if prefix == ENTRY else ()
             signature = Signature(self.program, name, table, pointees)
-            self._kernels[key] = Kernel(self.program, name, signature, dynamic, resources, function)
+            self._kernels[key] = Kernel(
+                self.program,
+                name,
+                signature,
+                dynamic,
+                resources,
+                function,
+                self._starts_early(name),
+            )
         return self._kernels[key]
 
     def fill_variable(self, queue: Queue, name: str, values: Any) -> None:
@@ -145,6 +154,9 @@ class Module(ABC):
     def size_of(self, name: str) -> int:
         """As published by WB_EXPORT_SIZE or WB_DYNAMIC_SHARED, or else 0."""
         return sum(self._words(f"{name}_bytes", 1))
+
+    def _starts_early(self, name: str) -> bool:
+        return False
 
     @abstractmethod
     def _words(self, name: str, count: int) -> Sequence[int]:

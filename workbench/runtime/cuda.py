@@ -7,8 +7,10 @@ that it made, and ours must run on the caller's.
 import ctypes
 import dataclasses
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import pycuda.driver
@@ -142,6 +144,12 @@ class _CudaModule(Module):
             symbol = self._compiled.symbol(prefix).encode()
             return int(checked(cu.cuModuleGetGlobal(self._handle, symbol))[0])
 
+    def _starts_early(self, name: str) -> bool:
+        if self.program.entry:  # A user's kernel may read its input before it waits.
+            return False
+        body = re.search(rf"(?ms)\.entry {name}\(.*?^}}", self._compiled.ptx)
+        return bool(body and "griddepcontrol.wait" in body[0])
+
     def _function(self, name: str, dynamic_shared_bytes: int) -> tuple[Any, Resources]:
         # The driver knows nothing of spills, and would not say that a function is no kernel.
         spills = self._compiled.resources_of(name).spill_bytes
@@ -177,6 +185,20 @@ class _PackedArguments(ctypes.Structure):
     )
 
 
+@lru_cache(maxsize=4096)
+def _launch_config(grid: Dim3, block: Dim3, shared_bytes: int, stream: int, is_early: bool) -> Any:
+    config = cu.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ = grid
+    config.blockDimX, config.blockDimY, config.blockDimZ = block
+    config.sharedMemBytes, config.hStream = shared_bytes, stream
+    if is_early:
+        early = cu.CUlaunchAttribute()
+        early.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        early.value.programmaticStreamSerializationAllowed = 1
+        config.attrs, config.numAttrs = [early], 1
+    return config
+
+
 class CudaQueue(Queue):
     backend: Cuda
 
@@ -207,9 +229,11 @@ class CudaQueue(Queue):
         packed = _PackedArguments(1, arguments, 2, 0, 0, len(arguments))
         packed.size_address = ctypes.addressof(packed) + _PackedArguments.size.offset
         extra = ctypes.addressof(packed) if arguments else 0
-        shape = *grid, *block, kernel.dynamic_shared_bytes
+        config = _launch_config(
+            grid, block, kernel.dynamic_shared_bytes, self.stream, kernel.starts_early
+        )
         try:
-            checked(cu.cuLaunchKernel(kernel.function, *shape, self.stream, 0, extra))
+            checked(cu.cuLaunchKernelEx(config, kernel.function, 0, extra))
         except DeviceError as error:
             raise DeviceError(f"{kernel.name}: {error}") from None
 

@@ -41,6 +41,8 @@ inline T add_earlier(T item, int distance, uint32_t mask, int width) {
   const T earlier = __shfl_up_sync(mask, item, distance, width);
   return emulator::lane % width < distance ? item : earlier + item;
 }
+inline void add_if(bool condition, uint32_t& sum, uint32_t addend) { sum += condition * addend; }
+inline void wait_for_earlier_grid() {}
 inline void prefetch(const void*) {}
 template <typename T>
 inline T* as_global(T* pointer) {

@@ -16,6 +16,7 @@ from workbench.runtime.program import cpp_type
 
 _SCALARS = {"bool": "wb::Truth", "float16": "wb::Float16", "bfloat16": "wb::BFloat16"}
 _RUNNING_BLOCKS_PER_SM = 4
+_CLEARING_THREADS = 256
 # The share of L2 that a block prefetches ahead by: 4 MiB, the best found, on an H100. Much further
 # ahead, L2 would drop the tile again before its own block starts.
 _PREFETCH_SHARE = 0.08
@@ -83,7 +84,9 @@ class ScanJob(Job):
         shape = self._blocks, self.policy.block_threads
         launch = partial(self._launch, queue, self.main_kernel, shape, **self._arguments)
         if self._looks_back:
-            queue.fill(scratch, 0, self.scratch_bytes)
+            words = ceil_div(self.scratch_bytes, 4)
+            clearing = ceil_div(words, _CLEARING_THREADS), _CLEARING_THREADS
+            self._launch(queue, "clear_scratch", clearing, scratch=scratch, words=words)
             launch(input=source, output=target, tickets=scratch, states=scratch + self._states)
         else:
             launch(input=source, output=0, totals=scratch, initial=self._identity)
