@@ -23,15 +23,26 @@ DISTRIBUTIONS = {
     "reversed": "uniform, in descending order",
     "equal": "one uniform draw, repeated",
     "flights": "a real column, resampled: flight numbers, float32 delays or float64 speeds",
+    "edges": "a graph's edges: two node numbers, most of them small, in the halves of an integer",
+    "words": "a lower-case letter in each byte of an integer, some far more common than others",
+    "sparse": "70% zeros, and the rest uniform",
+    "sawtooth": "index % 100003 * 4099",
+    "falling_runs": "falling whole numbers, each 32 times",
+    "splats": "a 13-bit screen tile above the bits of a float32 depth, in a 64-bit integer",
+}
+_NEEDS = {  # the kinds of type, and the fewest bytes
+    **dict.fromkeys(("and3", "and5", "words"), ("iu", 1)),
+    **dict.fromkeys(("below_size", "zipf", "flights", "sawtooth", "falling_runs"), ("iuf", 4)),
+    "edges": ("iu", 4),
+    "splats": ("iu", 8),
 }
 _THREADS = 256
 
 
 def suits(distribution: str, dtype: np.dtype[Any]) -> bool:
     """Whether items of this type can have this distribution."""
-    if distribution in ("and3", "and5"):
-        return dtype.kind in "iu"
-    return distribution not in ("below_size", "zipf", "flights") or dtype.itemsize >= 4
+    kinds, least_bytes = _NEEDS.get(distribution, (dtype.kind, 1))
+    return dtype.kind in kinds and dtype.itemsize >= least_bytes
 
 
 @cache
