@@ -165,6 +165,26 @@ class BlockRankPolicy(Policy):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RingPartitionPolicy(Policy):
+    """A pass into 2^radix_bits bins, by the keys' top digit or by splitters from a sample. Keys
+    go to global memory in aligned lines of `line_items`."""
+
+    block_threads: int = 512
+    line_items: int = 32
+    radix_bits: int = 8
+    stable_ranks: bool = False
+    by_splitters: bool = False
+
+    def _problems(self) -> Iterator[str]:
+        if self.line_items.bit_count() != 1:
+            yield f"line_items must be a power of two, not {self.line_items}"
+        if self.block_threads % WARP_THREADS or self.items_per_thread >= WARP_THREADS:
+            yield "the partition needs whole warps, of fewer than 32 items a thread"
+        if self.tile_items > 24_000:
+            yield f"its 16-bit tallies allow a tile of 24,000 keys, not {self.tile_items:,}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class DownsweepPolicy(Policy):
     """A radix sort whose every pass is an upsweep, a scan and a downsweep."""
 

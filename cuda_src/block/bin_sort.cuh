@@ -59,34 +59,40 @@ struct BlockBinSort {
     }
   }
 
-  // Puts the first `count` keys, which lie within `range`, in the tile. Returns whether they are
-  // sorted, as they are unless the radix passes prove unstable. `halfway` is a chance to prefetch.
-  template <typename Hook>
-  WB_DEVICE bool try_sort(const uint32_t (&keys)[ITEMS], int count, KeyRange<uint32_t> range,
-                          Hook halfway) {
-    distribute(keys, count, range);
-    halfway();
+  // Puts the block's `count` keys, which lie within `range`, in the tile. Bit i of `held` says
+  // whether the caller's key i is one of them. Returns whether they are sorted, as they are unless
+  // the radix passes prove unstable.
+  template <int HELD>
+  WB_DEVICE bool try_sort(const uint32_t (&keys)[HELD], uint32_t held, int count,
+                          KeyRange<uint32_t> range) {
+    if (distribute(keys, held, count, range)) {
 #pragma unroll 1
-    for (int rounds_left = ROUNDS;; --rounds_left) {
-      const int inversions = sort_windows(count);
-      if (inversions == 0 || rounds_left == 0) return inversions == 0;
-      if (rounds_left == 1 || inversions > Shape::THREADS / 16) {
-        sort_by_digits(count, range);
-        rounds_left = 1;  // The next round checks it.
+      for (int round = 0; round < ROUNDS; ++round) {
+        const int inversions = sort_windows(count);
+        if (inversions == 0) return true;
+        if (inversions > Shape::THREADS / 16) break;
       }
+      if constexpr (STABLE) restore_input_order(count);
     }
+    Radix{{storage.radix}}.sort(tile, count, range.low, INDEX_BITS,
+                                32 - __clz(range.high - range.low));
+    return is_sorted(count);
   }
 
   // The same, but a merge sort finishes where that fails.
-  template <typename Hook>
-  WB_DEVICE void sort(const uint32_t (&keys)[ITEMS], int count, KeyRange<uint32_t> range,
-                      Hook halfway) {
-    if (try_sort(keys, count, range, halfway)) return;
+  template <int HELD>
+  WB_DEVICE void sort(const uint32_t (&keys)[HELD], uint32_t held, int count,
+                      KeyRange<uint32_t> range) {
+    if (try_sort(keys, held, count, range)) return;
     block_merge_sort<ITEMS>(tile, count, Shape::thread(), ceil_div(count, ITEMS));
   }
 
  private:
-  WB_DEVICE void distribute(const uint32_t (&keys)[ITEMS], int count, KeyRange<uint32_t> range) {
+  // Returns false if the bins are too crowded to help, and then leaves the keys in their input
+  // order. Only a stable sort does that: equal keys crowd a bin too, but otherwise need no sorting.
+  template <int HELD>
+  WB_DEVICE bool distribute(const uint32_t (&keys)[HELD], uint32_t held, int count,
+                            KeyRange<uint32_t> range) {
     int* const own_bins = storage.counting.bins + Shape::thread() * THREAD_BINS;
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = 0;
@@ -104,12 +110,21 @@ struct BlockBinSort {
       return &storage.counting.bins[__umulhi(normalize(keys[i] - range.low), scale)];
     };
 
-    for_each_valid(count, [&](int i, int) { atomicAdd(bin(i), 1); });
+    for_each_held<HELD>(held, [&](int i) { atomicAdd(bin(i), 1); });
     __syncthreads();
+    // The upper halves add up the keys that a window could not move far enough.
     int starts[THREAD_BINS];
 #pragma unroll
-    for (int i = 0; i < THREAD_BINS; ++i) starts[i] = own_bins[i];
-    Scan(storage.counting.scan).exclusive_scan(starts, 0, Sum{});
+    for (int i = 0; i < THREAD_BINS; ++i) {
+      starts[i] = own_bins[i];
+      if (STABLE) starts[i] += max(starts[i] - 2 * OVERLAP, 0) << 16;
+    }
+    const int crowded = Scan(storage.counting.scan).exclusive_scan(starts, 0, Sum{}) >> 16;
+    if (STABLE && crowded > 0) {
+      for_each_held<HELD>(held, [&](int i) { tile[keys[i] % (1 << INDEX_BITS)] = {keys[i]}; });
+      __syncthreads();
+      return false;
+    }
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = starts[i];
     __syncthreads();
@@ -117,28 +132,37 @@ struct BlockBinSort {
     // Half of the keys at a time: enough to overlap the atomics' latencies, in fewer registers.
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      int ranks[ITEMS] = {};
-      for_each_valid(count, [&](int i, int) {
+      int ranks[HELD] = {};
+      for_each_held<HELD>(held, [&](int i) {
         if (i % 2 == half) ranks[i] = atomicAdd(bin(i), 1);
       });
-      for_each_valid(count, [&](int i, int) {
+      for_each_held<HELD>(held, [&](int i) {
         if (i % 2 == half) tile[ranks[i]] = {keys[i]};
       });
     }
     __syncthreads();
+    return true;
   }
 
-  WB_DEVICE void sort_by_digits(int count, KeyRange<uint32_t> range) {
-    if constexpr (STABLE) {  // Restores the input order, so the index bits need no passes.
-      Item items[ITEMS] = {};
-      for_each_valid(count, [&](int i, int index) { items[i] = tile[index]; });
-      __syncthreads();
-      for_each_valid(count,
-                     [&](int i, int) { tile[items[i].key() % (1 << INDEX_BITS)] = items[i]; });
-      __syncthreads();
+  // Then the index bits need no radix passes.
+  WB_DEVICE void restore_input_order(int count) {
+    Item items[ITEMS] = {};
+    for_each_valid(count, [&](int i, int index) { items[i] = tile[index]; });
+    __syncthreads();
+    for_each_valid(count, [&](int i, int) { tile[items[i].key() % (1 << INDEX_BITS)] = items[i]; });
+    __syncthreads();
+  }
+
+  WB_DEVICE bool is_sorted(int count) const {
+    const Item* const window = tile + Shape::thread() * ITEMS;
+    bool inverted = false;
+    if (Shape::thread() * ITEMS < count) {
+#pragma unroll
+      for (int i = 0; i < ITEMS; ++i) {
+        inverted |= window[i + 1].key() >> IGNORED_BITS < window[i].key() >> IGNORED_BITS;
+      }
     }
-    Radix{{storage.radix}}.sort(tile, count, range.low, INDEX_BITS,
-                                32 - __clz(range.high - range.low));
+    return !__syncthreads_or(inverted);
   }
 
   // One round. Returns how many shifted windows start with a key below an earlier one.

@@ -25,6 +25,26 @@ WB_DEVICE void for_each_item(Valid valid_items, Visit visit) {
   }
 }
 
+template <int ITEMS>
+__host__ __device__ constexpr uint32_t all_held() {
+  return ~0u >> 32 - ITEMS;
+}
+
+// Calls visit(i) for each bit i of `held`. Most threads hold all their ITEMS or none, and so need
+// no guard on each.
+template <int ITEMS, typename Visit>
+WB_DEVICE void for_each_held(uint32_t held, Visit visit) {
+  if (held == all_held<ITEMS>()) {
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) visit(i);
+  } else if (held) {
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      if (held >> i & 1) visit(i);
+    }
+  }
+}
+
 // Starts to bring `count` items, at most MOST, into L2. The whole block calls.
 template <typename Shape, int MOST, typename T, typename Count>
 WB_DEVICE void prefetch_items(const T* items, Count count) {

@@ -31,20 +31,23 @@ struct BlockProxySort {
   const int span_bits = 8 * sizeof(Key) - Normalizer<Key>::for_span(range.high - range.low).shift;
   const int dropped_bits = max(0, span_bits - (32 - INDEX_BITS));
 
-  // As BlockBinSort::try_sort. Breaking ties needs the keys again, and calls `load(keys)` for them:
-  // that costs less than keeping them in registers.
-  template <typename Load, typename Hook>
-  WB_DEVICE bool try_sort(const Key (&keys)[ITEMS], int count, Load load, Hook halfway) {
-    uint32_t proxies[ITEMS] = {};
-    Sort::for_each_valid(count, [&](int i, int index) { proxies[i] = proxy_of(keys[i], index); });
-    const KeyRange<uint32_t> limits{0, proxy_of(range.high, count - 1)};
-    if (!Sort{storage.sort, storage.proxies}.try_sort(proxies, count, limits, halfway))
+  // As BlockBinSort::try_sort. `for_each(visit)` calls visit(i, index) for each key that the caller
+  // holds. Breaking ties needs the keys again, and calls `load(keys)` for them: that costs less
+  // than keeping them in registers.
+  template <int HELD, typename ForEach, typename Load>
+  WB_DEVICE bool try_sort(const Key (&keys)[HELD], uint32_t held, int count, ForEach for_each,
+                          Load load) {
+    if (dropped_bits && count > WARP_THREADS * ITEMS && has_long_ties(keys[0], held & 1))
       return false;
+    uint32_t proxies[HELD] = {};
+    for_each([&](int i, int index) { proxies[i] = proxy_of(keys[i], index); });
+    const KeyRange<uint32_t> limits{0, proxy_of(range.high, count - 1)};
+    if (!Sort{storage.sort, storage.proxies}.try_sort(proxies, held, count, limits)) return false;
     if (dropped_bits == 0) return true;
 
-    Key again[ITEMS] = {};
+    Key again[HELD];
     load(again);
-    Sort::for_each_valid(count, [&](int i, int index) { storage.keys[index] = again[i]; });
+    for_each([&](int i, int index) { storage.keys[index] = again[i]; });
     return break_ties(count);
   }
 
@@ -58,6 +61,14 @@ struct BlockProxySort {
  private:
   WB_DEVICE uint32_t proxy_of(Key key, int index) const {
     return uint32_t((key - range.low) >> dropped_bits) << INDEX_BITS | index;
+  }
+
+  // Each warp looks for different keys with one proxy among 32 of its own. Together they find about
+  // as many as a key has ties in the whole tile.
+  WB_DEVICE bool has_long_ties(Key key, bool is_key) const {
+    const uint32_t peers = __match_any_sync(ALL_LANES, is_key ? proxy_of(key, 0) : ~0u);
+    const bool collides = shuffle(key, __ffs(peers) - 1) != key && is_key;
+    return __syncthreads_count(collides) > MAX_TIE_STEPS / 4;
   }
 
   // An odd-even transposition sort of each run of ties. Returns whether it finished in time.

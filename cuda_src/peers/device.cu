@@ -1,9 +1,9 @@
 // CUB's device-wide sort and scan behind a C interface, as peers for benchmarks.
 //
-// Needs: Item. For the sort, Value (void for keys alone) and ARGSORT. For the scan, WB_SCAN
-// defined, and Output, Op and EXCLUSIVE.
-// As in CUB, a call with no scratch only says how much it needs. CUB tunes by the width of its
-// item count, so `wide` chooses between int64_t and int.
+// Needs: Item. For the sort, Value (void for keys alone), ARGSORT, BEGIN_BIT and END_BIT. For the
+// scan, WB_SCAN defined, and Output, Op and EXCLUSIVE. As in CUB, a call with no scratch only says
+// how much it needs. CUB tunes by the width of its item count, so `wide` chooses between int64_t
+// and int.
 
 extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaError_t(error)); }
 
@@ -47,14 +47,13 @@ extern "C" int run(void* scratch, size_t* bytes, const Item* in, Output* out, vo
 template <typename V, typename Count>
 int sort(void* scratch, size_t& bytes, const Item* keys_in, Item* keys_out, V* values_in,
          V* values_out, Count count, cudaStream_t stream) {
-  constexpr int BITS = 8 * sizeof(Item);
   if constexpr (std::is_void_v<V>) {
-    return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys_in, keys_out, count, 0, BITS,
-                                          stream);
+    return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys_in, keys_out, count, BEGIN_BIT,
+                                          END_BIT, stream);
   } else {
     if (scratch) number_values<ARGSORT>(values_in, count, stream);
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys_in, keys_out, values_in, values_out,
-                                           count, 0, BITS, stream);
+                                           count, BEGIN_BIT, END_BIT, stream);
   }
 }
 

@@ -5,6 +5,9 @@
 
 namespace wb {
 
+// The type of the values, where keys have none.
+struct NullType {};
+
 // Room for a T that is never constructed, so it can be __shared__ or a member of a union.
 template <typename T>
 struct Uninitialized {

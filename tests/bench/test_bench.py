@@ -1,11 +1,16 @@
 """The benchmark's inputs, its check of a sort, and its command."""
 
+import re
+import string
+
 import numpy as np
 import pytest
 
 from workbench.bench.chart import draw
+from workbench.bench.suites import Selection, suite_grid
 from workbench.bench.summary import summary
 from workbench.cli import main
+from workbench.cub.device import shipped_program
 from workbench.subjects.inputs import generate
 from workbench.subjects.sort_check import is_sorted
 from workbench.tables import read_csv, to_table
@@ -34,6 +39,46 @@ def test_the_inputs_are_what_their_names_say(backend):
     assert (np.diff(drawn(backend, "reversed", "f4")) <= 0).all()
     assert np.unique(drawn(backend, "equal", "u4")).size == 1
     assert np.isnan(drawn(backend, "flights", "f4")).mean() == pytest.approx(8255 / 336_776, 0.2)
+
+
+def test_the_shapes_of_real_keys(backend):
+    edges = drawn(backend, "edges", "u8").view("u4")
+    assert edges.max() < 2**24
+    assert np.median(edges) == pytest.approx(2**24 / 8, 0.1)
+    letters = np.bincount(drawn(backend, "words", "u4").view("u1"))
+    assert bytes(np.flatnonzero(letters).tolist()) == string.ascii_lowercase.encode()
+    assert letters[ord("e")] > 5 * letters[ord("z")]
+    assert (drawn(backend, "sparse", "f4") == 0).mean() == pytest.approx(0.7, 0.03)
+    places = np.arange(120_000)
+    assert (drawn(backend, "sawtooth", "u4", places.size) == places % 100_003 * 4099).all()
+    assert (drawn(backend, "falling_runs", "u4", places.size) == places[::-1] // 32).all()
+    splats = drawn(backend, "splats", "u8")
+    assert (splats >> 32).max() < 120 * 68 < 2**13
+    assert np.log(splats.view("f4")[::2]).std() == pytest.approx(1, 0.05)
+
+
+def test_both_sides_are_told_the_bits_of_a_splat():
+    for each in suite_grid("splats", Selection()):
+        operation = each.primitive.operation(each.workload)
+        assert operation.bits == (0, 45)
+        assert "END_BIT = 45" in shipped_program(operation).source
+
+
+def test_the_mean_of_large_sorts_leaves_out_ordered_keys():
+    cell = {"suite": "sort", "dtype": "uint32", "gpu": "GPU", "cub_version": "CUB"}
+    names = "primitive", "size", "distribution", "speedup_over_cub"
+    cells = [
+        ("sort", 2**20, "uniform", 3),
+        ("sort", 2**24, "uniform", 4),
+        ("sort", 2**24, "sorted", 9),
+        ("sort_pairs", 2**24, "edges", 1),
+    ]
+    lines = summary(to_table(cell | dict(zip(names, each, strict=True)) for each in cells))
+    assert re.findall(r"(?m)^  (.*), without.*: (.*)", lines) == [
+        ("up to 2^20", "3.00"),
+        ("larger", "2.00"),
+        ("larger pairs", "1.00"),
+    ]
 
 
 @pytest.mark.parametrize(

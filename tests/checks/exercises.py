@@ -11,17 +11,17 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from functools import partial
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from numpy.testing import assert_array_equal
 
 import workbench as wb
 from workbench.algorithms import Choice
-from workbench.bench.hostile import HostileKeys
 from workbench.hardware import gpu_model
 from workbench.operations import Item
 from workbench.operations.scan import InclusiveScan
-from workbench.operations.sort import defaults
+from workbench.operations.sort import hybrid_shape
 from workbench.operations.sort.hybrid import HybridJob
 from workbench.operations.sort.job import SortArrays, SortProblem
 from workbench.operations.sort.plan import plan_sort
@@ -30,6 +30,7 @@ from workbench.subjects import PRIMITIVES, Input, Workload
 from workbench.subjects.operations import OperationSubject
 
 AUTO = wb.SortPolicy(strategy="AUTO")
+_FEW_BINS = hybrid_shape.Level(1, 4, 15_000, 12), hybrid_shape.Level(4, 2, 15_000, 12)
 
 
 class Exercise(NamedTuple):
@@ -83,7 +84,8 @@ def _tile_primitives(backend):
 
     for name, primitive in PRIMITIVES.items():
         if not isinstance(primitive, OperationSubject):
-            for policy in covering(primitive.policy(block_threads=96, items_per_thread=4)):
+            small = primitive.policy(block_threads=96, items_per_thread=4)
+            for policy in list(covering(small)) or [small]:
                 program = primitive.build(policy, workload, gpu_model("h100")).program
                 yield Exercise(_name(name, policy=policy), program, partial(run, primitive, policy))
 
@@ -124,20 +126,21 @@ def _sort_exercise(backend, policy, dtype, kind, length, rows=1, *, inputs=None)
 
 
 def _large_sorts(backend):
-    """The default's widest tiles, and two passes into buckets. The emulator would take minutes."""
+    """The default's tiles, and two levels. The emulator would take minutes."""
     if backend.name == "cuda":
-        for dtype, kind in ("u4", "pairs"), ("u8", "keys"):
-            yield _sort_exercise(backend, None, dtype, kind, 2**21 + 1001, inputs=[_even])
+        for dtype, kind, power in ("u4", "pairs", 23), ("u8", "keys", 21):
+            yield _sort_exercise(backend, None, dtype, kind, 2**power + 1001, inputs=[_bunched])
 
 
-def _misled_hybrid(backend, policy):
-    """Free to choose, as the default is, so that its census turns it back."""
-    problem = SortProblem(np.dtype("u4"), 24_001, value_bytes=4)
-    job = HybridJob(backend.model, problem, policy, policy, forced=False)
-    hostile = HostileKeys(problem.dtype, problem.length, defaults.buckets(backend.model, problem))
-    make = hostile.makers()["hidden_giant_bucket"]
-    inputs = [lambda rng, shape: make().reshape(shape)] * 2
-    return Exercise("sort pairs misled hybrid", job.program, partial(_sort, backend, job, inputs))
+def _uneven_hybrid(backend, policy, dtype, value_bytes):
+    """Free to choose, as the default is. Its two levels have so few bins that skewed keys fill
+    buckets for the large finish, and for the onesweep."""
+    problem = SortProblem(np.dtype(dtype), 60_001, value_bytes=value_bytes)
+    with mock.patch.object(hybrid_shape, "_levels", return_value=_FEW_BINS):
+        job = HybridJob(backend.model, problem, policy, policy, forced=False)
+    inputs = [_even, _skewed, _falling, _mostly_one_key]
+    name = f"sort {'pairs' if value_bytes else 'keys'} uneven hybrid"
+    return Exercise(name, job.program, partial(_sort, backend, job, inputs))
 
 
 def _sorts(backend):
@@ -148,7 +151,10 @@ def _sorts(backend):
         length, rows = {"HYBRID": (24_001, 1), "ONESWEEP": (3001, 2)}.get(strategy.name, (301, 3))
         for dtype, kind in ("u4", "keys"), ("f8", "argsort"), ("i4", "pairs"):
             yield exercise(policy, dtype, kind, length, rows)
-    yield _misled_hybrid(backend, dataclasses.replace(small, strategy="hybrid"))
+    for dtype, value_bytes in ("u4", 0), ("i4", 4):
+        yield _uneven_hybrid(
+            backend, dataclasses.replace(small, strategy="hybrid"), dtype, value_bytes
+        )
     for policy in covering(small):
         if policy.strategy not in (wb.SortStrategy.ONESWEEP, wb.SortStrategy.HYBRID):
             policy = dataclasses.replace(policy, strategy="onesweep")
@@ -165,8 +171,12 @@ def _even(rng, shape):
 
 
 def _bunched(rng, shape, share=0.4):
-    """Two common keys: a hot digit, and a bucket for the large finish or, if more, too large."""
+    """Two common keys: a hot digit, and buckets of equal keys."""
     return np.where(rng.random(shape) < share, rng.integers(0, 2, shape), _even(rng, shape))
+
+
+def _mostly_one_key(rng, shape):
+    return np.where(rng.random(shape) < 0.7, 7, _even(rng, shape))
 
 
 def _skewed(rng, shape):

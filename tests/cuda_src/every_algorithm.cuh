@@ -5,6 +5,8 @@
 #include <block/proxy_sort.cuh>
 #include <block/radix_rank.cuh>
 #include <block/reduce.cuh>
+#include <block/ring_partition.cuh>
+#include <block/splitter_search.cuh>
 #include <block/store.cuh>
 
 #include "scan_cases.cuh"
@@ -42,6 +44,31 @@ __device__ void rank_all(int* data, Enumerators<I...>) {
    ...);
 }
 
+struct FirstItem {
+  template <typename Visit>
+  __device__ void operator()(Visit visit) const {
+    visit(0, 0);
+  }
+};
+
+struct Pages {
+  uint64_t* pool;
+  __device__ uint64_t* keys(uint32_t slot) const { return pool + slot; }
+  __device__ int* values(uint32_t slot) const { return reinterpret_cast<int*>(pool) + slot; }
+  __device__ bool counts_only(int bin) const { return bin == 3; }
+  __device__ void opened(uint32_t, int, uint32_t) const {}
+};
+
+template <bool STABLE>
+__device__ void partition(const uint64_t (&keys)[3], const Pages& pages) {
+  uint32_t bins[3];
+  made<BlockSplitterSearch<uint64_t, Shape, 8>>(pages.pool, 7).find_bins(keys, bins);
+  using Rings = BlockRingPartition<uint64_t, int, Shape, 3, 8, 512, 16, 64, STABLE, Pages>;
+  Rings rings(dynamic_shared<typename Rings::TempStorage>(), 7, pages);
+  rings.push(keys, {1, 2, 3}, bins);
+  rings.finish();
+}
+
 extern "C" __global__ void every_algorithm(void* data, int count) {
   const Enumerators<0, 1, 2, 3, 4, 5, 6> loads;
   use_all<int, Sum>(static_cast<int*>(data), count, loads);
@@ -52,8 +79,10 @@ extern "C" __global__ void every_algorithm(void* data, int count) {
 
   auto* const wide = static_cast<uint64_t*>(data) + flat_thread();
   const uint64_t keys[3] = {wide[0], wide[64], wide[128]};
+  partition<false>(keys, {wide});
+  partition<true>(keys, {wide});
   auto sort = made<BlockProxySort<uint64_t, true, Shape, 3>>(KeyRange<uint64_t>{0, ~0ull});
-  if (sort.try_sort(keys, count, [](uint64_t (&)[3]) {}, [] {})) {
+  if (sort.try_sort(keys, 7, count, FirstItem{}, [](uint64_t (&)[3]) {})) {
     *wide = made<BlockReduce<uint32_t, Shape>>().reduce(sort(flat_thread()).index(), Max{});
   }
 }

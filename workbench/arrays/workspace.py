@@ -13,7 +13,7 @@ from workbench.arrays.rearrange import copy_strided
 from workbench.runtime import Backend, Queue, aligned, open_cuda
 from workbench.runtime.recording import Recording, stand_in
 
-WIDEST_WORD = 16  # No plan depends on an address but for its remainder by this.
+LINE_BYTES = 128  # No plan depends on an address but for its remainder by this.
 
 
 class Form(NamedTuple):
@@ -38,7 +38,7 @@ class Workspace:
         self._on_host = arrays[0].host is not None
         self._waits = any(array.library.needs_finished_results for array in arrays)
         addresses = [array.address for array in arrays]
-        own = [stand_in(2 + index, at % WIDEST_WORD) for index, at in enumerate(addresses)]
+        own = [stand_in(2 + index, at % LINE_BYTES) for index, at in enumerate(addresses)]
         self._addresses = [own[addresses.index(address)] for address in addresses]
         self._recording = Recording(backend, [stand_in(1), *own])
         self._scratch_bytes = 0

@@ -1,4 +1,7 @@
-"""Unsigned keys built against the hybrid sort's own heuristics, to show its worst cases."""
+"""Unsigned keys built against the hybrid sort's own shortcuts, to show its worst cases.
+
+None hides from the sample by its position, since the clock chooses where the sample looks.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,58 +9,67 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.hardware import GpuModel
-from workbench.operations.sort import defaults
-from workbench.operations.sort.job import SortProblem
+from workbench.policies import WARP_THREADS
 
 _Keys = NDArray[Any]
-NAMES = (
-    *("giant_bucket", "clusters", "hidden_repeats", "hidden_giant_bucket"),
-    *("hidden_over_finish", "hidden_alternate", "hidden_over_large"),
-)
+_RARE = 100_000  # One key in so many is nearly always missed by the sample.
+_TILE = 6000  # a little more than the finish holds
 
 
-def make(name: str, dtype: np.dtype[Any], size: int, value_bytes: int, gpu: GpuModel) -> _Keys:
-    buckets = defaults.buckets(gpu, SortProblem(dtype, size, value_bytes=value_bytes))
-    return HostileKeys(dtype, size, buckets).makers()[name]()
+def _rising(even: _Keys, run: int) -> _Keys:
+    """Runs of so many distinct keys, each rising through the whole range."""
+    step = np.iinfo(even.dtype).max // run
+    return np.asarray(np.resize(np.arange(run, dtype=even.dtype) * step, even.size) + even % step)
 
 
-class HostileKeys:
-    def __init__(self, dtype: np.dtype[Any], size: int, buckets: defaults.Buckets) -> None:
-        self._buckets = buckets
-        self._even = np.random.default_rng(0).integers(0, 256**dtype.itemsize, size, dtype)
+def sorted_runs(even: _Keys) -> _Keys:
+    """A whole tile goes to one bin, and overflows its ring."""
+    return _rising(even, even.size // 8 + 1)
 
-    def makers(self) -> dict[str, Callable[[], _Keys]]:
-        """The hidden ones look even to the sample."""
-        finish, large = self._buckets.finish.tile_items, self._buckets.large_finish.tile_items
-        mean = self._even.size // self._buckets.number
-        return {
-            "giant_bucket": lambda: np.where(self._even & 7, self._crowd(), self._even),
-            "clusters": lambda: self._clusters(finish // 100),
-            "hidden_repeats": lambda: self._hide(self._clusters(finish // 11, values=3)),
-            "hidden_giant_bucket": lambda: self._hide(self._crowd()),
-            "hidden_over_finish": lambda: self._hide(self._clusters(finish * 21 // 20)),
-            "hidden_alternate": lambda: self._hide(self._clusters(2 * mean)),
-            "hidden_over_large": lambda: self._hide(self._clusters(large * 21 // 20)),
-        }
 
-    def _crowd(self) -> _Keys:
-        """Keys that span a fraction of one bucket."""
-        return np.asarray(self._even >> (self._buckets.number.bit_length() + 1))
+def hidden_runs(even: _Keys) -> _Keys:
+    """The same, but a warp's first row, by which it chooses how to rank, is random."""
+    is_first_row = np.arange(4 * WARP_THREADS) < WARP_THREADS
+    return np.where(np.resize(is_first_row, even.size), even, sorted_runs(even))
 
-    def _clusters(self, members: int, values: int = 0) -> _Keys:
-        """Evenly spaced clusters of about this many keys, each of so many neighbouring values or
-        else far narrower than its gap."""
-        clusters = self._even.size // members + 1
-        gap = np.iinfo(self._even.dtype).max // clusters
-        starts = self._even // gap * gap
-        return np.asarray(starts + (self._even - starts) // (gap // values + 1 if values else 256))
 
-    def _hide(self, keys: _Keys) -> _Keys:
-        """Puts even keys just where SampleAgent::draw in device/sort/hybrid/sample.cuh looks."""
-        samples = self._buckets.sample.tile_items
-        sample = np.arange(samples, dtype=np.uint32)
-        jitter = sample * sample * np.uint32(0x9E3779B1) >> 20
-        places = (keys.size * (sample.astype(np.uint64) << 12 | jitter) >> 12) // samples
-        keys[places] = self._even[places]
-        return keys
+def almost_sorted(even: _Keys) -> _Keys:
+    """The sample finds them in order, and leaves them to the onesweep."""
+    keys = _rising(even, even.size)
+    keys[::_RARE] = even[::_RARE]
+    return keys
+
+
+def rare_wide_keys(even: _Keys) -> _Keys:
+    """The sample finds that only two digits vary, and leaves them to the onesweep."""
+    keys = even & 0xFFFF
+    keys[::_RARE] = even[::_RARE]
+    return keys
+
+
+def clusters(even: _Keys) -> _Keys:
+    """Each bucket has a few tight clusters, which crowd the bins of its finish."""
+    gap = np.iinfo(even.dtype).max // (even.size // 500 + 1)
+    return np.asarray(even // gap * gap + even % (gap // 256))
+
+
+def repeats(even: _Keys) -> _Keys:
+    """Each key is too frequent for the finish, and often too rare for a bin of its own."""
+    gap = np.iinfo(even.dtype).max // (even.size // _TILE + 1)
+    return np.asarray(even // gap * gap)
+
+
+def scales(even: _Keys) -> _Keys:
+    """Clusters as above, but of keys at every scale, so that no width of bin suits them."""
+    gap = np.iinfo(even.dtype).max // (even.size // 2000 + 1)
+    return np.asarray(even // gap * gap + (even % gap >> even[::-1] % gap.bit_length()))
+
+
+MAKERS: dict[str, Callable[[_Keys], _Keys]] = {
+    each.__name__: each
+    for each in (sorted_runs, hidden_runs, almost_sorted, rare_wide_keys, clusters, repeats, scales)
+}
+
+
+def make(name: str, dtype: np.dtype[Any], size: int) -> _Keys:
+    return MAKERS[name](np.random.default_rng(0).integers(0, 256**dtype.itemsize, size, dtype))

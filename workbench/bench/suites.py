@@ -11,19 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.bench import hostile
+from workbench.bench import hostile, splats
 from workbench.bench.tuned_cub import tuned_rows
-from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Options, configurations
 from workbench.measure.sweeps.sweep import sweep_grid
 from workbench.operations.sort import Argsort, Sort
-from workbench.runtime import open_cuda
 from workbench.subjects import DISTRIBUTIONS, Primitive
 from workbench.subjects.calls import WholeCall
 from workbench.subjects.inputs import suits
 from workbench.tables import to_table
 
-SUITES = ("sort", "tuned", "hostile", "scan", "calls", "rows", "host", "costs")
+SUITES = ("sort", "tuned", "splats", "hostile", "scan", "calls", "rows", "host", "costs")
 SUBJECTS = {"keys": "sort", "pairs": "sort_pairs", "argsort": "argsort"}
 OPERATIONS = (  # a key type, and what is sorted
     *(f"{dtype}_keys" for dtype in ("uint32", "float32", "uint64", "float64")),
@@ -38,8 +36,8 @@ _CALLS = {"keys": WholeCall(Sort), "argsort": WholeCall(Argsort)}
 class Selection:
     suites: Sequence[str] = SUITES
     operations: Sequence[str] = OPERATIONS
-    sizes: Sequence[int] = tuple(2**power for power in range(12, 29, 4))
-    inputs: Sequence[str] = tuple(DISTRIBUTIONS)
+    sizes: Sequence[int] = (2**12, 2**16, 2**20, 5_000_000, 2**24, 2**28)
+    inputs: Sequence[str] = tuple(name for name in DISTRIBUTIONS if name != "splats")
     cub_tries: int = 96  # of CUB's policies, for each row of the tuned suite
 
     def cells(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -51,28 +49,31 @@ class Selection:
 
 def measure(chosen: Selection) -> pd.DataFrame:
     """A row for each cell, with its suite's name in the column `suite`."""
-    gpu, rows = open_cuda().model, []
+    rows = []
     for suite in (name for name in SUITES if name in chosen.suites):
         if suite == "tuned":
             tuned = tuned_rows(
                 chosen.operations, chosen.inputs, max(chosen.sizes), chosen.cub_tries
             )
             rows += [row | {"suite": suite} for row in tuned]
-        elif grid := list(suite_grid(suite, chosen, gpu)):
-            beside_cub = suite in ("sort", "hostile", "scan")
+        elif grid := list(suite_grid(suite, chosen)):
+            beside_cub = suite in ("sort", "splats", "hostile", "scan")
             options = Options(cub="shipped" if beside_cub else False, model=False)
             rows += [row | {"suite": suite} for row in sweep_grid(grid, options, backend="cuda")]
     return to_table(rows)
 
 
-def suite_grid(suite: str, chosen: Selection, gpu: GpuModel) -> Iterator[Configuration]:
+def suite_grid(suite: str, chosen: Selection) -> Iterator[Configuration]:
     callers = [name for name in ("cupy", "torch") if find_spec(name)]
     match suite:
         case "sort":
             for kind, axes in chosen.cells():
-                yield from _by_default(SUBJECTS[kind], **axes)
+                indices = {"index_dtype": "int32"} if kind == "argsort" else {}
+                yield from _by_default(SUBJECTS[kind], **axes, **indices)
+        case "splats":
+            yield from splats.grid()
         case "hostile":
-            yield from _hostile(chosen, gpu)
+            yield from _hostile(chosen)
         case "scan":
             yield from configurations("inclusive_scan", result_dtype="uint32", size=chosen.sizes)
         case "calls":
@@ -92,13 +93,12 @@ def _by_default(subject: str | Primitive[Any], **axes: Any) -> list[Configuratio
     return configurations(subject, strategy="AUTO", **axes)
 
 
-def _hostile(chosen: Selection, gpu: GpuModel) -> Iterator[Configuration]:
-    sizes = [LARGE_SIZE, *(size for size in chosen.sizes if size > LARGE_SIZE)]
+def _hostile(chosen: Selection) -> Iterator[Configuration]:
     for dtype, kind in (name.split("_") for name in chosen.operations if name.startswith("u")):
         for each, name in product(
-            _by_default(SUBJECTS[kind], dtype=dtype, size=sizes), hostile.NAMES
+            _by_default(SUBJECTS[kind], dtype=dtype, size=LARGE_SIZE), hostile.MAKERS
         ):
             own = each.workload
-            recipe = partial(hostile.make, name, own.dtype, own.size, 4 * (kind == "pairs"), gpu)
+            recipe = partial(hostile.make, name, own.dtype, own.size)
             workload = dataclasses.replace(own, distribution=name, recipe=recipe)
             yield dataclasses.replace(each, workload=workload)

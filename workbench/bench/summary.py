@@ -1,5 +1,7 @@
 """A benchmark's table as speed-ups, by operation, input and size."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,8 @@ from workbench.bench.suites import SUBJECTS
 from workbench.measure.sweeps.sizes import count_text
 
 _KINDS = {subject: kind for kind, subject in SUBJECTS.items()} | {"inclusive_scan": "sum"}
+_ORDERED = ("sorted", "reversed", "equal")
+_LARGEST_SMALL = 2**20
 
 
 def speedups(table: pd.DataFrame) -> pd.DataFrame:
@@ -15,7 +19,7 @@ def speedups(table: pd.DataFrame) -> pd.DataFrame:
     cells = table.reindex(columns=["speedup_over_cub", "speedup_over_peer", "row_length"]).astype(
         float
     )
-    names = table.reindex(columns=["cub_version", "caller"]).fillna("")
+    names = table.reindex(columns=["cub_version", "caller"], fill_value="").fillna("")
     return table[["suite", "gpu", "date"]].assign(
         operation=table["dtype"] + "_" + table["primitive"].map(_KINDS),
         input=table["distribution"],
@@ -29,6 +33,20 @@ def geometric_mean(values: "pd.Series[float]") -> float:
     return float(np.exp(np.log(values).mean()))
 
 
+def _means_by_size(cells: pd.DataFrame) -> Iterator[str]:
+    """Without the inputs that are in order already, which flatter us."""
+    cells = cells[~cells["input"].isin(_ORDERED)]
+    large = cells[cells["size"] > _LARGEST_SMALL]
+    groups = {
+        f"up to {count_text(_LARGEST_SMALL)}": cells.drop(large.index),
+        "larger": large,
+        "larger pairs": large[large["operation"].str.endswith("_pairs")],
+    }
+    for name, group in groups.items():
+        if len(group):
+            yield f"  {name}, without {', '.join(_ORDERED)}: {geometric_mean(group['speedup']):.2f}"
+
+
 def summary(table: pd.DataFrame) -> str:
     """A table of speed-ups for each suite and peer."""
     parts = []
@@ -38,6 +56,8 @@ def summary(table: pd.DataFrame) -> str:
         parts += [
             f"{suite}: {peer}'s time / ours",
             wide.rename(columns=count_text).to_string(float_format="{:.2f}".format, na_rep=""),
-            f"geometric mean {mean:.2f}, worst {worst:.2f}\n",
+            f"geometric mean {mean:.2f}, worst {worst:.2f}",
+            *(_means_by_size(rows) if suite == "sort" else ()),
+            "",
         ]
     return "\n".join(parts)

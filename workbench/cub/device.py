@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -62,7 +62,9 @@ def sort_definitions(operation: Operation) -> dict[str, Any]:
     if size not in (0, 1, 2, 4, 8, 16):
         raise PolicyError(f"CUB is not measured on values of {size} bytes")
     value = np.dtype("V16" if size == 16 else f"u{size}") if size else CppType("void")
-    return {"Item": operation.dtype, "Value": value, "ARGSORT": isinstance(operation, Argsort)}
+    begin, end = cast(Sort, operation).bits or (0, 8 * operation.dtype.itemsize)
+    types = {"Item": operation.dtype, "Value": value, "ARGSORT": isinstance(operation, Argsort)}
+    return types | {"BEGIN_BIT": begin, "END_BIT": end}
 
 
 class CubPeer:

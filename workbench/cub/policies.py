@@ -63,6 +63,8 @@ def cub_struct(policy: object, name: str) -> str:
 
 def cub_lacks(policy: object) -> str:
     """Which of the policy's enumerators is ours alone, if one is."""
+    if policy_kind(policy) == "RingPartitionPolicy":
+        return "the ring partition is ours alone: CUB has no counterpart"
     for field, value in vars(policy).items():
         only_ours = isinstance(value, Choice) and not _is_in_cub(value)
         if only_ours and not (field == "load_algorithm" and _ignores_load(policy)):

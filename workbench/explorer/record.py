@@ -39,6 +39,9 @@ _LESSONS: dict[str, list[dict[str, Any]]] = {
         {"rank_algorithm": RankAlgorithm, "radix_bits": SUGGESTED["radix_bits"]},
         {"rank_algorithm": RankAlgorithm, "distribution": "equal"},
     ],
+    "ring_partition": [
+        {"by_splitters": bool, "stable_ranks": bool, "distribution": ["uniform", "normal"]}
+    ],
     "downsweep": [
         {"rank_algorithm": ["MEMOIZE", "MATCH"], "radix_bits": range(4, 9), "size": 2**26},
         {"block_threads": [128, 256], "items_per_thread": [4, 8, 16]},

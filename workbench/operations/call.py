@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from workbench import arrays
 from workbench.arrays import Array, Form, Workspace
-from workbench.arrays.workspace import WIDEST_WORD
+from workbench.arrays.workspace import LINE_BYTES
 from workbench.operations import saved
 from workbench.operations.item_types import NUMBER_TYPES, is_number
 from workbench.operations.job import Job
@@ -88,7 +88,7 @@ class _Plan:
         # The kernels want the rows' axis last, but before those of an item.
         self._order = (*range(axis), *range(axis + 1, len(shape)), axis)
         self._outputs = [(shape + item.shape, item.dtype) for item in operation.outputs]
-        self._workspaces: dict[Hashable, Workspace] = {}
+        self._workspaces: dict[Hashable, tuple[Job, Workspace]] = {}
 
     def outputs(self, inputs: Sequence[Array], out: Sequence[Any] | None) -> list[Array]:
         outputs: list[Array] = []
@@ -111,17 +111,25 @@ class _Plan:
         addresses = [array.address for array in operands]
         key = tuple(
             [
-                (a.layout, a.library, a.address % WIDEST_WORD, addresses.index(a.address))
+                (a.layout, a.library, a.address % LINE_BYTES, addresses.index(a.address))
                 for a in operands
             ]
         )
-        if not (work := self._workspaces.get(key)):
-            work = self._workspaces[key] = self._record(self._backend, operands)
-        work.run(operands, stream)
+        if not (planned := self._workspaces.get(key)):
+            policy = self._policy or saved.saved_policy(self._backend.device_name, self._operation)
+            planned = self._workspaces[key] = self._record(self._backend, policy, operands)
+        job, work = planned
+        try:
+            return work.run(operands, stream)
+        except MemoryError:
+            if not job.leaner:
+                raise
+        self._record(self._backend, job.leaner, operands)[1].run(operands, stream)
 
-    def _record(self, backend: Backend, operands: Sequence[Array]) -> Workspace:
+    def _record(
+        self, backend: Backend, policy: Policy | None, operands: Sequence[Array]
+    ) -> tuple[Job, Workspace]:
         operation, count = self._operation, len(self._operation.inputs)
-        policy = self._policy or saved.saved_policy(backend.device_name, operation)
         job, work = loaded_job(backend, operation, policy), Workspace(backend, operands)
         scratch, inputs, outputs = work.scratch(job.scratch_bytes), [], []
         results = operands[count:]
@@ -135,7 +143,7 @@ class _Plan:
             form = self._form(index, array, item)
             outputs.append(work.output(count + index, form, reuse=inputs[index] if fits else 0))
         work.record(job.enqueue, scratch, *inputs, *outputs)
-        return work
+        return job, work
 
     def _form(self, index: int, array: Array, item: Item) -> Form:
         """Kernels move an item as one aligned word, if there is a word of its size."""

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from workbench.policies import Policy
 from workbench.runtime import Backend, Module, Program, Queue, aligned
+from workbench.runtime.backend import Extent
 from workbench.runtime.signature import kernel_names
 
-LaunchShape = tuple[int, int]  # blocks, and the threads of each
+LaunchShape = tuple[Extent, int]  # blocks, and the threads of each
 
 
 class Job(ABC):
@@ -17,6 +18,7 @@ class Job(ABC):
     program: Program
     main_kernel: str  # the one that the policy shapes
     in_place: tuple[bool, ...] = ()  # whether each output can overwrite its own input
+    leaner: Policy | None = None  # one that needs less scratch, for a call that finds no room
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy

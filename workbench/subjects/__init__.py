@@ -12,6 +12,7 @@ from workbench.subjects.block_scan import BlockScan
 from workbench.subjects.block_store import BlockStore
 from workbench.subjects.inputs import DISTRIBUTIONS
 from workbench.subjects.operations import Downsweep, OperationSubject, PlainSum
+from workbench.subjects.ring_partition import RingPartition
 from workbench.subjects.thread_load import ThreadLoad
 from workbench.subjects.thread_store import ThreadStore
 from workbench.subjects.user_kernel.arguments import InOut, Out
@@ -41,6 +42,7 @@ _ALL: tuple[Primitive[Any], ...] = (
     BlockStore(),
     BlockScan(),
     BlockRank(),
+    RingPartition(),
     Downsweep(),
     OperationSubject(Sort, default=SortPolicy()),
     PlainSum(ScanPolicy()),

@@ -1,143 +1,102 @@
-// The HYBRID sort, after Stehle and Jacobsen (2017): sample, count_buckets, partition, find_bounds,
-// finish and finish_large. Then the kernels of onesweep.cuh sort the leftovers, the buckets too
-// large for shared memory, or else everything if the sample or the census rejected buckets.
+// The HYBRID sort, a sample sort. Each level is sample, partition and list_pages. Then finish_large
+// and finish sort the buckets, and the kernels of onesweep.cuh sort any that are too large for
+// them, or everything if the first sample shows that to be faster.
 //
-// Needs: those of onesweep.cuh; Policy and PARTITION_BLOCKS; BUCKET_DIGITS, SamplePolicy,
-// BUCKET_HISTOGRAM_BYTES, CENSUS_COUNTERS, FinishPolicy, FINISH_BLOCKS, LargeFinishPolicy,
-// LARGE_FINISH_BLOCKS.
+// Needs: those of onesweep.cuh; Policy, SamplePolicy, FinishPolicy, LargeFinishPolicy; MAX_BINS,
+// RING_ITEMS, LINE, PAGE; FINISH_BLOCKS and LARGE_FINISH_BLOCKS on each SM.
 #pragma once
 
-#include <device/sort/hybrid/census.cuh>
 #include <device/sort/hybrid/finish.cuh>
-#include <device/sort/hybrid/sample.cuh>
+#include <device/sort/hybrid/listing.cuh>
+#include <device/sort/hybrid/partition.cuh>
+#include <device/sort/hybrid/sampling.cuh>
 #include <device/sort/onesweep.cuh>
 
-using Map = wb::BucketMap<Data::RadixKey>;
-using BucketSchedule = wb::Schedule<Offset, BUCKET_DIGITS, TILE_OF<Policy>>;
-using AnyBucketOf = wb::BucketOf<Data::Order, false>;
-using Census = wb::Census<CENSUS_COUNTERS>;
+using SortLevel = wb::Level<Data>;
+using SortBucket = wb::Bucket<Data>;
+using Work = wb::WorkList<Data>;
+using Sampling = wb::SamplingAgent<SamplePolicy, Data, MAX_BINS, PAGE>;
+using Partition = wb::PartitionAgent<Policy, Data, MAX_BINS, RING_ITEMS, LINE, PAGE>;
+using Listing = wb::ListingAgent<Data, MAX_BINS, PAGE>;
+using Finish = wb::FinishAgent<FinishPolicy, Data, PAGE>;
+using LargeFinish = wb::FinishAgent<LargeFinishPolicy, Data, PAGE>;
+using WorkWriter = wb::WorkListWriter<Data, Listing::Shape, MAX_BINS, Finish, LargeFinish>;
 
-WB_EXPORT_SIZE(map, Map);
-WB_EXPORT_SIZE(bucket_segment, BucketSchedule::Entry);
+WB_EXPORT_SIZE(bucket, SortBucket);
+WB_EXPORT_SIZE(split, wb::Split<Data::RadixKey>);
 
-// Where `partition` ends. An argsort's finish cannot work in place, and in the other sorts the
-// first pass must not write OUTPUT, which may be their input.
-constexpr wb::Buffer BUCKET_BUFFER =
-    Data::ARGSORT || BUCKET_DIGITS % 2 ? wb::Buffer::ALTERNATE : wb::Buffer::OUTPUT;
-
-// An agent's storage is the same for either kind of map.
-template <typename Agent>
-struct WithCurves {
-  typename Agent::TempStorage agent;
-  wb::Curves curves;
-
-  template <typename Twin>
-  WB_DEVICE typename Twin::TempStorage& storage_of() {
-    static_assert(sizeof(typename Twin::TempStorage) == sizeof(agent));
-    return reinterpret_cast<typename Twin::TempStorage&>(agent);
-  }
-};
-
-// Readies the onesweep for the buckets that will be left over, or else for the whole input.
-WB_DEVICE void open_leftovers(const KeySchedule& leftovers, bool buckets, uint64_t count,
-                              wb::Buffer source) {
-  if (threadIdx.x == 0) leftovers.reset(buckets ? 0 : leftovers.capacity + 1, 0);
-  leftovers.open(leftovers.capacity, 0, count, 0, buckets ? BUCKET_BUFFER : source);
-}
-
-using Sample = wb::SampleAgent<Data, wb::BlockShape<SamplePolicy::BLOCK_THREADS>,
-                               SamplePolicy::ITEMS_PER_THREAD>;
-WB_DYNAMIC_SHARED(sample, Sample::TempStorage);
+// A block for each segment. The first level also starts the lists that later kernels add to. If it
+// declines to split, its segment is empty, and those kernels find nothing to do.
+WB_DYNAMIC_SHARED(sample, Sampling::TempStorage);
 extern "C" __global__ void __launch_bounds__(SamplePolicy::BLOCK_THREADS)
-    sample(const __grid_constant__ Data data, BucketSchedule schedule, KeySchedule leftovers,
-           Census census, Map* map, uint64_t count, wb::BucketChoice terms, wb::Buffer source) {
-  const bool buckets =
-      Sample{wb::dynamic_shared<Sample::TempStorage>()}.run(data, count, terms, *map);
-  if (threadIdx.x == 0) schedule.reset(buckets, 0);
-  schedule.open(0, 0, count, 0, source);
-  open_leftovers(leftovers, buckets, count, source);
-  if (buckets) census.clear();
+    sample(const __grid_constant__ Data data, const __grid_constant__ SortLevel level, Work work,
+           KeySchedule schedule, wb::Buffer source, bool may_decline) {
+  wb::ptx::wait_for_earlier_grid();
+  const bool is_first = !level.source_list;
+  const SortBucket segment =
+      is_first ? SortBucket{0, level.count, 0, level.source_pages} : level.segments[blockIdx.x];
+  const bool splits = Sampling{wb::dynamic_shared<Sampling::TempStorage>(), data, level}.run(
+      blockIdx.x, segment, is_first && may_decline);
+  if (!is_first) return;
+  if (threadIdx.x == 0) {
+    level.segments[0] = splits ? segment : SortBucket{};
+    if (!splits) level.splits[0] = {};
+    work.counts[0] = work.counts[1] = 0;
+    schedule.reset(splits ? 0 : schedule.capacity + 1, 0);
+  }
+  if (!splits) schedule.open(schedule.capacity, 0, level.count, 0, source);
 }
 
-template <typename BucketOf>
-using BucketHistogram = Histogram<Policy, BucketOf, BUCKET_DIGITS, BUCKET_HISTOGRAM_BYTES>;
-using CensusAgent = wb::CensusAgent<wb::BlockShape<HISTOGRAM_THREADS>, CENSUS_COUNTERS,
-                                    TILE_OF<FinishPolicy>, TILE_OF<LargeFinishPolicy>>;
-struct CountStorage : WithCurves<BucketHistogram<AnyBucketOf>> {
-  CensusAgent::TempStorage census;
-};
-WB_DYNAMIC_SHARED(count_buckets, CountStorage);
-extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
-    count_buckets(const __grid_constant__ Data data,
-                  const __grid_constant__ BucketSchedule schedule,
-                  const __grid_constant__ KeySchedule leftovers,
-                  const __grid_constant__ Census census, Map* map, uint64_t count,
-                  wb::Buffer source) {
-  auto& storage = wb::dynamic_shared<CountStorage>();
-  wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
-    using Agent = BucketHistogram<decltype(bucket_of)>;
-    CensusAgent sizes(storage.census, census);
-    Agent{storage.storage_of<Agent>(), data, bucket_of, schedule}.run(
-        BUCKET_BUFFER, [&](uint32_t bucket) { sizes.count(bucket); });
-    if (sizes.flush() && sizes.exceeds(map->budget, count)) {
-      if (threadIdx.x == 0) map->kind = wb::MapKind::NO_BUCKETS;
-      open_leftovers(leftovers, false, count, source);
-    }
+WB_DYNAMIC_SHARED(partition, Partition::TempStorage);
+extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, 1)
+    partition(const __grid_constant__ Data data, const __grid_constant__ SortLevel level) {
+  wb::ptx::wait_for_earlier_grid();
+  Partition{wb::dynamic_shared<Partition::TempStorage>(), data, level}.run();
+}
+
+// The buckets go to `next_segments`, or at the last level, where that is null, to the finish.
+extern "C" __global__ void __launch_bounds__(Listing::Shape::THREADS)
+    list_pages(const __grid_constant__ SortLevel level, SortBucket* next_segments,
+               const __grid_constant__ Work work) {
+  wb::ptx::wait_for_earlier_grid();
+  __shared__ Listing::TempStorage listing;
+  __shared__ WorkWriter::TempStorage writing;
+  Listing{listing, level, !next_segments}.run([&](uint32_t index, SortBucket bucket) {
+    if (!next_segments) return WorkWriter{writing, work}.add(bucket);
+    if (threadIdx.x < level.max_bins) next_segments[index * level.max_bins + threadIdx.x] = bucket;
   });
 }
 
-using PartitionStorage = WithCurves<wb::OnesweepAgent<Policy, Data, AnyBucketOf, BUCKET_DIGITS>>;
-WB_DYNAMIC_SHARED(partition, PartitionStorage);
-extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS, PARTITION_BLOCKS)
-    partition(const __grid_constant__ Data data, const __grid_constant__ BucketSchedule schedule,
-              const Map* map) {
-  auto& storage = wb::dynamic_shared<PartitionStorage>();
-  wb::with_buckets(*map, data.order, storage.curves, [&](auto bucket_of) {
-    using Agent = wb::OnesweepAgent<Policy, Data, decltype(bucket_of), BUCKET_DIGITS>;
-    Agent{storage.storage_of<Agent>(), data, bucket_of, schedule}.run(BUCKET_BUFFER, false);
-  });
-}
-
-// A thread for each bucket, and one for the end.
-extern "C" __global__ void find_bounds(const __grid_constant__ Data data, const Map* map,
-                                       Offset* bounds, uint64_t count, uint32_t buckets) {
-  __shared__ wb::Curves curves;
-  const uint32_t bucket = blockIdx.x * blockDim.x + threadIdx.x;
-  const Key* const keys = data.keys(BUCKET_BUFFER, 0);
-  wb::with_buckets(*map, data.order, curves, [&](auto bucket_of) {
-    if (bucket > buckets) return;
-    bounds[bucket] = wb::partition_point<Offset>(
-        0, count, [&](Offset i) { return bucket_of(keys[i]) < bucket; });
-  });
-}
-
-// Bucket b lies from bounds[b] to bounds[b + 1]. One that is too large is listed: in `large` if
-// finish_large can take it, and else among the leftovers.
-using Finish = wb::FinishAgent<FinishPolicy, Data>;
-WB_DYNAMIC_SHARED(finish, Finish::TempStorage);
-extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH_BLOCKS)
-    finish(const __grid_constant__ Data data, Map* map, const Offset* bounds, uint32_t* large,
-           uint32_t buckets, const __grid_constant__ KeySchedule leftovers) {
-  __shared__ uint64_t listing;
-  if (map->kind == wb::MapKind::NO_BUCKETS) return;
-  const auto bounds_of = [&](uint32_t bucket) { return bounds + bucket; };
-  const auto list = [&](uint32_t bucket, Offset begin, Offset count) {
-    if (count > TILE_OF<LargeFinishPolicy>) {
-      leftovers.append(begin, count, BUCKET_BUFFER, listing);
-    } else if (threadIdx.x == 0) {
-      large[atomicAdd(&map->large_buckets, 1)] = bucket;
-    }
-  };
-  Finish{wb::dynamic_shared<Finish::TempStorage>(), data}.run(BUCKET_BUFFER, buckets, bounds_of,
-                                                              list);
-}
-
-using LargeFinish = wb::FinishAgent<LargeFinishPolicy, Data>;
+// `finish` copies the buckets that do not fit here to the output, where the onesweep sorts them.
 WB_DYNAMIC_SHARED(finish_large, LargeFinish::TempStorage);
 extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS, LARGE_FINISH_BLOCKS)
-    finish_large(const __grid_constant__ Data data, const Map* map, const Offset* bounds,
-                 const uint32_t* large) {
-  const auto bounds_of = [&](uint32_t i) { return bounds + large[i]; };
-  LargeFinish{wb::dynamic_shared<LargeFinish::TempStorage>(), data}.run(
-      BUCKET_BUFFER, map->large_buckets, bounds_of, [](auto...) {});
+    finish_large(const __grid_constant__ Data data, const __grid_constant__ Work work,
+                 const __grid_constant__ KeySchedule schedule) {
+  wb::ptx::wait_for_earlier_grid();
+  __shared__ uint64_t reserved;
+  LargeFinish agent{wb::dynamic_shared<LargeFinish::TempStorage>(), data, work};
+  for (uint32_t i = blockIdx.x; i < work.counts[1]; i += gridDim.x) {
+    const SortBucket bucket = work.large[i];
+    if (agent.fits(bucket)) {
+      agent.sort(bucket);
+    } else {
+      schedule.append(bucket.begin, bucket.count, wb::Buffer::OUTPUT, reserved);
+    }
+    __syncthreads();
+  }
+}
+
+// It needs nothing from finish_large, which has already waited for the kernels before that. So it
+// waits last, and runs beside it: a few large buckets would otherwise leave most of the GPU idle.
+WB_DYNAMIC_SHARED(finish, Finish::TempStorage);
+extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH_BLOCKS)
+    finish(const __grid_constant__ Data data, const __grid_constant__ Work work) {
+  Finish agent{wb::dynamic_shared<Finish::TempStorage>(), data, work};
+  const uint32_t pieces = work.counts[0];
+  for (uint32_t i = blockIdx.x; i < pieces; i += gridDim.x) {
+    const SortBucket piece = work.pieces[i];
+    piece.contents == wb::Contents::MIXED ? agent.sort(piece) : agent.copy(piece);
+    __syncthreads();
+  }
+  if (blockIdx.x == gridDim.x - 1) wb::ptx::wait_for_earlier_grid();
 }

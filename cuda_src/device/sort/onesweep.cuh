@@ -8,22 +8,18 @@
 #include <device/sort/onesweep/histogram.cuh>
 #include <device/sort/sort_types.cuh>
 
-template <typename PassPolicy>
-constexpr int TILE_OF = PassPolicy::BLOCK_THREADS * PassPolicy::ITEMS_PER_THREAD;
-
-template <typename PassPolicy, typename KeyMap, int DIGITS, int BYTES>
-using Histogram = wb::HistogramAgent<Data, KeyMap, DIGITS, TILE_OF<PassPolicy>,
-                                     wb::BlockShape<HISTOGRAM_THREADS>, BYTES>;
-
-using KeySchedule = wb::Schedule<Offset, sizeof(Key), TILE_OF<KeyPolicy>>;
-using KeyHistogram = Histogram<KeyPolicy, Data::Order, sizeof(Key), HISTOGRAM_BYTES>;
-using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data, Data::Order, sizeof(Key)>;
+constexpr int KEY_TILE = KeyPolicy::BLOCK_THREADS * KeyPolicy::ITEMS_PER_THREAD;
+using KeySchedule = wb::Schedule<Offset, sizeof(Key), KEY_TILE>;
+using KeyHistogram =
+    wb::HistogramAgent<Data, KEY_TILE, wb::BlockShape<HISTOGRAM_THREADS>, HISTOGRAM_BYTES>;
+using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data>;
 
 WB_EXPORT_SIZE(progress, wb::Progress);
 WB_EXPORT_SIZE(key_segment, KeySchedule::Entry);
 
 // Makes each row a segment of the schedule, with a block for each.
 extern "C" __global__ void list_rows(KeySchedule schedule, uint64_t length, wb::Buffer source) {
+  wb::ptx::wait_for_earlier_grid();
   const uint32_t tiles = schedule.tiles_for(length);
   if (blockIdx.x == 0 && threadIdx.x == 0) schedule.reset(gridDim.x, gridDim.x * tiles);
   schedule.open(blockIdx.x, blockIdx.x * length, length, blockIdx.x * tiles, source);
@@ -32,13 +28,15 @@ extern "C" __global__ void list_rows(KeySchedule schedule, uint64_t length, wb::
 WB_DYNAMIC_SHARED(count_digits, KeyHistogram::TempStorage);
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     count_digits(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
+  wb::ptx::wait_for_earlier_grid();
   auto& storage = wb::dynamic_shared<KeyHistogram::TempStorage>();
-  KeyHistogram{storage, data, data.order, schedule}.run(wb::Buffer::OUTPUT, [](auto) {});
+  KeyHistogram{storage, data, schedule}.run();
 }
 
 WB_DYNAMIC_SHARED(onesweep, KeyOnesweep::TempStorage);
 extern "C" __global__ void __launch_bounds__(KeyPolicy::BLOCK_THREADS, KEY_BLOCKS)
     onesweep(const __grid_constant__ Data data, const __grid_constant__ KeySchedule schedule) {
+  wb::ptx::wait_for_earlier_grid();
   auto& storage = wb::dynamic_shared<KeyOnesweep::TempStorage>();
-  KeyOnesweep{storage, data, data.order, schedule}.run(wb::Buffer::OUTPUT, true);
+  KeyOnesweep{storage, data, schedule}.run();
 }

@@ -62,7 +62,14 @@ struct RowSortAgent {
         move.indices_out[position] = slot(position).index() - row_of(position) * length;
       });
     } else {
-      write_sorted_tile<ITEMS>(data, move, storage.staging, for_each, slot);
+      const auto stage = [&](auto* buffer, const auto* array) {
+        std::decay_t<decltype(*buffer)> items[ITEMS] = {};
+        for_each([&](int i, int position) { items[i] = array[position]; });
+        __syncthreads();
+        for_each([&](int i, int position) { buffer[position] = items[i]; });
+      };
+      write_sorted_tile<ITEMS>(data, move, storage.staging, for_each, slot, move.keys_in,
+                               move.values_in, stage);
     }
   }
 };

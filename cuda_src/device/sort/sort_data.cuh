@@ -5,8 +5,6 @@
 
 namespace wb {
 
-struct NullType {};
-
 // A sort in place starts from OUTPUT, and any other from INPUT, which is never written.
 enum class Buffer : uint32_t { INPUT, OUTPUT, ALTERNATE };
 

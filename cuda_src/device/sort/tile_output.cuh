@@ -13,11 +13,14 @@ union Staging {
 };
 
 // `for_each(visit)` calls visit(i, position) for each of the caller's ITEMS that the tile has, and
-// `sorted(position)` is the item that belongs there. `staging` may share memory with the items.
-// Input and output may be the same. The whole block calls.
-template <int ITEMS, typename Data, int TILE, typename ForEach, typename Sorted>
+// `sorted(position)` is the item that belongs there. `stage(buffer, array)` reads the tile from
+// `keys` or `values`, passes a barrier, and puts it in the buffer. So `staging` may share memory
+// with the items, and input and output may be the same. The whole block calls.
+template <int ITEMS, typename Data, int TILE, typename ForEach, typename Sorted, typename Stage>
 WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
-                                 Staging<Data, TILE>& staging, ForEach for_each, Sorted sorted) {
+                                 Staging<Data, TILE>& staging, ForEach for_each, Sorted sorted,
+                                 const typename Data::Key* keys, const typename Data::Value* values,
+                                 Stage stage) {
   // Keys that an item cannot give back are gathered by its index, as the values are.
   constexpr bool KEYS_FROM_ITEMS = !Data::Order::TIES && !Data::ARGSORT;
   uint32_t sources[ITEMS] = {};
@@ -27,23 +30,18 @@ WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
     if constexpr (KEYS_FROM_ITEMS) move.keys_out[position] = data.order.from_reversible(item.key());
   });
 
-  const auto permute = [&](auto* buffer, auto load, auto store) {
-    std::decay_t<decltype(*buffer)> items[ITEMS] = {};
-    for_each([&](int i, int position) { items[i] = load(position); });
-    __syncthreads();
-    for_each([&](int i, int position) { buffer[position] = items[i]; });
-    __syncthreads();
-    for_each([&](int i, int position) { store(position, buffer[sources[i]]); });
+  const auto gather = [&](auto* out, const auto* buffer) {
+    for_each([&](int i, int position) { out[position] = buffer[sources[i]]; });
   };
   if constexpr (!KEYS_FROM_ITEMS && !Data::ARGSORT) {
-    permute(
-        staging.keys, [&](int from) { return move.keys_in[from]; },
-        [&](int to, auto key) { move.keys_out[to] = key; });
+    stage(staging.keys, keys);
+    __syncthreads();
+    gather(move.keys_out, staging.keys);
   }
   if constexpr (Data::HAS_VALUES) {
-    permute(
-        staging.values, [&](int from) { return move.values_in[from]; },
-        [&](int to, auto value) { move.with_values_out([&](auto* out) { out[to] = value; }); });
+    stage(staging.values, values);
+    __syncthreads();
+    move.with_values_out([&](auto* out) { gather(out, staging.values); });
   }
 }
 

@@ -8,13 +8,17 @@ using Sort = wb::BlockProxySort<Word, STABLE, Shape, ITEMS>;
 // Writes the order of the words, unless the try fails.
 extern "C" __global__ void try_sort(const Word* in, int count, Word low, Word high, int* order) {
   __shared__ Sort::TempStorage storage;
+  const auto for_each = [&](auto visit) {
+    wb::for_each_item<wb::Arrangement::WARP_STRIPED, Shape, ITEMS>(count, visit);
+  };
   const auto load = [&](Word(&words)[ITEMS]) {
-    wb::for_each_item<wb::Arrangement::WARP_STRIPED, Shape, ITEMS>(
-        count, [&](int i, int index) { words[i] = in[index]; });
+    for_each([&](int i, int index) { words[i] = in[index]; });
   };
   Word words[ITEMS] = {};
   load(words);
+  uint32_t held = 0;
+  for_each([&](int i, int) { held |= 1 << i; });
   Sort sort{storage, {low, high}};
-  if (!sort.try_sort(words, count, load, [] {})) return;
+  if (!sort.try_sort(words, held, count, for_each, load)) return;
   for (int i = threadIdx.x; i < count; i += Shape::THREADS) order[i] = sort(i).index();
 }

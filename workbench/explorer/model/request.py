@@ -9,19 +9,27 @@ from numpy.typing import ArrayLike
 
 from workbench.algorithms import Choice
 from workbench.measure import Configuration, Options, configurations
-from workbench.policies import DownsweepPolicy, PolicyError, ScanPolicy, SortPolicy
+from workbench.policies import (
+    DownsweepPolicy,
+    PolicyError,
+    RingPartitionPolicy,
+    ScanPolicy,
+    SortPolicy,
+)
 from workbench.subjects import Primitive, find_primitive
 
 MAX_ROWS = 512
 SUGGESTED = {  # what a number is varied over, until the user says otherwise
     "block_threads": [64, 128, 256, 512],
     "items_per_thread": [4, 8, 16, 32],
+    "line_items": [1, 2, 4, 8, 16, 32, 64],
     "radix_bits": [4, 5, 6, 7, 8],
     "size": [2**20, 2**22, 2**24, 2**26],
 }
 # Where a primitive's main choice is not its first.
 _FIRST_VARIED: dict[type, str] = {
     DownsweepPolicy: "rank_algorithm",
+    RingPartitionPolicy: "line_items",
     SortPolicy: "rank_algorithm",
     ScanPolicy: "scan_algorithm",
 }
@@ -65,6 +73,8 @@ def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
             return {"block_threads": SUGGESTED["block_threads"]}
         # Only its author knows which numbers a kernel's parameters may be.
         return next(({name: bool} for name in fields if isinstance(fields[name], bool)), {})
+    if name in SUGGESTED:
+        return {name: SUGGESTED[name]}
     valid = []
     for member in type(fields[name]):
         with suppress(PolicyError):

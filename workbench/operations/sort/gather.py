@@ -13,6 +13,7 @@ class GatherJob(Job):
         super().__init__(pairs.policy)
         self.program, self.main_kernel = pairs.program, pairs.main_kernel
         self.in_place = pairs.in_place[0], True
+        self.leaner = pairs.leaner
         self._pairs, self._value_bytes = pairs, value_bytes
         self._count = pairs.problem.rows * pairs.problem.length
 

@@ -72,6 +72,20 @@ class SortProblem(NamedTuple):
     def stable(self) -> bool:
         return self.ties or bool(self.carried_bytes)
 
+    @property
+    def widest_bytes(self) -> int:
+        return max(4, self.key_bytes, self.carried_bytes)
+
+    @property
+    def item_bytes(self) -> int:
+        """The size of a SortItem."""
+        return max(4, self.key_bytes) + 4 * self.stable
+
+    @property
+    def by_proxies(self) -> bool:
+        """Whether a bucket is sorted by BlockProxySort."""
+        return self.item_bytes > 4
+
 
 def _word(nbytes: int) -> CppType:
     return CppType(f"uint{8 * nbytes}_t" if nbytes else "wb::NullType")
@@ -112,12 +126,12 @@ class SortJob(Job):
             **definitions,
         )
 
-    def _reserve_spares(self, rows: int) -> None:
+    def _reserve_spares(self, rows: int, alternate_items: int = 0) -> None:
         """Makes room for the items to move back and forth between OUTPUT and ALTERNATE."""
         problem = self.problem
         count = rows * problem.length
-        self._spare_keys = self._reserve(count * problem.key_bytes)
-        self._spare_values = self._reserve(count * problem.carried_bytes)
+        self._spare_keys = self._reserve((alternate_items or count) * problem.key_bytes)
+        self._spare_values = self._reserve((alternate_items or count) * problem.carried_bytes)
         if problem.index_bytes:
             # An argsort has no OUTPUT but its indices. They lend their memory to the keys if those
             # fill it exactly, and else to the values.

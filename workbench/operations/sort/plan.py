@@ -35,6 +35,6 @@ def plan_sort(gpu: GpuModel, problem: SortProblem, policy: Policy) -> SortJob:
         case SortStrategy.ALL_PAIRS:
             return AllPairsJob(problem, chosen)
         case SortStrategy.HYBRID:
-            fallback = defaults.fallback(gpu, problem, policy, chosen) if is_auto else chosen
+            fallback = defaults.fallback(gpu, problem, policy) if is_auto else chosen
             return HybridJob(gpu, problem, chosen, fallback, forced=not is_auto)
     return OnesweepJob(gpu, problem, chosen)

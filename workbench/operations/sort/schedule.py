@@ -18,15 +18,21 @@ class Schedule:
     def bytes_for_segment(self, tiles: int) -> int:
         return self._segment_bytes + tiles * (4 + self._look_back_bytes)
 
-    def reserve(self, reserve: Callable[[int], int], capacity: int, tiles: int) -> None:
+    def part_sizes(self, capacity: int, tiles: int) -> dict[str, int]:
         """For up to `capacity` segments, which have up to `tiles` tiles between them."""
-        self._capacity = capacity
-        self._parts = {
-            "progress": reserve(self._progress_bytes),
-            "segments": reserve((capacity + 1) * self._segment_bytes),
-            "segment_of_tile": reserve(4 * tiles if capacity else 0),
-            "look_back": reserve(tiles * self._look_back_bytes),
+        return {
+            "progress": self._progress_bytes,
+            "segments": (capacity + 1) * self._segment_bytes,
+            "segment_of_tile": 4 * tiles if capacity else 0,
+            "look_back": tiles * self._look_back_bytes,
         }
+
+    def reserve(
+        self, reserve: Callable[[int], int], capacity: int, tiles: int, **placed: int
+    ) -> None:
+        """`placed` are the offsets of the parts that have their room already."""
+        self._capacity, sizes = capacity, self.part_sizes(capacity, tiles)
+        self._parts = placed | {part: reserve(sizes[part]) for part in sizes if part not in placed}
 
     def argument(self, scratch: int) -> dict[str, int]:
         parts = {name: scratch + offset for name, offset in self._parts.items()}

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from workbench import arrays
 from workbench.arrays import Array, Form, Workspace
-from workbench.arrays.workspace import WIDEST_WORD
+from workbench.arrays.workspace import LINE_BYTES
 from workbench.policies import Policy
 from workbench.runtime import Backend, Module, Queue, backend_name, open_backend
 from workbench.runtime.signature import Address
@@ -138,7 +138,7 @@ class Launcher:
         for position, (index, array) in enumerate(given.items()):
             self._check(names[index], index, array)
             # Vector loads count on the alignment that any allocation has.
-            form = Form(alignment=WIDEST_WORD, swap=not array.dtype.isnative)
+            form = Form(alignment=LINE_BYTES, swap=not array.dtype.isnative)
             if (same := (array.address, array.layout)) not in staged:
                 staged[same] = work.input(position, form)
             places[index] = staged[same]
@@ -168,5 +168,5 @@ def _kinds(arguments: Sequence[Any], given: Mapping[int, Array]) -> Iterator[obj
         if (array := given.get(index)) is None:
             yield type(each), each.tobytes() if hasattr(each, "tobytes") else repr(each)
         else:
-            place = array.address % WIDEST_WORD, addresses.index(array.address)
+            place = array.address % LINE_BYTES, addresses.index(array.address)
             yield array.layout, array.library, array.writable, place

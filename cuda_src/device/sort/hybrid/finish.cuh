@@ -1,21 +1,30 @@
-// The finish, or local sort: one block sorts each of the hybrid's buckets in shared memory.
+// The finish, or base case: a block sorts a bucket in shared memory, and writes it to the output.
 #pragma once
 
 #include <block/proxy_sort.cuh>
+#include <device/sort/hybrid/work_list.cuh>
 #include <device/sort/tile_output.cuh>
 
 namespace wb {
 
-template <typename Policy, typename Data>
+template <typename Policy, typename Data, int PAGE>
 struct FinishAgent {
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
+  using Key = typename Data::Key;
   using RadixKey = typename Data::RadixKey;
   using Offset = typename Data::Offset;
+
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
   static constexpr int TILE = Shape::THREADS * ITEMS;
+  // A thread reads one more slot than it sorts, which suits the pages and leaves room for their
+  // holes.
+  static constexpr int HELD = ITEMS + 1;
+  static constexpr int SLOTS = Shape::THREADS * HELD, PAGES = SLOTS / PAGE;
   static constexpr bool BY_PROXIES = Data::STABLE || sizeof(RadixKey) > 4;
 
+  using Source = IndexedTile<Offset, PAGE, Shape, HELD>;
   using Item = SortItem<RadixKey, Data::STABLE>;
+  using Packed = SortItem<uint64_t, false>;  // a key's offset in its bucket, above its index
   using BlockRange = BlockKeyRange<RadixKey, Shape>;
   using BinSort = BlockBinSort<Shape, ITEMS>;
   using ProxySort = BlockProxySort<RadixKey, Data::STABLE, Shape, ITEMS>;
@@ -29,6 +38,7 @@ struct FinishAgent {
     union {
       std::conditional_t<BY_PROXIES, typename ProxySort::TempStorage, Bins> sort;
       Item merged[TILE + 1];
+      Packed packed[sizeof(RadixKey) > 4 ? TILE + 1 : 1];
       Staging<Data, TILE> staging;
     };
     typename BlockRange::TempStorage block_range;
@@ -36,67 +46,110 @@ struct FinishAgent {
 
   TempStorage& storage;
   const Data& data;
+  const WorkList<Data>& work;
 
-  // Sorts a list of buckets from `source` to OUTPUT. bounds_of(i) points to where one begins and
-  // ends. The whole block calls too_large(i, begin, count) for one that a tile cannot hold.
-  template <typename Bounds, typename TooLarge>
-  WB_DEVICE void run(Buffer source, uint32_t buckets, Bounds bounds_of, TooLarge too_large) {
-    if (blockIdx.x >= buckets) return;
-    Offset begin = bounds_of(blockIdx.x)[0], end = bounds_of(blockIdx.x)[1];
-    for (uint32_t bucket = blockIdx.x; bucket < buckets; bucket += gridDim.x) {
-      Offset next_begin = 0, next_end = 0;
-      if (bucket + gridDim.x < buckets) {
-        const Offset* const next = bounds_of(bucket + gridDim.x);
-        next_begin = next[0], next_end = next[1];
+  static WB_DEVICE bool fits(const Bucket<Data>& bucket) {
+    return bucket.pages <= PAGES && bucket.count <= TILE;
+  }
+
+  // The whole block calls, with a __syncthreads() before the storage is used again.
+  WB_DEVICE void sort(const Bucket<Data>& bucket) {
+    const Source source = source_of(bucket);
+    const int count = bucket.count;
+    const auto move = Move<Data>::of(data, bucket.begin, Buffer::OUTPUT, Buffer::OUTPUT, true);
+    const auto load = [&](RadixKey(&keys)[HELD]) {
+      Key raw[HELD] = {};
+      source.load(raw, in(work.keys));
+#pragma unroll
+      for (int i = 0; i < HELD; ++i) keys[i] = data.order.reversible(raw[i]);
+    };
+    const auto write = [&](auto sorted) {
+      const auto for_each = [&](auto visit) { BinSort::for_each_valid(count, visit); };
+      const auto stage = [&](auto* buffer, const auto* pool) {
+        std::decay_t<decltype(*pool)> items[HELD] = {};
+        source.load(items, in(pool));
+        __syncthreads();
+        source.for_each([&](int i, int index) { buffer[index] = items[i]; });
+      };
+      write_sorted_tile<ITEMS>(data, move, storage.staging, for_each, sorted, work.keys,
+                               work.values, stage);
+    };
+
+    RadixKey keys[HELD];
+    load(keys);
+    if constexpr (Data::HAS_VALUES) source.rows.prefetch(in(work.values));
+    auto range = KeyRange<RadixKey>::empty();
+    for_each_held<HELD>(source.rows.held, [&](int i) { range.include(keys[i]); });
+    range = BlockRange{storage.block_range}.reduce(range);
+
+    if constexpr (BY_PROXIES) {
+      const auto for_each = [&](auto visit) { source.for_each(visit); };
+      ProxySort proxies{storage.sort, range};
+      if (proxies.try_sort(keys, source.rows.held, count, for_each, load)) return write(proxies);
+      load(keys);
+      if constexpr (Data::STABLE && sizeof(RadixKey) > 4) {
+        // The merge sort is bound by shared memory, so it is a third faster on items of one word.
+        constexpr int INDEX_BITS = ProxySort::INDEX_BITS;
+        if (proxies.span_bits + INDEX_BITS <= 64) {
+          merge_sort(storage.packed, source, keys, count, [&](RadixKey key, int index) {
+            return Packed::of(key - range.low << INDEX_BITS | index, 0);
+          });
+          return write([&](int position) {
+            const uint64_t word = storage.packed[position].key();
+            return Item::of(range.low + (word >> INDEX_BITS), word % (1 << INDEX_BITS));
+          });
+        }
       }
-      if (end - begin > TILE) {
-        too_large(bucket, begin, end - begin);
-      } else if (end > begin) {
-        sort(Move<Data>::of(data, begin, source, Buffer::OUTPUT, true), end - begin, [&] {
-          prefetch_items<Shape, TILE>(data.keys(source, next_begin), next_end - next_begin);
-        });
+      merge_sort(storage.merged, source, keys, count,
+                 [](RadixKey key, int index) { return Item::of(key, index); });
+      write([&](int position) { return storage.merged[position]; });
+    } else {
+      BinSort{storage.sort.temp, storage.sort.tile}.sort(keys, source.rows.held, count, range);
+      write([&](int position) { return storage.sort.tile[position]; });
+    }
+  }
+
+  // A piece that needs no sorting here. It uses no shared memory.
+  WB_DEVICE void copy(const Bucket<Data>& piece) const {
+    const bool is_final = piece.contents == Contents::EQUAL;
+    const auto move = Move<Data>::of(data, piece.begin, Buffer::OUTPUT, Buffer::OUTPUT, is_final);
+    if constexpr (Bucket<Data>::COUNTS_EQUAL_KEYS) {
+      if (is_final) {
+        const Key key = data.order.from_reversible(piece.key);
+        for (int i = Shape::thread(); i < piece.count; i += Shape::THREADS) move.keys_out[i] = key;
+        return;
       }
-      begin = next_begin, end = next_end;
-      __syncthreads();
+    }
+    const Source source = source_of(piece);
+    if (!is_final || Bucket<Data>::KEEPS_EQUAL_KEYS) {
+      source.template copy<Key>(in(work.keys), in(move.keys_out));
+    } else if constexpr (!Data::ARGSORT && !Data::Order::TIES) {
+      const Key key = data.order.from_reversible(piece.key);
+      source.for_each([&](int, Offset index) { move.keys_out[index] = key; });
+    }
+    if constexpr (Data::HAS_VALUES) {
+      move.with_values_out(
+          [&](auto* out) { source.template copy<typename Data::Value>(in(work.values), in(out)); });
     }
   }
 
  private:
-  template <typename Hook>
-  WB_DEVICE void sort(const Move<Data>& move, int count, Hook prefetch_next) {
-    const auto for_each = [&](auto visit) { BinSort::for_each_valid(count, visit); };
-    const auto load = [&](RadixKey(&keys)[ITEMS]) {
-      for_each([&](int i, int index) { keys[i] = move.keys_in[index]; });
-#pragma unroll
-      for (RadixKey& key : keys) key = data.order.reversible(key);
-    };
-    const auto prefetch = [&] {
-      if constexpr (Data::HAS_VALUES) prefetch_items<Shape, TILE>(move.values_in, count);
-      prefetch_next();
-    };
-    const auto write = [&](auto sorted) {
-      write_sorted_tile<ITEMS>(data, move, storage.staging, for_each, sorted);
-    };
+  WB_DEVICE Source source_of(const Bucket<Data>& bucket) const {
+    return {{{work.entries, 0}, bucket.first_page, bucket.pages}, work.positions, bucket.begin};
+  }
 
-    RadixKey keys[ITEMS] = {};
-    load(keys);
-    auto range = KeyRange<RadixKey>::empty();
-    for_each([&](int i, int) { range.include(keys[i]); });
-    range = BlockRange{storage.block_range}.reduce(range);
+  template <typename T>
+  static WB_DEVICE auto in(T* array) {
+    return [=](Offset index) { return array + index; };
+  }
 
-    if constexpr (BY_PROXIES) {
-      ProxySort proxies{storage.sort, range};
-      if (proxies.try_sort(keys, count, load, prefetch)) return write(proxies);
-      for_each([&](int, int index) {
-        storage.merged[index] = Item::of(data.order.reversible(move.keys_in[index]), index);
-      });
-      __syncthreads();
-      block_merge_sort<ITEMS>(storage.merged, count, Shape::thread(), ceil_div(count, ITEMS));
-      write([&](int position) { return storage.merged[position]; });
-    } else {
-      BinSort{storage.sort.temp, storage.sort.tile}.sort(keys, count, range, prefetch);
-      write([&](int position) { return storage.sort.tile[position]; });
-    }
+  // For keys that crowd too closely for proxies. `item_of(key, index)` packs an item for the tile.
+  template <typename Merged, typename ItemOf>
+  WB_DEVICE void merge_sort(Merged* tile, const Source& source, const RadixKey (&keys)[HELD],
+                            int count, ItemOf item_of) const {
+    source.for_each([&](int i, int index) { tile[index] = item_of(keys[i], index); });
+    __syncthreads();
+    block_merge_sort<ITEMS>(tile, count, Shape::thread(), ceil_div(count, ITEMS));
   }
 };
 

@@ -9,16 +9,16 @@ namespace wb {
 // Blocks take tickets from an atomic counter, each for one tile in one step: all the tiles' first
 // steps, then their second, and so on. A tile waits only for smaller tickets, which running blocks
 // hold, so there is no deadlock however few blocks are resident.
-template <typename Policy, typename Data, typename KeyMap, int DIGITS>
+template <typename Policy, typename Data>
 struct OnesweepAgent {
   using Offset = typename Data::Offset;
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
-  using Tile = OnesweepTile<Policy, Data, KeyMap, DIGITS>;
+  using Tile = OnesweepTile<Policy, Data>;
 
   static constexpr int TILE = Shape::THREADS * Policy::ITEMS_PER_THREAD;
 
-  using Copy = CopyTile<Shape, TILE, Data, KeyMap>;
-  using List = Schedule<Offset, DIGITS, TILE>;
+  using Copy = CopyTile<Shape, TILE, Data>;
+  using List = Schedule<Offset, sizeof(typename Data::Key), TILE>;
 
   struct TempStorage {
     typename Tile::TempStorage tile;
@@ -28,11 +28,9 @@ struct OnesweepAgent {
 
   TempStorage& storage;
   const Data& data;
-  const KeyMap& key_map;
   const List& schedule;
 
-  // `target` is the one that the plans were made for. `completes_sort` says that nothing follows.
-  WB_DEVICE void run(Buffer target, bool completes_sort) {
+  WB_DEVICE void run() {
     draw_ticket();
     const auto tiles = schedule.tiles();
     const uint32_t tickets = tiles.count * schedule.progress->longest_plan;
@@ -44,17 +42,17 @@ struct OnesweepAgent {
       const uint32_t first_ticket = number * tiles.count + segment.first_tile;
       const uint32_t end_ticket = first_ticket + segment.tiles;
       const bool planned = number < segment.step_count;
-      if (planned && Shape::thread() == 0) begin_step(segment, number, target, completes_sort);
+      if (planned && Shape::thread() == 0) begin_step(segment, number);
 
       uint32_t moved = 0;
       for (; ticket < end_ticket; ticket = storage.ticket, ++moved) {
         __syncthreads();
         if (planned && storage.pass.step < COPY_STEP) {
-          Tile{storage.tile, key_map, storage.pass, ticket - first_ticket}.run(
+          Tile{storage.tile, data.order, storage.pass, ticket - first_ticket}.run(
               [&] { draw_ticket(); });
         } else {
           draw_ticket();
-          if (planned) Copy{key_map, storage.pass, ticket - first_ticket}.run();
+          if (planned) Copy{data.order, storage.pass, ticket - first_ticket}.run();
           __syncthreads();
         }
       }
@@ -75,13 +73,12 @@ struct OnesweepAgent {
   }
 
   // Describes the step, and waits until the one before has moved the whole segment.
-  WB_DEVICE void begin_step(const typename List::Entry& segment, int number, Buffer target,
-                            bool completes_sort) {
+  WB_DEVICE void begin_step(const typename List::Entry& segment, int number) {
     const int steps_left = segment.step_count - 1 - number;
-    const Buffer to = steps_left % 2 ? other_than(target) : target;
+    const Buffer to = steps_left % 2 ? Buffer::ALTERNATE : Buffer::OUTPUT;
     const Buffer from = number == 0 ? segment.source : other_than(to);
     const uint32_t step = segment.steps[number];
-    storage.pass = {Move<Data>::of(data, segment.begin, from, to, completes_sort && !steps_left),
+    storage.pass = {Move<Data>::of(data, segment.begin, from, to, !steps_left),
                     schedule.look_back + segment.first_tile,
                     segment.digit_ends[step < COPY_STEP ? step : 0],
                     Offset(segment.count),

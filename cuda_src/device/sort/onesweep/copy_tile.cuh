@@ -6,13 +6,13 @@
 
 namespace wb {
 
-template <typename Shape, int TILE, typename Data, typename KeyMap>
+template <typename Shape, int TILE, typename Data>
 struct CopyTile {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
 
-  const KeyMap& key_map;
+  const typename Data::Order& order;
   const Pass<Data>& pass;
   const uint32_t tile;
   const Move<Data> move = pass.move();
@@ -20,7 +20,7 @@ struct CopyTile {
   const uint32_t step = pass.step;
 
   WB_DEVICE void run() const {
-    if (Data::STABLE && step == REVERSE_RUNS_STEP) return reverse_runs();
+    if (Data::STABLE && step == REVERSE_STEP) return reverse_runs();
     if (move.writes_keys()) {
       copy<Key>([&](Offset from) { return move.keys_in[from]; },
                 [&](Offset to, Key key) { move.keys_out[to] = key; });
@@ -45,33 +45,70 @@ struct CopyTile {
     for (Offset first = begin; first < end; first += BATCH * Shape::THREADS) {
       T items[BATCH] = {};
       for_each<BATCH>(first, [&](int i, Offset to) {
-        items[i] = load(step == REVERSE_STEP ? count - 1 - to : to);
+        items[i] = load(!Data::STABLE && step == REVERSE_STEP ? count - 1 - to : to);
       });
       for_each<BATCH>(first, [&](int i, Offset to) { store(to, items[i]); });
     }
   }
 
-  // Reverses the order of the runs of equal keys, but not the order within each.
+  // Reverses the order of the runs of equal keys, but not the order within each. A warp takes ROWS
+  // rows of 32 keys, where ballots show the runs' heads. It searches for the ends of the two
+  // outermost runs.
   WB_DEVICE void reverse_runs() const {
-    constexpr int BATCH = 4;
+    constexpr int ROWS = 8, CHUNK = ROWS * WARP_THREADS;
+    const int lane = Shape::lane();
 #pragma unroll 1
-    for (Offset first = begin; first < end; first += BATCH * Shape::THREADS) {
-      Key keys[BATCH] = {};
-      Value values[BATCH] = {};
-      for_each<BATCH>(first, [&](int i, Offset from) {
-        keys[i] = move.keys_in[from];
-        if constexpr (Data::HAS_VALUES) values[i] = move.load_value(from);
-      });
-      for_each<BATCH>(first, [&](int i, Offset from) {
-        const auto mapped = key_map(keys[i]);
-        Offset run_begin = from, run_end = from + 1;
-        while (run_begin > 0 && key_map(move.keys_in[run_begin - 1]) == mapped) --run_begin;
-        while (run_end < count && key_map(move.keys_in[run_end]) == mapped) ++run_end;
-        const Offset to = count - run_end + (from - run_begin);
-        if (move.writes_keys()) move.keys_out[to] = keys[i];
-        if constexpr (Data::HAS_VALUES) move.store_value(to, values[i]);
-      });
+    for (Offset first = begin + Shape::warp() * CHUNK; first < end; first += Shape::WARPS * CHUNK) {
+      const Offset last = min(first + CHUNK, end) - 1;
+      Key keys[ROWS];
+      Value values[ROWS];
+      uint32_t heads[ROWS];
+#pragma unroll
+      for (int row = 0; row < ROWS; ++row) {
+        const Offset from = min(first + row * WARP_THREADS + lane, last);
+        keys[row] = move.keys_in[from];
+        if constexpr (Data::HAS_VALUES) values[row] = move.load_value(from);
+        heads[row] = order(move.keys_in[from - (from > first)]) != order(keys[row]);
+      }
+      Offset run_begin = first - equal_keys_beyond(first, -1, first);
+      Offset run_end = last + 1 + equal_keys_beyond(last, 1, count - 1 - last);
+
+      Offset places[ROWS];  // within their runs
+#pragma unroll
+      for (int row = 0; row < ROWS; ++row) {
+        const Offset row_first = first + row * WARP_THREADS;
+        heads[row] = __ballot_sync(ALL_LANES, heads[row] && row_first + lane <= last);
+        const uint32_t earlier = heads[row] << 31 - lane;
+        places[row] = earlier ? __clz(earlier) : row_first + lane - run_begin;
+        if (heads[row]) run_begin = row_first + 31 - __clz(heads[row]);
+      }
+#pragma unroll
+      for (int row = ROWS - 1; row >= 0; --row) {
+        const Offset from = first + row * WARP_THREADS + lane;
+        const uint32_t later = heads[row] >> lane >> 1;
+        const Offset to = count - (later ? from + __ffs(later) : run_end) + places[row];
+        if (heads[row]) run_end = from - lane + __ffs(heads[row]) - 1;
+        if (from > last) continue;
+        if (move.writes_keys()) move.keys_out[to] = keys[row];
+        if constexpr (Data::HAS_VALUES) move.store_value(to, values[row]);
+      }
     }
+  }
+
+  // How many of the next `most` keys in this direction equal that at `position`. The warp probes 32
+  // at a time, at strides that grow until they overshoot, and then shrink.
+  WB_DEVICE Offset equal_keys_beyond(Offset position, int direction, Offset most) const {
+    const auto key = order(move.keys_in[position]);
+    uint64_t found = 0;
+    for (uint64_t stride = 1; stride;) {
+      const uint64_t distance = found + (Shape::lane() + 1) * stride;
+      const bool is_equal =
+          distance <= most && order(move.keys_in[position + direction * int64_t(distance)]) == key;
+      const int equal = __popc(__ballot_sync(ALL_LANES, is_equal));
+      found += equal * stride;
+      stride = equal == WARP_THREADS ? stride * WARP_THREADS : stride / WARP_THREADS;
+    }
+    return found;
   }
 };
 

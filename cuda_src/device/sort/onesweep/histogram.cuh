@@ -10,21 +10,21 @@
 
 namespace wb {
 
-// KeyMap maps a key to the number that is sorted, of DIGITS digits. Each counter is privatised by
-// lane, in as many copies as fit in COUNTER_BYTES: with 32 there are no bank conflicts.
-template <typename Data, typename KeyMap, int DIGITS, int TILE, typename Shape, int COUNTER_BYTES>
+// Each counter is privatised by lane, in as many copies as fit in COUNTER_BYTES: with 32 there are
+// no bank conflicts.
+template <typename Data, int TILE, typename Shape, int COUNTER_BYTES>
 struct HistogramAgent {
   using Key = typename Data::Key;
   using Offset = typename Data::Offset;
-  using RadixKey = decltype(std::declval<KeyMap>()(Key()));
+  using RadixKey = typename Data::RadixKey;
+  static constexpr int DIGITS = sizeof(Key);
   using List = Schedule<Offset, DIGITS, TILE>;
   using BlockRange = BlockKeyRange<RadixKey, Shape>;
 
   // 64 bytes in flight for each thread keep the memory busy.
   static constexpr int ITEMS = std::min(sizeof(Key) == 8 ? 8 : 16, ceil_div(TILE, Shape::THREADS));
   static constexpr int BATCH = Shape::THREADS * ITEMS;
-  static constexpr int COLUMNS =
-      std::clamp(COUNTER_BYTES / (4 * RADIX * (DIGITS == 3 ? 4 : DIGITS)), 1, WARP_THREADS);
+  static constexpr int COLUMNS = std::clamp(COUNTER_BYTES / (4 * RADIX * DIGITS), 1, WARP_THREADS);
 
   struct TempStorage {
     uint32_t counters[DIGITS * RADIX][COLUMNS];
@@ -34,18 +34,12 @@ struct HistogramAgent {
 
   TempStorage& storage;
   const Data& data;
-  const KeyMap& key_map;
   const List& schedule;
   KeyRange<RadixKey> range;
-  bool not_ascending, not_descending, has_ties;
+  bool not_ascending, not_descending;
 
-  WB_DEVICE HistogramAgent(TempStorage& storage, const Data& data, const KeyMap& key_map,
-                           const List& schedule)
-      : storage(storage), data(data), key_map(key_map), schedule(schedule) {}
-
-  // Each block takes an equal run of the tiles, and calls observe(key_map(key)) for each key.
-  template <typename Observe>
-  WB_DEVICE void run(Buffer target, Observe observe) {
+  // Each block takes an equal run of the tiles.
+  WB_DEVICE void run() {
     const auto tiles = schedule.tiles();
     const uint32_t last = uint64_t(tiles.count) * (blockIdx.x + 1) / gridDim.x;
     for (uint32_t tile = uint64_t(tiles.count) * blockIdx.x / gridDim.x; tile < last;) {
@@ -53,9 +47,9 @@ struct HistogramAgent {
       const uint32_t end = min(last, segment.first_tile + segment.tiles);
       clear(tile, end);
       count(segment, Offset(tile - segment.first_tile) * TILE,
-            min(Offset(end - segment.first_tile) * TILE, Offset(segment.count)), observe);
+            min(Offset(end - segment.first_tile) * TILE, Offset(segment.count)));
       if (flush(segment, end - tile)) {
-        plan_segment<Shape>(segment, *schedule.progress, target, storage.varies);
+        plan_segment<Shape, Data::ARGSORT>(segment, *schedule.progress, storage.varies);
       }
       tile = end;
     }
@@ -70,28 +64,26 @@ struct HistogramAgent {
       storage.counters[i / COLUMNS][i % COLUMNS] = 0;
     }
     range = KeyRange<RadixKey>::empty();
-    not_ascending = not_descending = has_ties = false;
+    not_ascending = not_descending = false;
     __syncthreads();
   }
 
-  template <typename Observe>
-  WB_DEVICE void count(const SegmentHeader& segment, Offset begin, Offset end, Observe observe) {
+  WB_DEVICE void count(const SegmentHeader& segment, Offset begin, Offset end) {
     const Key* const keys = data.keys(segment.source, segment.begin);
     const Offset last = segment.count - 1;
     for (; begin + BATCH <= end; begin += BATCH) {
-      count_batch(keys + begin, FullTile{}, last - begin, observe);
+      count_batch(keys + begin, FullTile{}, last - begin);
     }
-    if (begin < end) count_batch(keys + begin, int(end - begin), last - begin, observe);
+    if (begin < end) count_batch(keys + begin, int(end - begin), last - begin);
   }
 
   // `last` is the position of the segment's last key, which has no next one to be compared with.
-  template <typename Valid, typename Observe>
-  WB_DEVICE void count_batch(const Key* keys, Valid valid, Offset last, Observe observe) {
+  template <typename Valid>
+  WB_DEVICE void count_batch(const Key* keys, Valid valid, Offset last) {
     Key items[ITEMS] = {};
     for_each(valid, [&](int i, int index) { items[i] = keys[index]; });
     for_each(valid, [&](int i, int) {
-      const RadixKey mapped = key_map(items[i]);
-      observe(mapped);
+      const RadixKey mapped = data.order(items[i]);
       range.include(mapped);
 #pragma unroll
       for (int digit = 0; digit < DIGITS; ++digit) {
@@ -103,22 +95,12 @@ struct HistogramAgent {
     // Most inputs are seen to be out of order in a warp's first batch.
     if (not_ascending && not_descending) return;
     for_each(valid, [&](int i, int index) {
-      const RadixKey own = key_map(items[i]), next = key_map(keys[min(Offset(index + 1), last)]);
+      const RadixKey own = data.order(items[i]),
+                     next = data.order(keys[min(Offset(index + 1), last)]);
       not_ascending |= next < own;
       not_descending |= next > own;
-      has_ties |= Data::STABLE && next == own && index != last;
     });
     not_ascending = __any_sync(ALL_LANES, not_ascending);
-    not_descending = __any_sync(ALL_LANES, not_descending);
-
-    // A long run of equal keys rules out a stable reversal.
-    if (!Data::STABLE || not_descending) return;
-    if (has_ties) {
-      for_each(valid, [&](int i, int index) {
-        const Offset beyond = index + LONGEST_REVERSED_RUN;
-        not_descending |= beyond <= last && key_map(keys[beyond]) == key_map(items[i]);
-      });
-    }
     not_descending = __any_sync(ALL_LANES, not_descending);
   }
 
@@ -132,7 +114,6 @@ struct HistogramAgent {
     range = BlockRange{storage.block_range}.reduce(range);
     not_ascending = __syncthreads_or(not_ascending);
     not_descending = __syncthreads_or(not_descending);
-    if (Data::STABLE) has_ties = __syncthreads_or(has_ties);
     for (int i = Shape::thread(); i < DIGITS * RADIX; i += Shape::THREADS) {
       uint32_t total = 0;
 #pragma unroll
@@ -147,7 +128,6 @@ struct HistogramAgent {
       atomicMax(&segment.inverted_low, ~(unsigned long long)range.low);
       if (not_ascending) atomicOr(&segment.not_ascending, 1);
       if (not_descending) atomicOr(&segment.not_descending, 1);
-      if (has_ties) atomicOr(&segment.has_ties, 1);
     }
     return completes_work(segment.tiles_counted, tiles, segment.tiles);
   }

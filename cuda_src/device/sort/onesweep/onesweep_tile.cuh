@@ -5,7 +5,6 @@
 #include <block/rank_warps.cuh>
 #include <device/look_back/digit_look_back.cuh>
 #include <device/sort/onesweep/schedule.cuh>
-#include <thread/packed.cuh>
 
 namespace wb {
 
@@ -18,12 +17,12 @@ namespace wb {
 // matching, and overwrites what it stored.
 //
 // Tiles run from last to first, so that a pass does not end by waiting for the slow, partial one.
-template <typename Policy, typename Data, typename KeyMap, int DIGITS>
+template <typename Policy, typename Data>
 struct OnesweepTile {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
   using Offset = typename Data::Offset;
-  using RadixKey = decltype(std::declval<KeyMap>()(Key()));
+  using RadixKey = typename Data::RadixKey;
 
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
   using Counters = WarpCounters<Shape, DIGIT_BITS, Policy::SCAN_ALGORITHM>;
@@ -37,38 +36,30 @@ struct OnesweepTile {
       Policy::RANK_ALGORITHM == RankAlgorithm::MATCH_EARLY_COUNTS_ATOMIC_OR;
   static constexpr int LAG = 3;  // keys between a rank's atomic and its use, to hide the latency
 
-  // A key's `top` is the top of sorted_digits(): this pass's digit, and if not STABLE one more.
-  // Bucket numbers are slow to compute, so their tops are cached in registers. In shared memory a
-  // key may have a tag beside it: digit << 24 | input index if STABLE, and else its cached top.
-  static constexpr int TOP_BITS = Data::STABLE ? DIGIT_BITS : 2 * DIGIT_BITS;
-  static constexpr bool CACHES_TOPS =
-      !std::is_same_v<KeyMap, typename Data::Order> && (Data::STABLE || DIGITS <= 2);
-  static constexpr bool TAGGED = Data::STABLE || CACHES_TOPS;
-  using Tag = std::conditional_t<Data::STABLE, uint32_t, uint16_t>;
+  // Evenly counted digits, as of an arithmetic progression, would put a warp's ranks in one bank.
+  static constexpr int PADDED_TILE = TILE + TILE / WARP_THREADS;
+  static WB_DEVICE int padded(uint32_t rank) { return rank + rank / WARP_THREADS; }
 
-  struct ThreadKeys {
-    Key keys[ITEMS] = {};
-    Packed<ITEMS, TOP_BITS> tops;
-  };
+  using ThreadKeys = Key[ITEMS];
 
   struct TempStorage {
     union {
-      Key keys[TILE];
+      Key keys[PADDED_TILE];
       Value values[Data::HAS_VALUES ? TILE : 1];
     };
-    Tag tags[TAGGED ? TILE : 1];
+    uint32_t
+        tags[Data::STABLE ? PADDED_TILE : 1];  // beside each key: its digit << 24 | its input index
     Offset global_offsets[RADIX];  // by digit: position in the segment - rank in the tile
     typename Counters::TempStorage counters;
     uint32_t masks[Shape::WARPS][MASKS ? RADIX : 1];
     uint32_t frequent_digit;  // one that over a quarter of the keys have, or else RADIX
     // XORed into a key, this makes nvcc compute the digit again. Otherwise it keeps every digit
-    // from
-    // the counting on, in as many registers as the keys take.
+    // from the counting on, in as many registers as the keys take.
     volatile Key zero;
   };
 
   TempStorage& storage;
-  const KeyMap& key_map;
+  const typename Data::Order& order;
   const Pass<Data>& pass;
 
   const uint32_t tiles_after;  // in the segment; those run first
@@ -94,17 +85,16 @@ struct OnesweepTile {
     for_each_item<Arrangement::WARP_STRIPED, Shape, ITEMS>(valid, visit);
   }
 
-  // This pass's digit and those below it, shifted to the top.
-  WB_DEVICE RadixKey sorted_digits(Key key) const { return (key_map(key) - base) << shift; }
-
-  WB_DEVICE uint32_t top_of(Key key) const {
-    return sorted_digits(key) >> (8 * sizeof(RadixKey) - TOP_BITS);
+  // Where the caller's item i of the ranked tile is.
+  static WB_DEVICE int padded_own(int i) {
+    return (Shape::warp() * ITEMS + i) * (WARP_THREADS + 1) + Shape::lane();
   }
 
-  static WB_DEVICE uint32_t digit_in(uint32_t top) { return top >> (TOP_BITS - DIGIT_BITS); }
+  // This pass's digit and those below it, shifted to the top.
+  WB_DEVICE RadixKey sorted_digits(Key key) const { return (order(key) - base) << shift; }
 
-  WB_DEVICE uint32_t top_again(const ThreadKeys& own, int i, Key zero) const {
-    return CACHES_TOPS ? own.tops[i] : top_of(own.keys[i] ^ zero);
+  WB_DEVICE uint32_t digit_of(Key key) const {
+    return sorted_digits(key) >> (8 * sizeof(RadixKey) - DIGIT_BITS);
   }
 
   // Returns false if the ranks proved unstable. A second try reuses the first one's look-back.
@@ -112,15 +102,11 @@ struct OnesweepTile {
   WB_DEVICE bool try_tile(Valid valid, bool is_first_attempt, Hook nearly_done) {
     Counters counters{storage.counters};
     const Key* const keys_in = pass.move().keys_in + begin;
-    ThreadKeys own;
-    for_each(valid, [&](int i, int index) { own.keys[i] = keys_in[index]; });
+    ThreadKeys own = {};
+    for_each(valid, [&](int i, int index) { own[i] = keys_in[index]; });
     counters.clear();
     if (Shape::thread() == 0) storage.frequent_digit = RADIX, storage.zero = 0;
-    for_each(valid, [&](int i, int) {
-      const uint32_t top = top_of(own.keys[i]);
-      if constexpr (CACHES_TOPS) own.tops.set(i, top);
-      counters.count(digit_in(top));
-    });
+    for_each(valid, [&](int i, int) { counters.count(digit_of(own[i])); });
 
     PerDigit counts, starts;
     counters.total(counts);
@@ -160,24 +146,24 @@ struct OnesweepTile {
     return true;
   }
 
-  WB_DEVICE void scatter_key(Key key, uint32_t top, int index, int rank) {
-    storage.keys[rank] = key;
-    if constexpr (TAGGED) storage.tags[rank] = Data::STABLE ? top << 24 | index : top;
+  WB_DEVICE void scatter_key(Key key, uint32_t digit, int index, int rank) {
+    storage.keys[padded(rank)] = key;
+    if constexpr (Data::STABLE) storage.tags[padded(rank)] = digit << 24 | index;
   }
 
   template <typename NextRank>
   WB_DEVICE void rank_and_scatter(const ThreadKeys& own, NextRank next_rank) {
     int ranks[ITEMS];
-    uint32_t tops[ITEMS];
+    uint32_t digits[ITEMS];
     const Key zero = storage.zero;
     for_each(FullTile{}, [&](int i, int index) {
-      tops[i] = top_again(own, i, zero);
-      ranks[i] = next_rank(digit_in(tops[i]));
+      digits[i] = digit_of(own[i] ^ zero);
+      ranks[i] = next_rank(digits[i]);
       __syncwarp();
 #pragma unroll
       for (int lag = LAG; lag >= (i == ITEMS - 1 ? 0 : LAG); --lag) {
         const int j = i - lag;
-        if (j >= 0) scatter_key(own.keys[j], tops[j], index - lag * WARP_THREADS, ranks[j]);
+        if (j >= 0) scatter_key(own[j], digits[j], index - lag * WARP_THREADS, ranks[j]);
       }
     });
   }
@@ -204,10 +190,10 @@ struct OnesweepTile {
       if (!is_valid(index - Shape::lane(), valid)) return;
       // Lanes past the end take the last digit, so they rank after every key.
       const bool is_key = is_valid(index, valid);
-      const uint32_t top = top_again(own, i, zero), digit = is_key ? digit_in(top) : RADIX - 1;
+      const uint32_t digit = is_key ? digit_of(own[i] ^ zero) : RADIX - 1;
       const int rank = counters.next_rank(
           digit, MASKS ? match_by_atomic_or(digit, masks) : match_by_ballots<DIGIT_BITS>(digit));
-      if (is_key) scatter_key(own.keys[i], top, index, rank);
+      if (is_key) scatter_key(own[i], digit, index, rank);
     });
   }
 
@@ -223,17 +209,17 @@ struct OnesweepTile {
   }
 
   // A number that never decreases along a correctly ranked tile. Its top byte is the digit.
-  WB_DEVICE auto order_of(Key key, int index) const {
-    if constexpr (TAGGED) {
+  WB_DEVICE auto sort_order(Key key, int index) const {
+    if constexpr (Data::STABLE) {
       return storage.tags[index];
     } else {
       return sorted_digits(key);
     }
   }
 
-  template <typename Order>
-  WB_DEVICE Offset destination(Order order, int index) const {
-    return storage.global_offsets[order >> (8 * sizeof(Order) - DIGIT_BITS)] + index;
+  template <typename Rank>
+  WB_DEVICE Offset destination(Rank rank, int index) const {
+    return storage.global_offsets[rank >> (8 * sizeof(Rank) - DIGIT_BITS)] + index;
   }
 
   // Returns whether the caller saw keys out of order.
@@ -241,18 +227,18 @@ struct OnesweepTile {
   WB_DEVICE bool store_keys(Valid valid) {
     Key* const keys_out = pass.move().keys_out;
     const bool writes_keys = pass.move().writes_keys();
-    const int before_warp = max(Shape::warp() * WARP_THREADS * ITEMS - 1, 0);
-    std::conditional_t<TAGGED, uint32_t, RadixKey> previous_row =
-        order_of(storage.keys[before_warp], before_warp);
+    const int before_warp = padded(max(Shape::warp() * WARP_THREADS * ITEMS - 1, 0));
+    std::conditional_t<Data::STABLE, uint32_t, RadixKey> previous_row =
+        sort_order(storage.keys[before_warp], before_warp);
     bool misordered = false;
-    for_each(valid, [&](int, int index) {
-      const Key key = storage.keys[index];
-      const auto order = order_of(key, index);
-      if (writes_keys) keys_out[destination(order, index)] = key;
+    for_each(valid, [&](int i, int index) {
+      const Key key = storage.keys[padded_own(i)];
+      const auto own = sort_order(key, padded_own(i));
+      if (writes_keys) keys_out[destination(own, index)] = key;
       if constexpr (CHECKED) {
         const bool is_last_lane = Shape::lane() == WARP_THREADS - 1;
-        misordered |= order < shuffle(is_last_lane ? previous_row : order, Shape::lane() - 1);
-        previous_row = order;
+        misordered |= own < shuffle(is_last_lane ? previous_row : own, Shape::lane() - 1);
+        previous_row = own;
       }
     });
     return misordered;
@@ -263,8 +249,8 @@ struct OnesweepTile {
     for_each(valid, [&](int i, int index) { storage.values[index] = values[i]; });
     __syncthreads();
     pass.move().with_values_out([&](auto* values_out) {
-      for_each(valid, [&](int, int index) {
-        const Tag tag = storage.tags[index];
+      for_each(valid, [&](int i, int index) {
+        const uint32_t tag = storage.tags[padded_own(i)];
         values_out[destination(tag, index)] = storage.values[tag & 0xffff];
       });
     });

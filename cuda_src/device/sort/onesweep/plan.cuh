@@ -43,10 +43,10 @@ WB_DEVICE bool scan_digit(Offset* counts, uint32_t rotation, Offset total) {
   return !__any_sync(ALL_LANES, constant);
 }
 
-// Plans a segment whose tiles have all been counted, so that its items end in `target`.
+// Plans a segment whose tiles have all been counted, so that its items end in OUTPUT.
 // The whole block calls, with a flag for each digit in shared memory.
-template <typename Shape, typename Offset, int DIGITS>
-__device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progress, Buffer target,
+template <typename Shape, bool ARGSORT, typename Offset, int DIGITS>
+__device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progress,
                              bool (&varies)[DIGITS]) {
   const volatile SegmentHeader& found = segment;
   const bool ascending = !found.not_ascending, descending = !found.not_descending;
@@ -60,15 +60,15 @@ __device__ void plan_segment(Segment<Offset, DIGITS>& segment, Progress& progres
   if (Shape::thread() != 0) return;
 
   int count = 0;
-  if (!ascending && descending)
-    segment.steps[count++] = found.has_ties ? REVERSE_RUNS_STEP : REVERSE_STEP;
+  if (!ascending && descending) segment.steps[count++] = REVERSE_STEP;
   for (int digit = 0; !ascending && !descending && digit < span.digits; ++digit) {
     if (varies[digit]) segment.steps[count++] = digit;
   }
-  // Steps alternate between two buffers. If they would end in the wrong one, add a copy.
-  const bool ends_in_target =
-      segment.source == Buffer::INPUT ? count > 0 : (segment.source == target) == (count % 2 == 0);
-  if (!ends_in_target) segment.steps[count++] = COPY_STEP;
+  // Steps alternate between two buffers. If they would end in the wrong one, add a copy. It takes a
+  // step to write an argsort's indices.
+  if (count == 0 && (ARGSORT || segment.source == Buffer::INPUT))
+    segment.steps[count++] = COPY_STEP;
+  if (segment.source == Buffer::OUTPUT && count % 2) segment.steps[count++] = COPY_STEP;
   segment.step_count = count;
   segment.base = span.base;
   atomicMax(&progress.longest_plan, uint32_t(count));

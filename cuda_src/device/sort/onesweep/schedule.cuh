@@ -14,11 +14,7 @@ constexpr int DIGIT_BITS = 8;
 constexpr int RADIX = 1 << DIGIT_BITS;
 
 // A step is the number of the digit to sort by, or one of these.
-constexpr uint8_t COPY_STEP = 0xfd, REVERSE_STEP = 0xfe, REVERSE_RUNS_STEP = 0xff;
-
-// A stable sort may reverse a descending input if each run of equal keys keeps its order. Every
-// item searches for the ends of its own run, so the runs must be short.
-constexpr int LONGEST_REVERSED_RUN = 32;
+constexpr uint8_t COPY_STEP = 0xfd, REVERSE_STEP = 0xfe;
 
 struct SegmentHeader {
   uint64_t begin, count;
@@ -28,13 +24,13 @@ struct SegmentHeader {
   // What the histogram found.
   uint32_t tiles_counted;
   unsigned long long high, inverted_low;  // radix keys; inverted, so atomicMax finds both
-  uint32_t not_ascending, not_descending, has_ties;
+  uint32_t not_ascending, not_descending;
 
   // The plan made from that, and how far it has come.
   uint32_t tiles_moved;
   uint64_t base;  // subtracted from every radix key
   uint8_t step_count;
-  uint8_t steps[9];
+  uint8_t steps[10];
 };
 
 template <typename Offset, int DIGITS>
@@ -48,8 +44,8 @@ struct Progress {
   uint32_t next_ticket;
 };
 
-// `segments` has `capacity` entries, and one more for the whole array, which is sorted instead of
-// the others if the list overflows. A plain sort of one array is an overflowed list of capacity 0.
+// `segments` has `capacity` entries, and one more for the whole array, which needs no
+// `segment_of_tile`. A size above the capacity selects that one.
 template <typename Offset, int DIGITS, int TILE>
 struct Schedule {
   using Entry = Segment<Offset, DIGITS>;

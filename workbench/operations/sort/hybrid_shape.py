@@ -1,0 +1,116 @@
+"""The sample sort's levels, bins, pages and tiles for one problem on one GPU.
+
+They were tuned on an H100, and shrink to fit the shared memory of other GPUs.
+"""
+
+from math import ceil
+from typing import NamedTuple
+
+from workbench.hardware import GpuModel
+from workbench.operations.sort.job import SortProblem
+from workbench.policies import WARP_THREADS, Policy
+from workbench.runtime import ceil_div
+
+_RING_BYTES = 160 << 10  # More would leave so little L1 that the loads slow down.
+_MOST_BINS = 256
+_MOST_BLOCKS = 511  # The listing has a thread for each, and one more.
+_OVERSAMPLING = 12, 24
+_PAGE_SIZES = (256, 128)
+# Of a copy, for the room that partial pages may take, by the bytes of an offset: wide ones make the
+# other tables larger.
+_SPARE_SHARES = {4: 0.162, 8: 0.09}
+_SAMPLE_THREADS = 512
+_FINISH_TILE = 384, 15
+# Fewer keys make wider buckets. A smaller tile leaves a proxy more bits to tell their keys apart.
+_SMALL_SORT, _SMALL_SORT_FINISH_TILE = 3 << 23, (256, 15)
+# Items of one word leave room for two blocks on an SM, which hide each other's barriers.
+_LARGE_FINISH_TILE, _NARROW_LARGE_FINISH_TILE = (1024, 15), (768, 15)
+
+
+class Level(NamedTuple):
+    segments: int
+    max_bins: int
+    bucket_items: int  # the size to aim for
+    oversampling: int  # the fewest samples for each bin
+
+    @property
+    def spare_pages(self) -> int:
+        """Those that a task may write beyond as many as it reads: a partial one for each bin."""
+        return self.max_bins + 2
+
+
+class HybridShape(NamedTuple):
+    levels: tuple[Level, ...]
+    blocks: int  # of the partition
+    max_bins: int
+    ring_items: int
+    line: int
+    page: int
+    sample: Policy
+    finish: Policy
+    large_finish: Policy
+
+
+def partition_tile(gpu: GpuModel, problem: SortProblem) -> tuple[int, int]:
+    """The default threads and items of each, for a tile of about a quarter of the rings."""
+    items = {4: 16, 8: 12}.get(problem.key_bytes + problem.carried_bytes, 8)
+    return 512, items if gpu.max_shared_bytes > _RING_BYTES else items // 2
+
+
+def hybrid_shape(gpu: GpuModel, problem: SortProblem, partition: Policy) -> HybridShape:
+    count, item_bytes = problem.length, problem.key_bytes + problem.carried_bytes
+    is_narrow = not problem.by_proxies and problem.offset_bytes == 4
+    large_tile = _NARROW_LARGE_FINISH_TILE if is_narrow else _LARGE_FINISH_TILE
+    tile = _SMALL_SORT_FINISH_TILE if problem.by_proxies and count <= _SMALL_SORT else _FINISH_TILE
+    finish, large = (_fit_finish(gpu, problem, *each) for each in (tile, large_tile))
+
+    most_bins = _MOST_BINS if gpu.max_shared_bytes > 64 << 10 else _MOST_BINS // 2
+    levels = _levels(count, finish.tile_items, most_bins)
+    max_bins = max(64, 1 << (max(level.max_bins for level in levels) - 1).bit_length())
+    # A block's counts must fit 32 bits, however few SMs there are.
+    blocks = max(
+        min(gpu.sm_count, ceil_div(count, partition.tile_items), _MOST_BLOCKS), count >> 29
+    )
+    spare_pages = sum((level.segments + blocks) * level.spare_pages for level in levels)
+    spare_items = _SPARE_SHARES[problem.offset_bytes] * count
+    page = next((size for size in _PAGE_SIZES if spare_pages * size <= spare_items), 64)
+
+    warps = ceil_div(partition.block_threads, WARP_THREADS)
+    tables_bytes = max_bins * (32 + 4 * warps * problem.stable) + 512
+    ring_items = min(gpu.max_shared_bytes - tables_bytes, _RING_BYTES) // item_bytes // 16 * 16
+    ring_items = min(ring_items, _RING_BYTES // 4)
+    longest_line = min(page, 512 // max(problem.key_bytes, problem.carried_bytes), 128)
+    line = min(longest_line, 1 << max(ring_items // max_bins // 3, 1).bit_length() - 1)
+
+    wanted = 1 << (levels[0].max_bins * _OVERSAMPLING[-1] - 1).bit_length()
+    samples = min(max(wanted, 2048), 1 << (gpu.max_shared_bytes // 9).bit_length() - 1)
+    sample = Policy(block_threads=_SAMPLE_THREADS, items_per_thread=samples // _SAMPLE_THREADS)
+    return HybridShape(levels, blocks, max_bins, ring_items, line, page, sample, finish, large)
+
+
+def finish_slot_bytes(problem: SortProblem) -> int:
+    """A word in the tile, and beside it either its share of the bins or a staged item."""
+    return 4 + (problem.widest_bytes if problem.by_proxies else 2)
+
+
+def _levels(count: int, tile: int, most_bins: int) -> tuple[Level, ...]:
+    """Buckets are two thirds of a tile, or up to seven eighths if that saves a level."""
+    depth = next(depth for depth in (1, 2, 3, 4) if 8 * count <= 7 * tile * most_bins**depth)
+    bins = min(ceil((3 * count / (2 * tile)) ** (1 / depth)), most_bins)
+    levels, segments = [], 1
+    for level in range(depth):
+        # A segment that came out large takes more bins than the others, most at the last level.
+        is_last = level == depth - 1
+        max_bins = min(bins + (7 if is_last else 1) * bins // 8, most_bins) if level else bins
+        size = 2 * tile // 3 if is_last else ceil_div(count, bins ** (level + 1))
+        levels.append(
+            Level(segments, max_bins, size, _OVERSAMPLING[is_last or bins > most_bins // 2])
+        )
+        segments *= max_bins
+    return tuple(levels)
+
+
+def _fit_finish(gpu: GpuModel, problem: SortProblem, threads: int, items: int) -> Policy:
+    while threads * items * finish_slot_bytes(problem) + 1024 > gpu.max_shared_bytes:
+        threads -= WARP_THREADS
+    return Policy(block_threads=threads, items_per_thread=items)
