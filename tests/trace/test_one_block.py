@@ -72,6 +72,20 @@ def test_the_columns_and_the_view_are_of_the_real_problem(runner):
     assert (last.place, last.text) == ("sums:11", "out[row] = sum;")
 
 
+def test_halves_move_whole_and_on_their_own_lines(runner):
+    lines = [
+        "__shared__ half2 pairs[32];",
+        "pairs[threadIdx.x] = __floats2half2_rn(sum, 0);",
+        "sum = __low2float(pairs[threadIdx.x]);",
+        "out[row] = sum;",
+    ]
+    entry = entry_of(runner, row_sums("\n".join(lines), "#include <cuda_fp16.h>\n"))
+    trace = views._traced(entry.configuration, H100, entry.source_hash)["trace"]
+    in_shared = [step for step in steps(trace) if step.in_shared]
+    assert [step.source.text for step in in_shared] == lines[1:3]
+    assert [step.requests["bytes"].tolist() for step in in_shared] == [[4], [4]]
+
+
 def test_the_first_block_stands_in_for_an_idle_one(runner):
     entry = entry_of(runner, row_sums(grid=1000))
     assert entry["modelled_barriers"] == 64

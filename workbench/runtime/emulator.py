@@ -35,6 +35,10 @@ _FLAGS = (
     "-Wl,-Bsymbolic",
     "-Wl,--no-undefined",
 )
+_FLAGS_FOR_USERS = (
+    *("-fpermissive", "-Wno-narrowing"),  # nvcc only warns of these faults.
+    "-fwhole-program",  # This drops what the kernel does not reach, such as the host code.
+)
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'‘](.+)['’]|symbol: (.+))")  # noqa: RUF001
 _GUARD_BYTES = 256
 _POISON = 0xA5
@@ -80,8 +84,7 @@ def build_program(program: Program, *options: str | Path, first: str = "entry.h"
     source = f"#include <{first}>\n#include <ordinary/prelude.h>\n{source}"
     folders = (_EMULATOR_SRC, *program.include_dirs, _EMULATOR_SRC / "ordinary")
     standard = [f"-std={each}" for each in re.findall(r"c\+\+2\d", " ".join(program.options))]
-    # This drops what the kernel does not reach, such as the file's host code and other kernels.
-    options = (*options, "-fwhole-program", *standard)
+    options = (*options, *_FLAGS_FOR_USERS, *standard)
     preprocessor = (*translation.preprocessor_options(program), *standard)
     try:
         return _build(Program(source, folders), options, preprocessor)

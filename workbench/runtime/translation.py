@@ -29,6 +29,7 @@ _CONSTRUCT = re.compile(
     rf"|{_LITERAL}|operator\s*<<"  # These are matched only to be passed over.
     r"|(?P<launch><<\s*<[^;]*?>>\s*>)(?=\s*\()"
     rf"|(?P<dynamic>\b(?:extern{_QUALIFIERS}thread_local|thread_local{_QUALIFIERS}extern)\b[^;]*)"
+    r"|(?P<static>\bthread_local\b[^;{}=]*\]\s*;)"
     r'|(?P<assembly>\b(?:asm|__asm|__asm__)\b[\s\w]*\((?!\s*""\s*[:)])(?:"(?:\\.|[^"\\])*"|[^";])*)'
     r"|(?P<main>\bmain)(?=\s*\()"
 )
@@ -84,6 +85,8 @@ def _translate(found: re.Match[str]) -> str:
             return line_breaks
         case "assembly":
             return f"wb::emulator::unsupported_ptx(){line_breaks}"
+        case "static":  # Or g++ may guard an array of structs by a flag, which a trace would show.
+            return re.sub(r"\](?=\s*(;|,\s*\w+\s*[\[,]))", "]{}", text)
         case "dynamic":  # `extern __shared__ float s[]` becomes a reference to an array.
             declaration = re.sub(r"\bthread_local\b", "", re.sub(r"\bextern\b", "static", text))
             arena = "wb::emulator::dynamic_shared_arena"

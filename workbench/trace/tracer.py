@@ -29,6 +29,7 @@ _INSTRUMENT = (
     "-Og",
     "-gdwarf-4",  # With version 5, addr2line may name the wrong file.
     "-g1",
+    "-gstatement-frontiers",  # Or the copy of an argument may get the line before its own.
     "-fno-builtin-memcpy",
     "-fno-builtin-memset",
     "--param=tsan-instrument-func-entry-exit=0",

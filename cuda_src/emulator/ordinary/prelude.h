@@ -33,11 +33,19 @@ WB_WIDE_VECTORS(double, double)
 #define __VECTOR_TYPES_H__
 #define __VECTOR_FUNCTIONS_H__
 #define __DEVICE_LAUNCH_PARAMETERS_H__
+#define __COMMON_FUNCTIONS_H__
+#define __DEVICE_FUNCTIONS_H__
+#define __MATH_FUNCTIONS_H__
 #define __CUDA_FP16_H__
 #define __CUDA_BF16_H__
 
+#define NVTX_DISABLE  // Or its code would be kept, which only the host can call.
+
 // The runtime's declarations let the file's host code compile. None of that code is linked.
 #if __has_include(<cuda_runtime.h>)
+#include <crt/host_config.h>
+#include <cuda_runtime_api.h>
+#define __CUDACC__ 1  // The next header needs it for its templates, and those two must not see it.
 #include <cuda_runtime.h>
 #endif
 
@@ -54,24 +62,13 @@ WB_WIDE_VECTORS(double, double)
 #define __builtin_assume(condition) ((void)0)
 
 // Even what a source would have to include is here, ahead of macros such as SIZE or THREADS.
-#include "cooperative_groups/reduce.h"
+#include "cooperative_groups.h"
 #include "float16.h"
 #include "float_intrinsics.h"
 #include "integer_intrinsics.h"
 #include "memory_intrinsics.h"
+#include "unsupported.h"
 #include "warp_intrinsics.h"
-
-namespace wb::emulator {
-
-// translation.py puts a call of this in the place of each asm statement.
-[[noreturn]] inline void unsupported_ptx(const char* file = __builtin_FILE(),
-                                         int line = __builtin_LINE()) {
-  static char what[512];
-  snprintf(what, sizeof(what), "the inline PTX at %s:%d", basename(file), line);
-  unsupported(what);
-}
-
-}  // namespace wb::emulator
 
 // A failed assert ends the launch, as on a GPU, and not the process.
 extern "C" inline void __assert_fail(const char* condition, const char* file, unsigned line,

@@ -51,6 +51,7 @@ def test_what_ends_a_launch_is_named(mode, error, message):
     ("header", "body", "reason"),
     [
         ("cub/cub.cuh", "*out = cub::Log2<4>::VALUE;", "CUB"),
+        ("cuda_runtime.h", "*out = tex2D<int>(0, 1.f, 2.f);", "textures"),
         ("cooperative_groups.h", "cooperative_groups::this_grid().sync();", "a barrier for the"),
     ],
 )

@@ -41,9 +41,11 @@ extern "C" __global__ void __launch_bounds__(64) reverse(int* out, int mode) {
   assert(mode != 3);
 }
 
+__constant__ int offset;
+
 template <typename T>
-__global__ void fill(T* out) {
-  out[threadIdx.x] = 1;
+__global__ void fill(T* out, cudaTextureObject_t texture = 0) {
+  out[threadIdx.x] = offset + tex1Dfetch<T>(texture, 0);
 }
 
 extern "C" void run(int* out) { LAUNCH(reverse, 768)(out, 0); }
@@ -56,6 +58,8 @@ int main() {
   fill<int> << <dim3(1),
                 64 >> > (out);
   // clang-format on
+  cudaFuncSetAttribute(reverse, cudaFuncAttributeMaxDynamicSharedMemorySize, 768);
+  cudaMemcpyToSymbol(offset, host.data(), sizeof(offset));
   run(out);
   cudaMemcpy(host.data(), out, 256, cudaMemcpyDeviceToHost);
   std::cout << cudaGetErrorString(cudaDeviceSynchronize()) << std::endl;

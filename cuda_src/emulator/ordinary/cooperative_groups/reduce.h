@@ -7,12 +7,12 @@ namespace cooperative_groups {
 
 // A warp's items are combined in the toolkit's order, so that a sum of floats rounds as it does
 // there.
-template <unsigned SIZE, typename T, typename Operator>
-inline T reduce(const thread_block_tile<SIZE>& tile, T item, Operator combine) {
-  for (unsigned flipped = min(SIZE, 32) / 2; flipped; flipped /= 2) {
-    item = combine(item, __shfl_xor_sync(SIZE > 32 ? ~0u : tile.lanes(), item, flipped));
+template <unsigned Size, typename T, typename Operator>
+inline T reduce(const thread_block_tile<Size>& tile, T item, Operator combine) {
+  for (unsigned flipped = min(Size, 32) / 2; flipped; flipped /= 2) {
+    item = combine(item, __shfl_xor_sync(Size > 32 ? ~0u : tile.lanes(), item, flipped));
   }
-  if constexpr (SIZE > 32) item = tile.across_warps(item, 0, 0, SIZE / 32, combine);
+  if constexpr (Size > 32) item = tile.across_warps(item, 0, 0, Size / 32, combine);
   return item;
 }
 
