@@ -177,3 +177,23 @@ def test_08_your_own_kernel(claim):
     claim("more registers for more items", padded.registers.is_monotonic_increasing)
     claim("so fewer blocks fit", padded.blocks_per_sm.is_monotonic_decreasing)
     claim("about as fast as a copy", padded.percent_of_copy[[4, 8]].min() > 95)
+
+
+def test_09_matmul(claim):
+    naive, tiled, blocked = (lessons.example("matmul.py", k) for k in ("naive", "tiled", "blocked"))
+    first = rows(naive, BLOCK_X=[1, 4, 16, 32])
+    claim("worth more than ten times", first.time_ms[1] > 10 * first.time_ms[32])
+    claim("each read of A takes 32 sectors", first.modelled_sectors_per_load[1] == (32 + 1) / 2)
+    claim("share one item of A", first.modelled_sectors_per_load[32] == (1 + 4) / 2)
+    claim("about a tenth of the peak", 8 < first.percent_of_roofline.max() < 13)
+    second = rows(tiled, TILE=[8, 16, 32]).time_ms.min()
+    claim("gains less than half again", 1 < first.time_ms.min() / second < 1.5)
+    third = rows(blocked, TM=[2, 4, 8], TN=[2, 4, 8])
+    claim("more than three times as fast", second > 3 * third.time_ms[8, 8])
+    claim("has the lowest occupancy", third.time_ms.idxmin() == third.occupancy.idxmin() == (8, 8))
+    fourth = rows(blocked, BM=[64, 128], BN=[64, 128], BK=[16, 32], TM=8, TN=[4, 8])
+    best = fourth.loc[fourth.time_ms.idxmin()]
+    claim("Of these 16", len(fourth) == 16)
+    claim("a little over half of the peak", 50 < best.percent_of_roofline < 60)
+    claim("the flat roof is the one that counts", {*first.roof, *fourth.roof} == {"compute"})
+    claim("still has bank conflicts", best.modelled_bank_conflicts > 0)

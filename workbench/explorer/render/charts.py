@@ -96,7 +96,9 @@ def heat_map(
     return _chart(1.2 + 0.32 * max(len(values), 3), draw)
 
 
-def roofline(points: Sequence[tuple[float, float]], gb_per_s: float, gflop_per_s: float) -> Markup:
+def roofline(
+    points: Sequence[tuple[float, float]], names: Sequence[str], gb_per_s: float, gflop_per_s: float
+) -> Markup:
     """Each point is FLOP per byte and GFLOP/s, under a roof of the memory's and the peak speed."""
     intensities, speeds = np.transpose(points)
     ridge = gflop_per_s / gb_per_s
@@ -107,6 +109,12 @@ def roofline(points: Sequence[tuple[float, float]], gb_per_s: float, gflop_per_s
         axes.loglog(corners, np.minimum(corners * gb_per_s, gflop_per_s), color=GREY)
         colours = [GREEN if speed == speeds.max() else BLUE for speed in speeds]
         axes.scatter(intensities, speeds, color=colours, zorder=3)
+        beside = {"xytext": (-7, 0), "textcoords": "offset points", "ha": "right", "va": "center"}
+        above = np.inf
+        for index in np.argsort(-speeds):  # From the top down, each name that has room.
+            if speeds[index] < above / 1.3:
+                axes.annotate(names[index], points[index], **beside)
+                above = speeds[index]
         for text, x, side in (
             (f"a copy: {gb_per_s:,.0f} GB/s", corners[0], {"xytext": (8, -6), "va": "top"}),
             (f"peak: {gflop_per_s:,.0f} GFLOP/s", ridge, {"xytext": (0, 4)}),

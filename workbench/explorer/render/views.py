@@ -59,11 +59,12 @@ def roofline_chart(entries: Sequence[Entry]) -> Markup:
     best, axes = max(placed, key=lambda entry: entry["gflop_per_s"]), varied(entries)
     points = [(entry["flops_per_byte"], entry["gflop_per_s"]) for entry in placed]
     roofs = best["copy_gb_per_s"], best["peak_gflop_per_s"]
+    names = [label(entry, axes).removeprefix("kernel:") for entry in placed]
     caption = (
-        f"The fastest is {label(best, axes)}, at {best['percent_of_roofline']:.0f}% of the "
-        f"{best['roof']} roof. The bytes are those that it must move, not those that it does."
+        f"The fastest is at {best['percent_of_roofline']:.0f}% of the {best['roof']} roof. "
+        "The bytes are those that a kernel must move, not those that it does."
     )
-    return join(charts.roofline(points, *roofs), note(caption))
+    return join(charts.roofline(points, names, *roofs), note(caption))
 
 
 def occupancy_chart(entry: Entry, title: str) -> Markup:
