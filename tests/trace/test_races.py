@@ -1,14 +1,17 @@
 """A race in a user's kernel is reported with both its lines, whatever the answer was."""
 
 import re
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import workbench as wb
+from workbench.hardware import gpu_model
 from workbench.measure import Runner, configurations
-from workbench.measure.sweeps.emulation import combined
+from workbench.measure.sweeps.emulation import Emulation, combined
+from workbench.measure.sweeps.station import Station
 from workbench.tables.columns import Status, failure
 from workbench.trace.races import Gravity, Race
 
@@ -88,3 +91,14 @@ def test_a_row_that_a_gpu_got_right_fails_only_if_its_race_did_harm(
     cells = combined(failure(Status.OK, ""), emulated, decides=False)
     assert cells["status"] == status
     assert cells["detail"].startswith("a race")
+
+
+def test_beside_a_gpu_one_block_of_a_large_problem_is_checked():
+    items = np.arange(2**20, dtype=np.int32)
+    launch = {"arguments": [items, wb.Out(items.size, np.int32)], "grid": 2**13, "block": 64}
+    kernel = wb.Kernel(FILE, "reverse", lambda x: x, parameters={"FAULT": 1}, **launch)
+    with closing(Station()) as station:
+        emulated = Emulation(*configurations(kernel), gpu_model("h100")).run(station, 60)
+    assert emulated["modelled_sectors_per_load"] == 4
+    cells = combined(failure(Status.OK, ""), emulated, decides=False)
+    assert (cells["status"], marked_lines(cells["detail"])) == ("ok", {"fills", "empties"})

@@ -22,8 +22,8 @@ _TRACE_SECONDS = 20
 _MAY_COME_OF_A_CUT = (Status.WRONG_ANSWER, Status.FAULT, Status.TIMEOUT, Status.ERROR)
 _Call = Callable[[Callable[[], Row]], Row]
 
-# Each kernel's problems whose one block took too long, so that later rows need not wait as well.
-_too_slow: WeakKeyDictionary[Kernel, dict[Workload, Row]] = WeakKeyDictionary()
+# Each kernel's problems whose one block outlasted a limit, so that later rows need not wait as well.
+_too_slow: WeakKeyDictionary[Kernel, dict[tuple[Workload, float], Row]] = WeakKeyDictionary()
 
 
 class Emulation:
@@ -66,17 +66,18 @@ class Emulation:
             return row
         # Where all the blocks are too many, one still shows a missing barrier.
         finds_races = row.get("status") != Status.OK
-        call = partial(station.call, seconds=min(seconds, _TRACE_SECONDS), stopped=stopped)
-        traced = self._one_block(kernel, call, finds_races=finds_races)
+        seconds = min(seconds, _TRACE_SECONDS)
+        traced = self._one_block(kernel, station, seconds, stopped, finds_races=finds_races)
         cells = {name: traced.get(name) for name in (*MODEL, "race" if finds_races else "caveat")}
         return (row or failure(Status.UNVERIFIED, "")) | cells
 
     def trace(self, station: Station, seconds: float) -> Row:
         """A status, and if that is OK the cell `trace`."""
-        call = partial(station.call, seconds=seconds, stopped=lambda: False)
         if not isinstance(self._primitive, Kernel):
-            return call(self._all_blocks(self._kernel, keep_trace=True))
-        row = self._one_block(self._primitive, call, keep_trace=True)
+            return station.call(
+                self._all_blocks(self._kernel, keep_trace=True), seconds, lambda: False
+            )
+        row = self._one_block(self._primitive, station, seconds, lambda: False, keep_trace=True)
         if "caveat" in row:
             row["trace"] = dataclasses.replace(row["trace"], caveat=row["caveat"])
         return row
@@ -108,20 +109,26 @@ class Emulation:
         )
 
     def _one_block(
-        self, kernel: Kernel, call: _Call, *, finds_races: bool = False, keep_trace: bool = False
+        self,
+        kernel: Kernel,
+        station: Station,
+        seconds: float,
+        stopped: Stopped,
+        *,
+        finds_races: bool = False,
+        keep_trace: bool = False,
     ) -> Row:
         """Of the real problem, or else of the small one, with a `caveat` that says why."""
 
         def trace(workload: Workload) -> Row:
             options = {"finds_races": finds_races, "keep_trace": keep_trace}
-            return call(
-                partial(watching.trace_one_block, kernel, self._policy, workload, **options)
-            )
+            function = partial(watching.trace_one_block, kernel, self._policy, workload, **options)
+            return station.call(function, seconds, stopped)
 
         too_slow = _too_slow.setdefault(kernel, {})
-        real = too_slow.get(self._whole) or trace(self._whole)
+        real = too_slow.get((self._whole, seconds)) or trace(self._whole)
         if real["status"] == Status.TIMEOUT:
-            too_slow[self._whole] = real
+            too_slow[self._whole, seconds] = real
         if real["status"] == Status.OK or self._small == self._whole:
             return real
         if (small := trace(self._small))["status"] != Status.OK:
