@@ -22,7 +22,7 @@ _TRACE_SECONDS = 20
 _MAY_COME_OF_A_CUT = (Status.WRONG_ANSWER, Status.FAULT, Status.TIMEOUT, Status.ERROR)
 _Call = Callable[[Callable[[], Row]], Row]
 
-# Each kernel's problems whose one block outlasted a limit, so that later rows need not wait as well.
+# Each kernel's problems whose one block outlasted a limit, so that later rows need not wait too.
 _too_slow: WeakKeyDictionary[Kernel, dict[tuple[Workload, float], Row]] = WeakKeyDictionary()
 
 
