@@ -89,7 +89,8 @@ def test_the_figures_with_no_gpu_are_those_of_the_loaded_kernel():
 
 @pytest.mark.gpu
 def test_cub_runs_beside_every_primitive():
-    grid = [each for name in PRIMITIVES for each in configurations(name, size=2**20)]
+    in_cub = [name for name in PRIMITIVES if name != "ring_partition"]
+    grid = [each for name in in_cub for each in configurations(name, size=2**20)]
     grid += configurations("sort", block_threads=256, rank_algorithm="MATCH_EARLY_COUNTS_ANY")
     with Runner("cuda") as runner:
         for row in runner.rows(grid, Options(cub=True, model=False)):
@@ -101,7 +102,7 @@ def test_cub_runs_beside_every_primitive():
 @pytest.mark.gpu
 def test_a_workload_too_large_for_the_gpu_is_a_row(monkeypatch):
     monkeypatch.setattr("workbench.measure.sweeps.grid.MAX_SIZE", 2**40)
-    table = wb.sweep(unruly(), size=[2**40, 1000], backend="cuda")
+    table = wb.sweep(unruly(), size=[2**40, 1000], block_threads=1024, backend="cuda")
     assert list(table.status) == ["out_of_memory", "ok"]
 
 

@@ -1,5 +1,6 @@
 """Takes the sample sort down each of its paths, and looks in the scratch to see that it went."""
 
+import dataclasses
 from itertools import product
 from types import SimpleNamespace
 
@@ -45,6 +46,11 @@ def sort(backend, keys, kind, *, forced=True, **options):
     )
 
 
+def limit_bins(monkeypatch, bins):
+    levels = hybrid_shape._levels
+    monkeypatch.setattr(hybrid_shape, "_levels", lambda count, tile, _: levels(count, tile, bins))
+
+
 def even(rng, size=N):
     return rng.integers(-(2**30), 2**30, size)
 
@@ -72,7 +78,7 @@ class TestEveryKind:
 
     @pytest.mark.parametrize(("bins", "levels"), [(5, 2), (3, 3)])
     def test_several_levels(self, backend, dtype, kind, rng, monkeypatch, bins, levels):
-        monkeypatch.setattr(hybrid_shape, "_MOST_BINS", bins)
+        limit_bins(monkeypatch, bins)
         size = 60_001
         heavy = np.where(rng.random(size) < 0.8, 7, even(rng, size))
         for keys in even(rng, size), heavy, np.sort(heavy), np.full(size, 7):
@@ -92,14 +98,16 @@ class TestEveryKind:
             for each in backend, *scrambling:
                 assert sort(each, keys.astype(dtype), kind).by_onesweep == 0
 
-    @pytest.mark.parametrize(("bins", "by_onesweep"), [(5, 0), (2, 2)])
-    def test_buckets_that_come_out_large(
-        self, backend, dtype, kind, rng, monkeypatch, bins, by_onesweep
-    ):
-        monkeypatch.setattr(hybrid_shape, "_levels", lambda *_: (Level(1, bins, 1, 400),))
+    @pytest.mark.parametrize("by_onesweep", [0, 2])
+    def test_buckets_that_come_out_large(self, backend, dtype, kind, rng, monkeypatch, by_onesweep):
+        monkeypatch.setattr(hybrid_shape, "_levels", lambda *_: (Level(1, 2, 1, 1000),))
+        problem = problem_of(np.empty(N, dtype), kind)
+        shape = hybrid_shape.hybrid_shape(backend.model, problem, HYBRID)
+        small, large = shape.finish.tile_items, shape.large_finish.tile_items
+        keys = even(rng, 3 * large if by_onesweep else small + large).astype(dtype)
         for in_place in False, kind != "argsort":
-            path = sort(backend, even(rng).astype(dtype), kind, in_place=in_place)
-            assert (path.large, path.by_onesweep) == (bins, by_onesweep)
+            path = sort(backend, keys, kind, in_place=in_place)
+            assert (path.large, path.by_onesweep) == (2, by_onesweep)
             assert (path.pieces[OVERSIZE] > 0) == (by_onesweep > 0)
 
     def test_the_sample_leaves_to_the_onesweep_what_suits_that(self, backend, dtype, kind, rng):
@@ -117,9 +125,21 @@ class TestEveryKind:
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_sample_or_order_of_lanes_changes_the_result(seed, rng, monkeypatch):
-    monkeypatch.setattr(hybrid_shape, "_MOST_BINS", 8)
+    limit_bins(monkeypatch, 8)
     keys = np.int32(rng.zipf(1.1, 70_000) % 2**31)
     assert sort(Emulator(seed, scramble_lanes=True), keys, "pairs").levels == 2
+
+
+@pytest.mark.parametrize("kind", ["keys", "pairs"])
+@pytest.mark.parametrize("bins", [(4, 2), (2, 16), (5, 3, 4)])
+def test_as_many_blocks_as_a_real_gpu_has(kind, bins, rng, monkeypatch):
+    segments = np.cumprod([1, *bins]).tolist()
+    levels = tuple(Level(segments[index], own, 1000, 12) for index, own in enumerate(bins))
+    monkeypatch.setattr(hybrid_shape, "_levels", lambda *_: levels)
+    crowded = Emulator()
+    crowded.model = dataclasses.replace(crowded.model, sm_count=132)
+    for keys in even(rng, 60_001), np.where(rng.random(60_001) < 0.6, 7, even(rng, 60_001)):
+        sort(crowded, np.int32(keys), kind, in_place=True)
 
 
 @pytest.mark.parametrize("values", ["i4", "V12"])

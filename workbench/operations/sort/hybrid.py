@@ -86,7 +86,7 @@ class HybridJob(SortJob):
         rest = (self._pages[-2] * shape.page - self._borrowed) * (len(shape.levels) > 1)
         self._rest = reserve(rest * problem.key_bytes), reserve(rest * problem.carried_bytes)
         self._tables = {
-            "sizes": reserve((last.segments + shape.blocks) * last.max_bins * 8),
+            "sizes": reserve((last.segments + shape.blocks) * shape.max_bins * 8),
             "tags": reserve(pages * 4),
         }
         self._lists = [reserve(count * offset) for count in self._pages[1:-1]]

@@ -67,10 +67,10 @@ def hybrid_shape(gpu: GpuModel, problem: SortProblem, partition: Policy) -> Hybr
     most_bins = _MOST_BINS if gpu.max_shared_bytes > 64 << 10 else _MOST_BINS // 2
     levels = _levels(count, finish.tile_items, most_bins)
     max_bins = max(64, 1 << (max(level.max_bins for level in levels) - 1).bit_length())
-    # A block's counts must fit 32 bits, however few SMs there are.
-    blocks = max(
-        min(gpu.sm_count, ceil_div(count, partition.tile_items), _MOST_BLOCKS), count >> 29
-    )
+    # Every block leaves a partial page in each bin. With one level, a bucket has them all.
+    most_blocks = _MOST_BLOCKS if len(levels) > 1 else min(finish.tile_items // 256, _MOST_BLOCKS)
+    blocks = min(gpu.sm_count, ceil_div(count, partition.tile_items), most_blocks)
+    blocks = max(blocks, count >> 29)  # A block's counts must fit 32 bits.
     spare_pages = sum((level.segments + blocks) * level.spare_pages for level in levels)
     spare_items = _SPARE_SHARES[problem.offset_bytes] * count
     page = next((size for size in _PAGE_SIZES if spare_pages * size <= spare_items), 64)
