@@ -28,6 +28,9 @@ OPERATIONS = (  # a key type, and what is sorted
     *("uint32_pairs", "float32_argsort", "int64_argsort"),
 )
 LARGE_SIZE = 2**26  # enough for buckets at every key width
+_CUB_SUITES = ("sort", "splats", "hostile", "scan")
+# The grid has over two thousand times to take, so each gets a tenth of a sweep's longest.
+_OPTIONS = Options(model=False, sampling_seconds=0.05)
 _ROW_LENGTHS = tuple(2**power for power in range(4, 21, 2))
 _CALLS = {"keys": WholeCall(Sort), "argsort": WholeCall(Argsort)}
 
@@ -57,8 +60,7 @@ def measure(chosen: Selection) -> pd.DataFrame:
             )
             rows += [row | {"suite": suite} for row in tuned]
         elif grid := list(suite_grid(suite, chosen)):
-            beside_cub = suite in ("sort", "splats", "hostile", "scan")
-            options = Options(cub="shipped" if beside_cub else False, model=False)
+            options = dataclasses.replace(_OPTIONS, cub=suite in _CUB_SUITES and "shipped")
             rows += [row | {"suite": suite} for row in sweep_grid(grid, options, backend="cuda")]
     return to_table(rows)
 

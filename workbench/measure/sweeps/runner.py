@@ -20,6 +20,7 @@ from workbench.measure.sweeps.grid import Configuration
 from workbench.measure.sweeps.station import Station
 from workbench.measure.sweeps.worker import POLL_SECONDS, Stopped, StoppedError
 from workbench.measure.timing import trials
+from workbench.measure.timing.sampling import MAX_SECONDS
 from workbench.measure.timing.target import Target, require_fit, resource_cells
 from workbench.policies import Policy
 from workbench.runtime import BackendUnavailableError, open_cuda
@@ -48,6 +49,7 @@ class Options:
     model: bool = True
     timeout: float = 60.0
     counters: bool = False
+    sampling_seconds: float = MAX_SECONDS  # the most, for a time whose noise stays high
 
     def __post_init__(self) -> None:
         if not (isinstance(self.timeout, Real) and self.timeout > 0):
@@ -134,7 +136,8 @@ class Runner:
             self._compile(each, build, cells)
             if self.target.device is not None:
                 measure = partial(trials.measure, each, policy, build.threads, options.warm)
-                load = partial(trials.load, self.target.device, workload, options.warm)
+                how = options.warm, options.sampling_seconds
+                load = partial(trials.load, self.target.device, workload, *how)
                 call = partial(self._gpu.call, measure, options.timeout, stopped, (workload, load))
                 in_turn.append(lambda: cells.update(call()))
 

@@ -26,11 +26,12 @@ def time_until_steady(
     sample: Callable[[], float],
     is_throttled: Callable[[], bool | None],
     clock: Callable[[], float] = time.monotonic,
+    seconds: float = MAX_SECONDS,
 ) -> Timing:
     """Warms up, then takes samples, in milliseconds, until the noise is low or the time is up."""
     for _ in range(WARM_UP_SAMPLES):
         sample()
-    deadline = clock() + MAX_SECONDS
+    deadline = clock() + seconds
     samples: list[float] = []
     throttled = None
     while True:

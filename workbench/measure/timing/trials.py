@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.measure.timing import nvml, roofline
 from workbench.measure.timing.limits import Limits
-from workbench.measure.timing.sampling import Timing, time_until_steady
+from workbench.measure.timing.sampling import MAX_SECONDS, Timing, time_until_steady
 from workbench.measure.timing.stopwatch import Stopwatch
 from workbench.measure.timing.target import require_fit, resource_cells
 from workbench.policies import Policy, PolicyError
@@ -86,8 +86,8 @@ def emulate(
 class Loaded:
     """A workload on the GPU, which stays there from row to row."""
 
-    def __init__(self, device: int, workload: Workload) -> None:
-        self.gpu = open_cuda(device)
+    def __init__(self, device: int, workload: Workload, sampling_seconds: float) -> None:
+        self.gpu, self._sampling_seconds = open_cuda(device), sampling_seconds
         with ExitStack() as stack:
             self.queue = stack.enter_context(self.gpu.queue())
             self.input = Input(self.queue, workload)
@@ -105,11 +105,14 @@ class Loaded:
             reset()
             return self._stopwatch.sample(run, warm=warm)
 
-        return time_until_steady(sample, lambda: nvml.is_throttled(self._bus_id))
+        return self._until_steady(sample)
 
     def time_call(self, call: Callable[[], object]) -> Timing:
-        sample = partial(self._stopwatch.wall_sample, call)
-        return time_until_steady(sample, lambda: nvml.is_throttled(self._bus_id))
+        return self._until_steady(partial(self._stopwatch.wall_sample, call))
+
+    def _until_steady(self, sample: Callable[[], float]) -> Timing:
+        is_throttled = partial(nvml.is_throttled, self._bus_id)
+        return time_until_steady(sample, is_throttled, seconds=self._sampling_seconds)
 
     def copy_gb_per_s(self, warm: bool, moved: int = 0) -> float:
         """That of a copy of the input, counting the bytes both read and written. Where there is
@@ -136,13 +139,13 @@ class Loaded:
 _loaded: list[Loaded] = []  # at most one
 
 
-def load(device: int, workload: Workload, warm: bool) -> Row:
+def load(device: int, workload: Workload, warm: bool, sampling_seconds: float = MAX_SECONDS) -> Row:
     """Makes `workload` the one that `measure` uses."""
 
     def fill(row: Row) -> None:
         while _loaded:
             _loaded.pop().close()
-        _loaded.append(Loaded(device, workload))
+        _loaded.append(Loaded(device, workload, sampling_seconds))
         if workload.size:
             _loaded[0].copy_gb_per_s(warm)
 
