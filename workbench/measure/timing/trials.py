@@ -86,7 +86,9 @@ def emulate(
 class Loaded:
     """A workload on the GPU, which stays there from row to row."""
 
-    def __init__(self, device: int, workload: Workload, sampling_seconds: float) -> None:
+    def __init__(
+        self, device: int, workload: Workload, sampling_seconds: float = MAX_SECONDS
+    ) -> None:
         self.gpu, self._sampling_seconds = open_cuda(device), sampling_seconds
         with ExitStack() as stack:
             self.queue = stack.enter_context(self.gpu.queue())
@@ -139,7 +141,7 @@ class Loaded:
 _loaded: list[Loaded] = []  # at most one
 
 
-def load(device: int, workload: Workload, warm: bool, sampling_seconds: float = MAX_SECONDS) -> Row:
+def load(device: int, workload: Workload, warm: bool, sampling_seconds: float) -> Row:
     """Makes `workload` the one that `measure` uses."""
 
     def fill(row: Row) -> None:
