@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from workbench.hardware import GpuModel
 from workbench.policies import WARP_THREADS, PolicyError, RingPartitionPolicy
 from workbench.runtime import Program, Queue, ceil_div
-from workbench.subjects.base import Build, Primitive, Trial
+from workbench.subjects.base import FLOATS, Build, Primitive, Trial
 from workbench.subjects.guards import Guards
+from workbench.subjects.tiles import as_words
 from workbench.subjects.verification import WrongAnswerError, require_same
 from workbench.subjects.workload import Input, Workload
 
@@ -24,7 +25,7 @@ _NO_TAG = 0xFFFFFFFF
 class RingPartition(Primitive[RingPartitionPolicy]):
     name = "ring_partition"
     default = RingPartitionPolicy()
-    dtypes = ("uint32", "uint64")
+    dtypes = ("uint32", "int32", "uint64", "int64", *FLOATS)  # each by its bits, as unsigned
 
     def build(self, policy: RingPartitionPolicy, workload: Workload, gpu: GpuModel) -> Build:
         if workload.size < policy.tile_items:
@@ -44,7 +45,7 @@ class RingPartition(Primitive[RingPartitionPolicy]):
         program = Program.from_header(
             "harness/ring_partition.cuh",
             Policy=policy,
-            T=workload.dtype,
+            T=np.dtype(f"u{width}"),
             RING_ITEMS=ring_items // line * line * bins,
             PAGE=_PAGE,
         )
@@ -57,12 +58,12 @@ class RingPartition(Primitive[RingPartitionPolicy]):
         block_tiles = ceil_div(tiles, gpu.sm_count)
         blocks, block_items = ceil_div(tiles, block_tiles), block_tiles * policy.tile_items
         block_pages = block_items // _PAGE + bins
-        keys = source.host[: tiles * policy.tile_items]
+        keys = as_words(source.host)[: tiles * policy.tile_items]
         splitters = _splitters(keys, policy)
 
         guards = Guards(queue)
         outputs = {
-            "pool": np.empty((blocks, block_pages, _PAGE), workload.dtype),
+            "pool": np.empty((blocks, block_pages, _PAGE), keys.dtype),
             "tags": np.empty((blocks, block_pages), np.uint32),
             "counts": np.empty((blocks, bins), np.uint32),
         }
