@@ -11,13 +11,25 @@ from workbench.tables import Row, Status
 from workbench.tuning.search import Outcome, search
 from workbench.tuning.space import Request
 
-# Each search starts from its row's policy.
+_WARP_SCANS = OnesweepPolicy(scan_algorithm="WARP_SCANS")
+# Each search starts from the fastest policy known on an H100, with CUB 3.5.
 HEADLINES = {
-    ("uint32_keys", "uniform"): ("sort", OnesweepPolicy()),
-    ("uint64_keys", "uniform"): ("sort", OnesweepPolicy(items_per_thread=15)),
-    ("float32_keys", "normal"): ("sort", OnesweepPolicy()),
-    ("uint32_pairs", "uniform"): ("sort_pairs", OnesweepPolicy()),
-    ("int64_argsort", "uniform"): ("argsort", OnesweepPolicy(items_per_thread=12)),
+    ("uint32_keys", "uniform"): ("sort", _WARP_SCANS),
+    ("uint64_keys", "uniform"): (
+        "sort",
+        OnesweepPolicy(items_per_thread=15, scan_algorithm="RAKING", rank_num_parts=2),
+    ),
+    ("float32_keys", "normal"): ("sort", _WARP_SCANS),
+    ("uint32_pairs", "uniform"): ("sort_pairs", OnesweepPolicy(items_per_thread=23)),
+    ("int64_argsort", "uniform"): (
+        "argsort",
+        OnesweepPolicy(
+            block_threads=192,
+            items_per_thread=30,
+            rank_algorithm="MATCH_EARLY_COUNTS_ATOMIC_OR",
+            scan_algorithm="WARP_SCANS",
+        ),
+    ),
 }
 _MOST_SECONDS = 3600
 
