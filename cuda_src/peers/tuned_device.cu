@@ -2,7 +2,7 @@
 //
 // Needs: Item; Offset, an unsigned type that holds the count; Tuned, as printed by
 // Policy.to_cpp(cub=True); and one of WB_DOWNSWEEP, WB_ONESWEEP and WB_SCAN defined. For a sort,
-// Value (void for keys alone) and ARGSORT.
+// Value (void for keys alone), ARGSORT, BEGIN_BIT and END_BIT.
 
 extern "C" const char* error_text(int error) { return cudaGetErrorString(cudaError_t(error)); }
 
@@ -89,7 +89,7 @@ extern "C" int run(void* scratch, size_t* bytes, Item* in, Item* out, Payload* v
   cub::DoubleBuffer<Item> keys(in, out);
   cub::DoubleBuffer<Payload> values(values_in, values_out);
   if (scratch) number_values<ARGSORT>(values_in, count, stream);
-  return Dispatch::Dispatch(scratch, *bytes, keys, values, Offset(count), 0, 8 * sizeof(Item),
+  return Dispatch::Dispatch(scratch, *bytes, keys, values, Offset(count), BEGIN_BIT, END_BIT,
                             /* is_overwrite_okay = */ false, stream);
 }
 

@@ -16,6 +16,7 @@ from workbench.operations.scan import InclusiveScan
 from workbench.operations.sort import Argsort, Sort, SortPairs
 from workbench.paths import DATA
 from workbench.runtime import open_backend, open_cuda
+from workbench.subjects import PRIMITIVES
 from workbench.tuning.search import Search
 from workbench.tuning.space import Request, require_room
 
@@ -77,6 +78,13 @@ def test_a_primitives_enums_are_searched_with_its_tile(timed_by):
     policy = wb.tune("block_store", block_threads=96, tries=60)
     assert (policy.store_algorithm.name, policy.items_per_thread) == ("STRIPED", 1)
     assert {each.block_threads for each in measured} == {96}
+
+
+@pytest.mark.parametrize("name", PRIMITIVES)
+def test_every_primitive_has_a_space_around_its_default(name, timed_by):
+    measured = timed_by(lambda policy: 1)
+    assert wb.tune(name, tries=8) in measured
+    assert len(measured) >= 8
 
 
 def test_values_that_are_listed_make_the_space_a_sweeps_grid(timed_by):

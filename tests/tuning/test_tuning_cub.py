@@ -40,6 +40,7 @@ def test_the_winner_compiles_in_cubs_sort(timed_by):
 {policy.to_cpp(cub=True, name="Tuned")}
 using Item = uint32_t; using Offset = uint32_t; using Value = void;
 constexpr bool ARGSORT = false;
+constexpr int BEGIN_BIT = 0, END_BIT = 32;
 #define WB_ONESWEEP
 #include <peers/tuned_device.cu>
 static_assert({" && ".join(claims)});

@@ -24,8 +24,9 @@ pickle.loads(Path(sys.argv[-1]).read_bytes())()
 launches, is_on = [], False
 for name, arguments in mock_driver.calls:
     is_on = {"cuProfilerStart": True, "cuProfilerStop": False}.get(name, is_on)
-    if is_on and name == "cuLaunchKernel":
-        (_, kernel), blocks, _, _, threads, *_ = arguments
+    if is_on and name == "cuLaunchKernelEx":
+        config, (_, kernel), *_ = arguments
+        blocks, threads = config.gridDimX, config.blockDimX
         stalls = {"selected": 4, "barrier": 3, "wait": 1}
         launches.append(
             dict.fromkeys(filter(None, options.get("metrics", "").split(",")), "0")
