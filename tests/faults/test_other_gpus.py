@@ -216,3 +216,15 @@ def test_a_users_kernel_takes_its_constants_and_device_arrays_through_the_driver
     print(np.allclose(out, weights.sum()), launches[-1][1])
     """
     assert run(textwrap.dedent(script)) == ["ok 0.049 memory 100 ", "True 5"]
+
+
+def test_passes_start_early_only_where_their_blocks_cannot_crowd(run):
+    script = """
+sms = wb.runtime.open_cuda().model.sm_count
+policy = wb.SortPolicy(block_threads=64, items_per_thread=6)
+for tiles in sms // 2, sms, 8 * sms:
+    wb.sort(np.arange(tiles * policy.tile_items, dtype="i4"), policy=policy)
+    print([hasattr(config, "attrs") for config, *_ in called("cuLaunchKernelEx")[-2:]])
+"""
+    assert run(script) == ["[True, True]", "[True, False]", "[True, True]"]
+    assert run(script, capability=(8, 0)) == ["[False, False]"] * 3

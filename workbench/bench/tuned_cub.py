@@ -42,6 +42,7 @@ def tuned_rows(
     for (operation, distribution), (name, start) in HEADLINES.items():
         if operation in operations and distribution in inputs:
             axes = {"dtype": operation.split("_")[0], "size": size, "distribution": distribution}
+            axes |= {"index_dtype": "int32"} if name == "argsort" else {}
             ours += configurations(name, strategy="AUTO", **axes)
             starts.append((Request.of(name, True, **axes), start))
     if not ours:

@@ -1,5 +1,6 @@
 """An operation's launches, planned for one problem on one GPU."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from functools import lru_cache
 from typing import Any, Self
@@ -46,9 +47,13 @@ class Job(ABC):
         self.scratch_bytes += aligned(nbytes)
         return offset
 
-    def _launch(self, queue: Queue, name: str, shape: LaunchShape, /, **arguments: Any) -> None:
-        """The kernel takes those of the arguments that it names."""
+    def _launch(
+        self, queue: Queue, name: str, shape: LaunchShape, early: bool = True, /, **arguments: Any
+    ) -> None:
+        """The kernel takes those of the arguments that it names. Unless `early`, it is launched
+        only once the kernel before it has ended."""
         kernel = self.module.kernel(name)
+        kernel = kernel if early else dataclasses.replace(kernel, starts_early=False)
         queue.launch(kernel, *shape, **{each: arguments[each] for each in kernel.signature.names})
 
 

@@ -27,6 +27,9 @@ class Passes:
         counting = max(gpu.sm_count * self._histogram.resident, problem.length >> 30)
         self.count_shape = min(tiles, counting), self._histogram.threads  # blocks and threads
         self.move_shape = min(tiles, gpu.sm_count * self.resident), policy.block_threads
+        # Blocks that start early crowd onto the SMs that the histogram leaves free. That costs
+        # nothing if they are few, or if they fill every SM anyway.
+        self.starts_early = not gpu.sm_count // 2 < tiles < gpu.sm_count * self.resident
 
     def definitions(self) -> dict[str, Definition]:
         """What cuda_src/device/sort/onesweep.cuh needs to sort keys by these passes."""
@@ -69,7 +72,7 @@ class OnesweepJob(SortJob):
             data = self._data(self._from_row(first, arrays) if first else arrays, scratch)
             launch("list_rows", (rows, _LISTING_THREADS), length=problem.length, source=source)
             launch("count_digits", self._passes.count_shape, data=data)
-            launch("onesweep", self._passes.move_shape, data=data)
+            launch("onesweep", self._passes.move_shape, self._passes.starts_early, data=data)
 
     def _from_row(self, row: int, arrays: SortArrays) -> SortArrays:
         problem = self.problem
