@@ -46,7 +46,7 @@ def test_02_cache_modifiers(claim):
     claim("that halves its speed", direct[["CG", "CV", "VOLATILE"]].between(1.8, 2.2).all())
     claim("is as fast under any hint", spread(tiles.time_ms["STRIPED"]) < 0.02)
     vectors = tiles.time_ms["VECTORIZE"] / tiles.time_ms["STRIPED"]
-    claim("costs it a few percent", vectors.between(1.01, 1.07).all())
+    claim("costs it less than 4%", vectors.between(1, 1.04).all())
 
 
 def test_03_store_algorithms(claim):
@@ -141,7 +141,6 @@ def test_07_beating_cub(claim):
     bits = {name: np.array(digit_entropy(keys)) for name, keys in lessons.flights().items()}
     claim("top two bytes are constant", np.flatnonzero(bits["flight"]).tolist() == [0, 1])
     claim("lowest byte is constant", np.flatnonzero(bits["departure_delay"]).tolist() == [1, 2, 3])
-    claim("in seven of its eight bytes", np.sum(bits["speed"] > 1) == 7)
     inputs = ["sorted", "flights", "uniform"]
     grid = rows("sort", dtype=["uint32", "float32"], distribution=inputs)
     times, barriers = grid.time_ms.unstack(), grid.modelled_barriers.unstack()
@@ -152,19 +151,29 @@ def test_07_beating_cub(claim):
     claim("in place of four", *times.flights < times.uniform)
     claim("are only copied", *times["sorted"] < times.uniform / 3)
 
+    lines = rows("ring_partition", line_items=[1, 2, 4, 8, 16, 32, 64]).percent_of_copy
+    claim("under a fifth of a copy's speed", lines[1] < 20)
+    claim("From 8 keys, a whole sector, it runs at about four fifths", *lines[3:].between(75, 88))
+    axes = {"distribution": ["uniform", "normal"], "by_splitters": [False, True]}
+    times = rows("ring_partition", **axes).time_ms.unstack()
+    claim("nearly twice as long", 1.8 < times[False]["normal"] / times[False]["uniform"] < 2.05)
+    claim("cost a fifth more", 1.15 < times[True]["uniform"] / times[False]["uniform"] < 1.25)
+    claim("the same on both", spread(times[True]) < 0.02)
+
     times = rows("sort", strategy=["ONESWEEP", "HYBRID"], dtype=["uint32", "uint64"]).time_ms
     gain = times["ONESWEEP"] / times["HYBRID"]
-    claim("a small gain on four passes", 1 < gain["uint32"] < 1.3)
-    claim("about twice the speed", 1.7 < gain["uint64"] < 2.4)
+    claim("about a quarter faster than four passes", 1.2 < gain["uint32"] < 1.35)
+    claim("over twice as fast as eight", gain["uint64"] > 2)
 
+    inputs = ["uniform", "normal", "flights", "words", "sawtooth", "sorted"]
     bench = benchmark_rows(inputs).pivot_table("speedup", "operation", "input")
     wide = bench.index.str.contains("64")
-    claim("Uniform keys gain", bench.uniform.min() > 1.2)
-    claim("the 64-bit ones most", bench.uniform[wide].min() > bench.uniform[~wide].max())
-    whole = bench.filter(like="int", axis=0)
-    claim("flight numbers from the passes", (whole.flights > whole.uniform).all())
-    claim("Sorted keys gain", set(bench.idxmax(axis=1)) == {"sorted"})
-    claim("gains less than they do", bench.flights["float64_keys"] < whole.flights.min())
+    claim("the 64-bit ones most", bench.uniform[wide].min() > bench.uniform[~wide].max() > 1)
+    claim("Normal keys keep most of that", (bench.normal / bench.uniform).min() > 0.8)
+    claim("Sorted keys need no pass", set(bench.idxmax(axis=1)) == {"sorted"})
+    claim("The flights gain about as much, or more", (bench.flights > 0.95 * bench.uniform).all())
+    claim("Words gain little", bench.words.max() < 1.6)
+    claim("about level with CUB", bench.sawtooth[~wide].between(0.9, 1.2).all())
 
 
 def test_08_your_own_kernel(claim):

@@ -40,11 +40,13 @@ def digits(columns: Mapping[str, NDArray[Any]]) -> Page:
 
 
 def benchmark_rows(inputs: Sequence[str]) -> pd.DataFrame:
-    """The sorts of these inputs that `workbench bench` recorded in data/, at its largest size."""
+    """The sorts of these inputs that `workbench bench` recorded in data/, at the largest
+    size that has them all."""
     rows = speedups(read_csv(DATA / "bench.csv")).query("suite == 'sort'")
     if missing := set(inputs) - set(rows["input"]):
         raise ValueError(f"{missing.pop()!r} is not among {', '.join(rows['input'].unique())}")
-    return rows.query("input in @inputs and size == size.max()")
+    rows = rows[rows["input"].isin(inputs)]
+    return rows[rows["size"].eq(rows["size"].mode().max())]
 
 
 def benchmark(*inputs: str) -> Page:
