@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from workbench.explorer.model.differences import standings
@@ -105,3 +106,20 @@ def test_the_digits_of_keys_of_unequal_widths_share_a_heat_map():
     page = digits({"narrow": np.arange(4, dtype="u1"), "wide": np.arange(8, dtype="u2")})
     cells = re.findall(r">(\d\.\d\d|\N{EN DASH})<", page._repr_html_())
     assert cells == ["2.00", "\N{EN DASH}", "3.00", "0.00"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [pd.DataFrame({"a": range(4)}), {"a": [0, 1, 2, 3]}, [[0, 1, 2, 3]], [0, 1, 2, 3]],
+    ids=["table", "named list", "lists", "list"],
+)
+def test_digits_takes_tables_and_lists(columns):
+    assert re.findall(r">(\d\.\d\d)</text", digits(columns)._repr_html_())[:8] == [
+        "2.00",
+        *["0.00"] * 7,
+    ]
+
+
+def test_digits_names_a_column_that_is_not_of_numbers():
+    with pytest.raises(ValueError, match="carrier must have numbers"):
+        digits(pd.DataFrame({"flight": [1], "carrier": ["UA"]}))

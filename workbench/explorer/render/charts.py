@@ -28,6 +28,7 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
 }
+_SELECTED = {"edgecolor": ORANGE, "linewidth": 2, "clip_on": False, "label": "selected row"}
 _drawing = threading.Lock()  # Matplotlib's settings are global.
 
 
@@ -46,7 +47,25 @@ def _chart(height: float, draw: Callable[[Any], None]) -> Markup:
     return tag("div", Markup(inline), class_="wb-chart")
 
 
-def bar_chart(values: "pd.Series[float]", noise: Any, is_best: Sequence[bool], unit: str) -> Markup:
+def _legend(figure: Any, *marks: Any) -> None:
+    """Of those marks that are there. Each has its label."""
+    if handles := [mark for mark in marks if mark is not None]:
+        figure.legend(handles=handles, loc="outside upper right", ncols=len(handles))
+
+
+def _swatch(colour: str, label: str) -> Any:
+    from matplotlib.patches import Patch
+
+    return Patch(color=colour, label=label)
+
+
+def bar_chart(
+    values: "pd.Series[float]",
+    noise: Any,
+    is_best: Sequence[bool],
+    unit: str,
+    selected: int | None = None,
+) -> Markup:
     """Labelled bars, from the top down. A NaN leaves a gap."""
 
     def draw(figure: Any) -> None:
@@ -59,8 +78,15 @@ def bar_chart(values: "pd.Series[float]", noise: Any, is_best: Sequence[bool], u
         axes.xaxis.set_major_formatter("{x:,g}")
         axes.margins(x=0.16)
         axes.set(xlabel=unit, ylabel=values.index.name, ylim=(len(values) - 0.5, -0.5))
+        band = None
+        if selected is not None:
+            band = axes.axhspan(selected - 0.47, selected + 0.47, fill=False, **_SELECTED)
+        bars.errorbar.set_label("noise")
+        kinds = {GREEN: "fastest, to within noise", BLUE: "slower" if any(is_best) else "speed"}
+        swatches = (_swatch(colour, kinds[colour]) for colour in kinds if colour in colours)
+        _legend(figure, *swatches, bars.errorbar, band)
 
-    return _chart(0.8 + 0.27 * max(len(values), 3), draw)
+    return _chart(1.05 + 0.27 * max(len(values), 3), draw)
 
 
 def heat_map(
@@ -69,8 +95,12 @@ def heat_map(
     formatter: Callable[[float], str] = significant,
     *,
     are_ratios: bool = False,
+    selected: tuple[str, str] | None = None,
 ) -> Markup:
-    """The colours start from 0, so that a small difference looks small. Ratios diverge at 1."""
+    """The colours start from 0, so that a small difference looks small. Ratios diverge at 1.
+
+    `selected` is the names of a row and a column.
+    """
     ratios = {"cmap": "RdBu", "norm": "log", "vmin": 1 / 5, "vmax": 5}
 
     def draw(figure: Any) -> None:
@@ -92,12 +122,20 @@ def heat_map(
         ticks = [0.25, 0.5, 1, 2, 4] if are_ratios else None
         bar = figure.colorbar(mesh, label=unit, aspect=12, pad=0.02, format="{x:,g}", ticks=ticks)
         bar.minorticks_off()
+        if selected:
+            y, x = list(values.index).index(selected[0]), list(values.columns).index(selected[1])
+            corners = [x, x + 1, x + 1, x], [y, y, y + 1, y + 1]
+            _legend(figure, *axes.fill(*corners, fill=False, **_SELECTED))
 
-    return _chart(1.2 + 0.32 * max(len(values), 3), draw)
+    return _chart(1.2 + 0.25 * bool(selected) + 0.32 * max(len(values), 3), draw)
 
 
 def roofline(
-    points: Sequence[tuple[float, float]], names: Sequence[str], gb_per_s: float, gflop_per_s: float
+    points: Sequence[tuple[float, float]],
+    names: Sequence[str],
+    gb_per_s: float,
+    gflop_per_s: float,
+    selected: int | None = None,
 ) -> Markup:
     """Each point is FLOP per byte and GFLOP/s, under a roof of the memory's and the peak speed."""
     intensities, speeds = np.transpose(points)
@@ -109,7 +147,12 @@ def roofline(
         axes.loglog(corners, np.minimum(corners * gb_per_s, gflop_per_s), color=GREY)
         colours = [GREEN if speed == speeds.max() else BLUE for speed in speeds]
         axes.scatter(intensities, speeds, color=colours, zorder=3)
-        beside = {"xytext": (-7, 0), "textcoords": "offset points", "ha": "right", "va": "center"}
+        ring = None
+        if selected is not None:
+            ring = axes.scatter(*points[selected], s=130, facecolor="none", **_SELECTED)
+        others = _swatch(BLUE, "slower") if BLUE in colours else None
+        _legend(figure, _swatch(GREEN, "fastest"), others, ring)
+        beside = {"xytext": (-9, 0), "textcoords": "offset points", "ha": "right", "va": "center"}
         above = np.inf
         for index in np.argsort(-speeds):  # From the top down, each name that has room.
             if speeds[index] < above / 1.3:
@@ -126,7 +169,7 @@ def roofline(
             axis.set_major_formatter(lambda value, _: significant(value, 1))
             axis.set_minor_formatter("")
 
-    return _chart(3.0, draw)
+    return _chart(3.25, draw)
 
 
 def occupancy_curves(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> Markup:

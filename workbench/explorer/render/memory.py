@@ -1,20 +1,18 @@
 """The memory view: which thread touches which address, step by step, for kernels side by side."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 from markupsafe import Markup
 
 from workbench.explorer.render.markup import counted, join, note, tag
-from workbench.explorer.render.memory_pictures import address_map, timeline
+from workbench.explorer.render.memory_pictures import PAGE_STEPS, address_map, timeline
 from workbench.policies import WARP_THREADS
-from workbench.trace import Step, Trace, steps
+from workbench.trace import Step
 from workbench.trace.instructions import Operation, Requests
-from workbench.trace.model import SECTOR_BYTES, conflicts, sectors, useful_bytes
+from workbench.trace.model import LINE_BYTES, SECTOR_BYTES, conflicts, sectors, useful_bytes
 
-_MAX_STEPS = 128
 _LEGEND = {
     "wb-global": "global memory",
     "wb-shared": "shared memory",
@@ -24,12 +22,13 @@ _LEGEND = {
 
 
 @dataclass
-class _Panel:
-    """One kernel, and the request of it that is on show."""
+class Panel:
+    """One kernel, and the request of it that is on show. With no steps, its remarks say why."""
 
     title: str
-    trace: Trace
-    steps: list[Step]
+    remarks: list[str]
+    kernel: str = ""
+    steps: list[Step] = field(default_factory=list)
     step: int = 0
     warp: int = 0
     request: int = 0
@@ -53,38 +52,46 @@ class _Panel:
         self.go_to(self.steps.index(step), int(warps[typical]), int(index))
 
     def draw(self, index: int) -> Markup:
-        heading = tag("h4", self.title)
+        kernel = tag("small", " kernel ", tag("code", self.kernel)) if self.kernel else None
+        heading = tag("h4", self.title, kernel)
+        remarks = note(" ".join(self.remarks)) if self.remarks else None
         if not self.steps:
-            return tag("section", heading, note("It touches neither global nor shared memory."))
+            return tag("section", heading, remarks)
 
         def action(step: int, warp: int, request: int = 0) -> str:
             return f"{index} {step} {warp} {request}"
 
-        def stepper(name: str, position: int, count: int, back: str, on: str) -> Markup:
+        def stepper(name: str, position: str, back: str, on: str) -> Markup:
             buttons = [
                 tag("button", arrow, data_action=to, data_focus=f"{index}{tip}", title=tip)
                 for arrow, to, tip in (("◀", back, f"Previous {name}"), ("▶", on, f"Next {name}"))
             ]
-            return tag("span", buttons, f"{name} {position + 1} of {count}", class_="wb-stepper")
+            return tag("span", buttons, f"{name} {position}", class_="wb-stepper")
 
         step, requests = self.steps[self.step], self.warp_requests
         by_step = (action(self.step + move, self.warp) for move in (-1, 1))
         by_request = (action(self.step, self.warp, self.request + move) for move in (-1, 1))
-        warps = math.ceil(self.trace.threads / WARP_THREADS)
+        warps = np.unique(step.requests["warp"]).tolist()
+        turns = ((warps.index(self.warp) + move) % len(warps) for move in (-1, 1))
+        by_warp = (action(self.step, warps[turn], self.request) for turn in turns)
+        page, pages = self.step // PAGE_STEPS, -(-len(self.steps) // PAGE_STEPS)
+        by_page = (action((page + move) % pages * PAGE_STEPS, self.warp) for move in (-1, 1))
         return tag(
             "section",
             heading,
-            note(f"This is {self.trace.caveat}.") if self.trace.caveat else None,
-            timeline(self.steps, warps, (self.step, self.warp), action),
+            timeline(self.steps, (self.step, self.warp), action),
             tag(
                 "div",
-                stepper("step", self.step, len(self.steps), *by_step),
-                stepper("request", self.request, len(requests), *by_request),
+                stepper("page", f"{page + 1} of {pages}", *by_page) if pages > 1 else None,
+                stepper("step", f"{self.step + 1} of {len(self.steps)}", *by_step),
+                stepper("warp", str(self.warp), *by_warp),
+                stepper("request", f"{self.request + 1} of {len(requests)}", *by_request),
                 class_="wb-steppers",
             ),
             _cost(requests[self.request : self.request + 1], step),
             address_map(requests, self.request, in_shared=step.in_shared),
             tag("p", step.source.place, " ", tag("code", step.source.text), class_="wb-source"),
+            remarks,
         )
 
 
@@ -94,9 +101,8 @@ class MemoryPicture:
     A step with `kind` in its name, such as "global store", comes before all others.
     """
 
-    def __init__(self, titles: list[str], traces: list[Trace], kind: str) -> None:
-        titled = zip(titles, traces, strict=True)
-        self._panels = [_Panel(title, trace, steps(trace)[:_MAX_STEPS]) for title, trace in titled]
+    def __init__(self, panels: list[Panel], kind: str) -> None:
+        self._panels = panels
         if every_step := [step for panel in self._panels for step in panel.steps]:
             worst = max(every_step, key=lambda step: (kind in step.name, _severity(step)))
             for panel in (panel for panel in self._panels if panel.steps):
@@ -110,15 +116,14 @@ class MemoryPicture:
     def __html__(self) -> Markup:
         drawn = [panel.draw(index) for index, panel in enumerate(self._panels)]
         legend = [tag("span", tag("i", class_=kind), name) for kind, name in _LEGEND.items()]
-        is_cut = any(len(panel.steps) == _MAX_STEPS for panel in self._panels)
         return join(
             tag("div", drawn, class_="wb-panels"),
             tag("p", legend, class_="wb-legend"),
             note(
                 "Modelled from the emulator's trace of one block. Above, its steps from left to "
-                f"right{f' (the first {_MAX_STEPS})' * is_cut}: click one. Below, memory in rows "
-                "of 128 bytes: a number is the lane that touches that word in this request, + is "
-                "several lanes, and pale words belong to the step's other requests."
+                "right: click one. Below, memory in rows of 128 bytes: a number is the lane that "
+                "touches that word in this request, + is several lanes, and pale words belong to "
+                "the step's other requests."
             ),
         )
 
@@ -139,9 +144,12 @@ def _cost(request: Requests, step: Step) -> Markup:
         extra = int(conflicts(request)[0])
         headline = counted(extra, "extra pass") if extra else "No bank conflict"
         detail = "from bank conflicts" if extra else ""
+        if (lanes := LINE_BYTES // int(request["bytes"][0])) < WARP_THREADS:
+            detail += f"{'; ' * bool(extra)}the banks serve {lanes} lanes at a time"
     else:
         count = int(sectors(request)[0])
         headline = counted(count, "sector")
         detail = f"{useful_bytes(request)[0]:,} of their {count * SECTOR_BYTES:,} bytes used"
-    where = tag("small", f"Warp {request['warp'][0]}, {step.name}")
+    width = counted(int(request["bytes"][0]), "byte")
+    where = tag("small", f"Warp {request['warp'][0]}, {width} a lane, {step.name}")
     return tag("p", where, tag("b", headline), " ", detail, class_="wb-cost")

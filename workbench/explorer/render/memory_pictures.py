@@ -12,6 +12,7 @@ from workbench.trace import Step
 from workbench.trace.instructions import Requests, active_lanes
 from workbench.trace.model import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, bank_loads
 
+PAGE_STEPS = 32  # of the timeline, so that a step is never narrower than a word of the map
 _CELL = 12
 _MARGIN = 44  # for the labels on the left
 _WIDTH = _MARGIN + BANKS * _CELL + 2
@@ -20,17 +21,19 @@ _SECTOR_WORDS = SECTOR_BYTES // BANK_BYTES
 
 
 def timeline(
-    steps: list[Step], warps: int, chosen: tuple[int, int], action: Callable[[int, int], str]
+    steps: list[Step], chosen: tuple[int, int], action: Callable[[int, int], str]
 ) -> Markup:
-    """A column for each step and a row for each warp, with the barriers between."""
-    width, height = BANKS * _CELL / len(steps), min(10.0, 64 / warps)
-    gap = min(1.0, width / 5, height / 5)
+    """A column for each step of the chosen one's page, a row for each warp, and the barriers."""
+    warps = 1 + max(int(step.requests["warp"].max()) for step in steps)
+    first = chosen[0] - chosen[0] % PAGE_STEPS
+    width, height = BANKS * _CELL / min(len(steps), PAGE_STEPS), 10 if warps < 8 else 8
+    gap = 1
     shapes = [
         _label(_MARGIN - 5, 10, "warp 0", "end"),
         _label(_MARGIN - 5, warps * height + 2, warps - 1, "end") if warps > 2 else None,
     ]
-    for column, step in enumerate(steps):
-        x, waste = _MARGIN + column * width, step.waste
+    for column, step in enumerate(steps[first : first + PAGE_STEPS], first):
+        x, waste = _MARGIN + (column - first) * width, step.waste
         for warp in np.unique(step.requests["warp"]).tolist():
             # A little waste, such as one sector more for a misaligned run, is not marked.
             wasteful = waste[step.requests["warp"] == warp].mean() >= 1.5
@@ -41,7 +44,7 @@ def timeline(
         if column and step.phase != steps[column - 1].phase:
             shapes.append(_box(x - 0.6, 0, 1.2, warps * height + 3, class_="wb-barrier"))
     column, warp = chosen
-    box = (_MARGIN + column * width, 1.5 + warp * height, width, height)
+    box = (_MARGIN + (column - first) * width, 1.5 + warp * height, width, height)
     return _svg(warps * height + 5, shapes, _box(*box, class_="wb-outline"), name="wb-timeline")
 
 
@@ -63,12 +66,14 @@ def address_map(requests: Requests, current: int, *, in_shared: bool) -> Markup:
     for line, top in tops.items():
         shapes.append(_label(_MARGIN - 5, top + 9, f"{line * LINE_BYTES:,}", "end"))
         shapes.append(_box(_MARGIN, top, BANKS * _CELL - 1, _CELL - 1, class_="wb-unused"))
+    # One box for all the banks of a wide word. Words are aligned, so none crosses a row.
+    span = max(int(request["bytes"][0]) // BANK_BYTES, 1)
     for word, lanes in (others | touched).items():
-        if word // BANKS in tops:
-            shapes.append(_word(*corner(word), lanes, is_current=word in touched))
+        if word // BANKS in tops and word % span == 0:
+            shapes.append(_word(*corner(word), span * _CELL - 1, lanes, is_current=word in touched))
 
     if in_shared:
-        return _svg(bottom + _CELL + 3, shapes, _banks(request, bottom), name="wb-addresses")
+        return _svg(bottom + _CELL + 3, shapes, _banks(request, span, bottom), name="wb-addresses")
     return _svg(bottom + 2, shapes, _sectors(touched, corner), name="wb-addresses")
 
 
@@ -86,18 +91,19 @@ def _sectors(touched: Collection[int], corner: Callable[[int], tuple[int, int]])
     return shapes
 
 
-def _banks(request: Requests, bottom: int) -> list[Markup]:
-    """Numbers the banks above the map, and counts each one's passes below it."""
+def _banks(request: Requests, span: int, bottom: int) -> list[Markup]:
+    """Numbers the banks above the map, and below it counts the passes of each `span` of them."""
     shapes = [_label(_MARGIN - 5, bottom + 10, "passes", "end")]
-    for bank, passes in enumerate(bank_loads(request)[0].max(axis=0).tolist()):
-        x = _MARGIN + bank * _CELL
+    loads, width = bank_loads(request)[0].max(axis=0).tolist(), span * _CELL
+    for bank in range(0, BANKS, span):
+        x, passes = _MARGIN + bank * _CELL, loads[bank]
         if bank % 8 == 0:
             shapes.append(_label(x, 9, f"bank {bank}", "start"))
         if passes:
-            shapes.append(_label(x + _CELL / 2 - 0.5, bottom + 10, passes))
+            shapes.append(_label(x + width / 2 - 0.5, bottom + 10, passes))
         if passes > 1:
             height = bottom - _HEADER + _CELL + 1
-            shapes.append(_box(x - 0.5, _HEADER - 0.5, _CELL, height, class_="wb-conflict"))
+            shapes.append(_box(x - 0.5, _HEADER - 0.5, width, height, class_="wb-conflict"))
     return shapes
 
 
@@ -110,15 +116,15 @@ def _lanes_by_word(requests: Requests) -> dict[int, list[int]]:
     return lanes
 
 
-def _word(x: int, y: int, lanes: list[int], *, is_current: bool) -> Markup:
+def _word(x: int, y: int, width: int, lanes: list[int], *, is_current: bool) -> Markup:
     colour = f"hsl({200 + 130 * lanes[0] // WARP_THREADS} 62% 44%)"
     if not is_current:
-        return _box(x, y, _CELL - 1, _CELL - 1, fill=colour, class_="wb-pale")
+        return _box(x, y, width, _CELL - 1, fill=colour, class_="wb-pale")
     return tag(
         "g",
         tag("title", f"lane {', '.join(map(str, lanes))}"),
-        _box(x, y, _CELL - 1, _CELL - 1, fill=colour),
-        tag("text", lanes[0] if len(lanes) == 1 else "+", x=x + 5.5, y=y + 8.3),
+        _box(x, y, width, _CELL - 1, fill=colour),
+        tag("text", lanes[0] if len(lanes) == 1 else "+", x=x + width / 2, y=y + 8.3),
         class_="wb-lane",
     )
 

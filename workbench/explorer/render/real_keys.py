@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from workbench.bench.summary import speedups
 from workbench.explorer.model.differences import cell_text
@@ -31,12 +31,27 @@ def digit_entropy(keys: NDArray[Any]) -> list[float]:
     return entropies
 
 
-def digits(columns: Mapping[str, NDArray[Any]]) -> Page:
-    """A heat map of `digit_entropy` for each column."""
-    rows = {f"{name} ({keys.dtype})": digit_entropy(keys) for name, keys in columns.items()}
+def digits(columns: Mapping[str, ArrayLike] | pd.DataFrame | ArrayLike) -> Page:
+    """A heat map of `digit_entropy` for each column: named ones, a list of them, or one alone."""
+    rows = {}
+    for name, column in _named(columns):
+        keys = np.asarray(column)
+        if keys.dtype.kind not in "biufmM" or not keys.size:
+            raise ValueError(f"{name} must have numbers, not {keys.size:,} of {keys.dtype}")
+        rows[f"{name} ({keys.dtype})"] = digit_entropy(keys)
+    if not rows:
+        raise ValueError("there are no columns")
     table = pd.DataFrame({name: pd.Series(row) for name, row in rows.items()}).T
     table = table.rename_axis(columns="byte of the key, from the least significant")
     return Page(charts.heat_map(table, "bits of information", "{:.2f}".format))
+
+
+def _named(columns: Any) -> list[tuple[Any, Any]]:
+    if isinstance(columns, Mapping | pd.DataFrame):
+        return list(columns.items())
+    if isinstance(columns, list | tuple) and all(map(np.ndim, columns)):
+        return [(f"column {number}", each) for number, each in enumerate(columns)]
+    return [(getattr(columns, "name", None) or "keys", columns)]
 
 
 def benchmark_rows(inputs: Sequence[str]) -> pd.DataFrame:

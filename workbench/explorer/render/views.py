@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from workbench.explorer.model.compiled_steps import compiled_steps
 from workbench.explorer.model.differences import cell_text, label, speed_of, standings, varied
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render import charts
 from workbench.explorer.render.markup import join, note
-from workbench.explorer.render.memory import MemoryPicture
+from workbench.explorer.render.memory import MemoryPicture, Panel
 from workbench.explorer.render.tables import timing_note
 from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Options
@@ -28,7 +29,7 @@ class NothingToShowError(Exception):
     """The message says why, as a sentence."""
 
 
-def speed_chart(entries: Sequence[Entry]) -> Markup:
+def speed_chart(entries: Sequence[Entry], selected: Entry | None = None) -> Markup:
     """Bars for one varied axis, and a heat map for more."""
     speed = speed_of(entries)
     speeds = pd.Series(map(speed.of, entries))
@@ -39,7 +40,8 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
         speeds.index = _texts(entries, axes[-1])
         leaders = standings(entries)
         noise = np.array([entry["noise"] or 0 for entry in entries])
-        picture = charts.bar_chart(speeds, noise, [each in leaders for each in entries], speed.unit)
+        is_best = [each in leaders for each in entries]
+        picture = charts.bar_chart(speeds, noise, is_best, speed.unit, _place(selected, entries))
         return join(picture, timing_note(entries))
 
     *others, rows, columns = sorted(axes, key=lambda axis: _texts(entries, axis).nunique())
@@ -49,10 +51,11 @@ def speed_chart(entries: Sequence[Entry]) -> Markup:
     grid = speeds.groupby([down, across]).max().unstack().reindex(down.unique())[across.unique()]
     grid = grid.rename_axis(index=rows, columns=columns)
     reduced = note(f"Each cell is the best over {' and '.join(others)}.") if others else None
-    return join(charts.heat_map(grid, speed.unit), reduced, timing_note(entries))
+    cell = None if (at := _place(selected, entries)) is None else (down[at], across[at])
+    return join(charts.heat_map(grid, speed.unit, selected=cell), reduced, timing_note(entries))
 
 
-def roofline_chart(entries: Sequence[Entry]) -> Markup:
+def roofline_chart(entries: Sequence[Entry], selected: Entry | None = None) -> Markup:
     """Under the roofs of the fastest of them."""
     if not (placed := [entry for entry in entries if entry["percent_of_roofline"]]):
         raise NothingToShowError("A place under the roofline needs a time, and a Kernel's flops.")
@@ -64,7 +67,7 @@ def roofline_chart(entries: Sequence[Entry]) -> Markup:
         f"The fastest is at {best['percent_of_roofline']:.0f}% of the {best['roof']} roof. "
         "The bytes are those that a kernel must move, not those that it does."
     )
-    return join(charts.roofline(points, names, *roofs), note(caption))
+    return join(charts.roofline(points, names, *roofs, _place(selected, placed)), note(caption))
 
 
 def occupancy_chart(entry: Entry, title: str) -> Markup:
@@ -77,16 +80,24 @@ def occupancy_chart(entry: Entry, title: str) -> Markup:
 
 def memory_picture(chosen: Sequence[Entry], axes: Sequence[str], step: str = "") -> MemoryPicture:
     """Each entry's panel has its values of `axes` as a title."""
-    traces = []
-    for entry in chosen:
-        if not (row := entry.row):
-            raise NothingToShowError(f"{label(entry, axes)} has not finished, so it has no trace.")
-        if row["status"] in (Status.OK, Status.UNVERIFIED):
-            row = _traced(entry.configuration, entry.gpu, entry.source_hash)
-        if row["status"] != Status.OK:
-            raise NothingToShowError(f"{label(entry, axes)} has no trace: {gist(row['detail'])}.")
-        traces.append(row["trace"])
-    return MemoryPicture([label(each, axes) for each in chosen], traces, step)
+    panels = [_panel(entry, label(entry, axes)) for entry in chosen]
+    if not any(panel.kernel for panel in panels):
+        raise NothingToShowError(" ".join(f"{each.title}: {each.remarks[0]}" for each in panels))
+    return MemoryPicture(panels, step)
+
+
+def _panel(entry: Entry, title: str) -> Panel:
+    if not (row := entry.row):
+        return Panel(title, ["It has not finished, so it has no trace."])
+    if row["status"] in (Status.OK, Status.UNVERIFIED):
+        row = _traced(entry.configuration, entry.gpu, entry.source_hash)
+    if row["status"] != Status.OK:
+        return Panel(title, [f"It has no trace: {gist(row['detail'])}."])
+    trace, build = row["trace"], entry.configuration.build(entry.gpu)
+    steps, remarks = compiled_steps(trace, build, entry.gpu)
+    remarks += [f"This is {trace.caveat}."] if trace.caveat else []
+    remarks += [] if steps else ["It touches neither global nor shared memory."]
+    return Panel(title, remarks, build.kernel, steps)
 
 
 @lru_cache(maxsize=16)
@@ -94,6 +105,10 @@ def _traced(configuration: Configuration, gpu: GpuModel, _source_hash: str) -> R
     return attempt(
         lambda row: row.update(Emulation(configuration, gpu).trace(_tracer, Options.timeout))
     )
+
+
+def _place(entry: Entry | None, entries: Sequence[Entry]) -> int | None:
+    return entries.index(entry) if entry in entries else None
 
 
 def _texts(entries: Sequence[Entry], axis: str) -> "pd.Index[str]":
