@@ -11,7 +11,8 @@ import workbench
 from workbench.paths import NOTEBOOKS, real_path
 
 _FIRST_NOTEBOOK = "01_tour.ipynb"
-_CONFIG = Path(__file__).resolve().with_name("jupyter")  # Turns off the news pop-up.
+# Turns off the news pop-up, and saves widgets with their notebook.
+_CONFIG = Path(__file__).resolve().with_name("jupyter")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

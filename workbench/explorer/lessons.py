@@ -28,9 +28,9 @@ _CANNOT_SHOW = (views.NothingToShowError, BackendUnavailableError)
 def run(primitive: str | Primitive[Any], /, **arguments: Any) -> "Run":
     """A sweep, with `explore`'s arguments. With no GPU, rows that were recorded are not run."""
     results = Results(Request.of(primitive, **arguments))
-    missing = [entry for entry in results.entries if entry.row is None]
-    name = results.request.primitive.name
-    with progress_bar(name, None, total=len(missing), leave=False) as bar:
+    name, missing = results.request.primitive.name, results.missing
+    # The bar is left in place, since a closed one shows as an error in a reopened notebook.
+    with progress_bar(name, None, total=len(missing)) as bar:
         for _ in results.finish(missing):
             bar.update()
     return Run(results.entries)

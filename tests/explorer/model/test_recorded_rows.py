@@ -7,7 +7,8 @@ import workbench as wb
 from workbench.explorer import lessons, record
 from workbench.explorer.model import bundled_rows
 from workbench.explorer.model.bundled_rows import EXAMPLE_SOURCE, example_kernel, recorded_rows
-from workbench.explorer.model.request import Request
+from workbench.explorer.model.nearest import Neighbourhood
+from workbench.explorer.model.request import Request, default_axes
 from workbench.explorer.model.results import Results
 from workbench.explorer.render.tables import bandwidth_table, timing_note
 from workbench.hardware import gpu_model
@@ -101,3 +102,36 @@ def test_a_trace_is_made_in_another_process():
     kernel = wb.Kernel(source, "transpose", np.copy, parameters={"padding": 0}, dtype=np.float32)
     entry.configuration = configurations(kernel, size=8192)[0]
     assert "no trace" in lessons.Run([entry]).memory()._repr_html_()
+
+
+def neighbourhood(primitive="block_store", **arguments):
+    return Neighbourhood(Results(Request.of(primitive, backend="emulator", **arguments)))
+
+
+@pytest.mark.parametrize(
+    ("asked", "offered"),
+    [
+        ({"items_per_thread": 7}, {"items_per_thread": [8]}),
+        ({"items_per_thread": [4, 7, 32]}, {"items_per_thread": [4, 32]}),
+        ({"gpu": "a100", "warm": True}, {"gpu": ["h100"], "warm": [False]}),
+        ({"size": 2**24 + 4096}, {"size": [2**24]}),
+    ],
+)
+def test_the_nearest_recorded_view_changes_only_what_it_must(asked, offered):
+    around = neighbourhood(store_algorithm=wb.StoreAlgorithm, **asked)
+    assert around.nearest() == around.view | offered
+
+
+@pytest.mark.parametrize("name", record.recordable())
+def test_what_is_offered_or_listed_as_recorded_has_times(name):
+    primitive = record.recordable()[name]
+    first = default_axes(primitive)
+    assert neighbourhood(primitive, **first).nearest() is None
+    view = dict(neighbourhood(primitive, **first, warm=True).nearest())
+    assert (view.pop("gpu"), view.pop("warm")) == (["h100"], [False])
+    view = {axis: values for axis, values in view.items() if values != [""]}
+    assert all(entry["time_ms"] for entry in entries(primitive, **view))
+    listed = neighbourhood(primitive, **view).recorded_values()
+    for axis in view:
+        for value in listed[axis]:
+            assert any(entry["time_ms"] for entry in entries(primitive, **view | {axis: value}))

@@ -65,11 +65,50 @@ def browser_page(height=1600, scale=1):
 def run_notebook(page, server, name):
     address, token = server
     page.goto(f"{address}/lab/tree/{name}?token={token}&reset")
+    wait_until_idle(page)
+    command(page, "notebook:run-all-cells")
+
+
+def wait_until_idle(page):
     page.wait_for_function(
         """() => window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status
                  === "idle" """
     )
-    command(page, "notebook:run-all-cells")
+
+
+def start_cell(page, index, source=None):
+    """Runs a code cell of the notebook, with a new source if one is given."""
+    page.evaluate(
+        """([index, source]) => {
+             const notebook = jupyterapp.shell.currentWidget.content;
+             if (source) notebook.widgets[index].model.sharedModel.setSource(source);
+             notebook.deselectAll();
+             notebook.activeCellIndex = index;
+             window.running = jupyterapp.commands.execute("notebook:run-cell");
+           }""",
+        [index, source],
+    )
+
+
+def output_of_cell(page, index):
+    """Its outputs as JSON, once the cell that was started has ended."""
+    return page.evaluate(
+        """async index => {
+             await window.running;
+             const cell = jupyterapp.shell.currentWidget.content.widgets[index];
+             return JSON.stringify(cell.model.outputs.toJSON());
+           }""",
+        index,
+    )
+
+
+def run_cell(page, index, source=None):
+    start_cell(page, index, source)
+    return output_of_cell(page, index)
+
+
+def kernel(page, method):
+    page.evaluate(f"jupyterapp.shell.currentWidget.sessionContext.session.kernel.{method}()")
 
 
 def command(page, name, **arguments):

@@ -1,6 +1,7 @@
 """A user's session in JupyterLab. The tests share one page, and run in this order."""
 
 import os
+import re
 
 import pytest
 from jupyter_lab import (
@@ -8,8 +9,12 @@ from jupyter_lab import (
     browser_page,
     command,
     field,
+    kernel,
+    output_of_cell,
+    run_cell,
     run_notebook,
     serve,
+    start_cell,
     wait_until_finished,
 )
 from playwright.sync_api import expect
@@ -20,6 +25,9 @@ pytestmark = [
     pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium"),
     pytest.mark.xdist_group("browser"),
 ]
+
+# The tour's code cells. Tests put their own code in the last.
+EXPLORER, TABLE, FASTEST, SCRATCH = 1, 3, 4, 6
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +91,79 @@ def test_the_first_view_shows_why_and_fits_both_themes(page):
     expect(page.locator(".wb-bandwidth td").first).to_have_css("color", "rgb(255, 255, 255)")
 
 
+def test_nothing_overlaps_in_a_narrow_window(page):
+    page.set_viewport_size({"width": 1024, "height": 1600})
+    page.wait_for_function("document.querySelector('.wb-explorer').clientWidth < 700")
+    spilling = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).length"
+    assert page.locator(".wb-explorer, .wb-actions, .wb-status").evaluate_all(spilling) == 0
+    page.set_viewport_size({"width": 1280, "height": 1600})
+
+
+def test_keys_work_within_the_widget(page):
+    cells = "jupyterapp.shell.currentWidget.content.widgets.map(cell => cell.model.type)"
+    before = page.evaluate(cells)
+    page.locator(".wb-bandwidth tbody tr").first.click()
+    for focused in (field(page, "gpu").locator("select"), page.locator("[role=tab]").first):
+        for key in "mb":  # To JupyterLab: make it Markdown, and add a cell.
+            focused.press(key)
+    assert page.evaluate(cells) == before
+
+    selected = page.locator(".wb-bandwidth .wb-selected")
+    selected.press("ArrowDown")
+    expect(selected).to_contain_text("STRIPED")
+    expect(selected).to_be_focused()
+    page.keyboard.press("ArrowUp")
+    expect(page.locator(".wb-panels:not(.wb-faded *) h4").first).to_contain_text("DIRECT")
+    page.locator("[title='Next warp']").first.press("Enter")
+    expect(page.locator(".wb-cost").first).to_contain_text("Warp 1,")
+    page.keyboard.press("Enter")
+    expect(page.locator(".wb-cost").first).to_contain_text("Warp 2,")
+
+
+def test_the_chart_has_a_legend_and_marks_the_selected_row(page):
+    open_tab(page, "Chart")
+    chart = page.locator(".wb-chart:visible")
+    expect(chart).to_contain_text(re.compile("fastest.*slower.*noise.*selected row", re.DOTALL))
+    page.locator(".wb-bandwidth tr", has_text="STRIPED").click()
+    page.wait_for_function(
+        """() => {
+             const name = [...document.querySelectorAll(".wb-chart text")]
+               .find(text => text.textContent === "STRIPED").getBoundingClientRect();
+             const mark = document.querySelector(".wb-chart [style*='stroke: #e8731a']")
+               .getBoundingClientRect();
+             return mark.top < name.top && name.bottom < mark.bottom;
+           }"""
+    )
+
+
+def test_a_view_that_is_not_recorded_offers_the_nearest_that_is(page):
+    if "Recorded on" not in page.locator(".wb-explorer").inner_text():
+        pytest.skip("a GPU measures every view")
+    expect(field(page, "items_per_thread")).to_contain_text(re.compile("recorded: .*4, 8, .*32"))
+    expect(field(page, "store_algorithm")).to_contain_text("recorded: all")
+    expect(page.locator(".wb-offer")).to_have_count(0)
+    type_into(page, "items_per_thread", "7")
+    expect(page.locator(".wb-offer")).to_contain_text("items_per_thread 8")
+    assert "no fastest one" in run_cell(page, FASTEST)
+
+    page.locator(".wb-offer button").click()
+    expect(page.locator(".wb-bandwidth .wb-best")).to_be_visible()
+    expect(field(page, "items_per_thread").locator("input[type=text]")).to_have_value("8")
+    expect(page.locator(".wb-offer")).to_have_count(0)
+    type_into(page, "items_per_thread", "16")
+
+
+def test_unticking_vary_holds_the_default_or_the_last_held_value(page):
+    vary, menu = (field(page, "store_algorithm").locator(each) for each in ("input", "select"))
+    vary.uncheck()
+    expect(menu).to_have_value("WARP_TRANSPOSE")
+    hold(page, "store_algorithm", "STRIPED")
+    for shown in ("(varied)", "STRIPED", "(varied)"):
+        vary.click()
+        expect(menu).to_have_value(shown)
+    wait_until_finished(page, 6)
+
+
 def test_a_selected_row_shows_its_code(page):
     page.locator(".wb-bandwidth tr", has_text="VECTORIZE").click()
     for title, text in [
@@ -127,7 +208,7 @@ def test_changing_the_store_algorithm_changes_the_tables_and_the_export(page, fo
     assert table["time_ms"][0] > 0
 
     page.get_by_role("button", name="Save to data/").click()
-    expect(page.locator(".wb-explorer")).to_contain_text("Saved as")
+    expect(page.locator(".wb-explorer")).to_contain_text("Saved as data/block_store_")
     (saved,) = (folder / "data").glob("block_store_*.csv")
     assert wb.read_csv(saved).equals(table)
 
@@ -147,6 +228,10 @@ def test_varying_the_scan_algorithm(page):
     for algorithm, barriers in [("RAKING", "3"), ("WARP_SCANS", "2")]:
         hold(page, "scan_algorithm", algorithm)
         expect(cell(page, "bandwidth", "Barriers")).to_have_text(barriers)
+    page.get_by_role("button", name="Pin", exact=True).click()
+    open_tab(page, "Python")
+    assert "scan_algorithm" in run_cell(page, TABLE)
+    assert "SCAN_ALGORITHM = wb::ScanAlgorithm::WARP_SCANS" in run_cell(page, FASTEST)
     type_into(page, "block_threads", "100")
     expect(page.locator(".wb-bandwidth")).to_contain_text("WARP_SCANS needs whole warps")
 
@@ -160,6 +245,22 @@ def test_varying_the_rank_algorithm(page):
     assert shared["BASIC"] > 2 * 256 * 32 > 8 * shared["MATCH"]
 
 
+def test_the_note_on_pinned_runs_gives_each_its_own_figure(page):
+    page.get_by_role("button", name="Pin", exact=True).click()
+    pinned = page.locator(".wb-tab-contents")
+    expect(pinned).to_contain_text(re.compile(r"In block_scan, [^.]* 16 times"))
+    expect(pinned).to_contain_text(re.compile(r"In block_rank, [^.]* 8 times"))
+
+
+def test_the_memory_tab_is_of_the_compiled_kernel(page):
+    open_tab(page, "Memory")
+    hold(page, "rank_algorithm", "BASIC")
+    panels = page.locator(".wb-panels")
+    expect(panels).to_contain_text("nvcc removes the load at block/rank_packed.cuh")
+    expect(panels.locator("h4")).to_contain_text("kernel block_rank")
+    expect(page.locator(".wb-cost")).to_contain_text("No bank conflict")
+
+
 def test_stop_ends_a_sweep(page):
     open_primitive(page, "thread_load", 7)
     type_into(page, "items_per_thread", " ".join(map(str, range(1, 61))))
@@ -168,3 +269,93 @@ def test_stop_ends_a_sweep(page):
     expect(page.locator(".wb-status")).to_contain_text("Stopped")
     expect(page.locator(".wb-bandwidth tbody tr").last).to_contain_text("stopped")
     expect(page.get_by_role("button", name="Run", exact=True)).to_be_enabled()
+
+
+def test_the_export_of_a_stopped_run_marks_what_is_missing(page):
+    missing = int(re.search(r"(\d+) missing", page.locator(".wb-status").inner_text())[1])
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    expect(page.locator(".wb-explorer")).to_contain_text(f"marks {missing} of its 420 rows")
+    table = wb.read_csv(download.value.path())
+    assert len(table) == 420
+    assert table["detail"].str.startswith("missing").sum() == missing > 0
+
+
+def test_stop_acts_or_says_why_not_while_a_cell_waits(page):
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.locator(".wb-status")).to_contain_text("Running")
+    start_cell(page, SCRATCH, "print('now', 'waiting'); explorer.wait();")
+    expect(page.locator(".jp-OutputArea-output", has_text="now waiting")).to_be_attached()
+    page.get_by_role("button", name="Stop", exact=True).click()
+    stopped, busy = page.locator(".wb-status", has_text="Stopped"), page.locator(".wb-busy:visible")
+    expect(stopped.or_(busy)).to_be_visible()
+    kernel(page, "interrupt")
+    output_of_cell(page, SCRATCH)
+    expect(stopped).to_be_visible()
+    expect(busy).to_have_count(0)
+
+
+OWN_KERNEL = """
+import numpy as np
+kernel = keys = "another"
+explorer = wb.explore(
+    wb.Kernel(
+        '''extern "C" __global__ void twice(const uint64_t* in, uint64_t* out, int64_t size) {
+          static_assert(!Policy::BROKEN, "as asked");
+          const int i = blockIdx.x * blockDim.x + threadIdx.x;
+          if (i < size) out[i] = 2 * in[i];
+        }''',
+        "twice",
+        lambda items: 2 * items,
+        parameters={"broken": False},
+        dtype="uint64",
+    ),
+    keys=np.arange(512, dtype="uint64"),
+    items_per_thread=1,
+    broken=bool,
+)
+explorer
+"""
+
+
+def test_a_failed_row_opens_its_message_and_hides_no_other(page):
+    run_cell(page, EXPLORER, OWN_KERNEL)
+    wait_until_finished(page, 2)
+    page.locator(".wb-beside select").select_option("broken True")
+    expect(page.locator(".wb-panels section")).to_contain_text(["8 sectors", "no trace"])
+    page.locator(".wb-bandwidth summary").click()
+    expect(page.locator(".wb-bandwidth .wb-selected .wb-problem")).to_be_visible()
+    expect(page.locator(".wb-bandwidth .wb-problem")).to_contain_text("as asked")
+    page.locator(".wb-bandwidth tbody tr").first.click()
+
+
+def test_a_wide_word_is_one_box_for_its_lane(page):
+    expect(page.locator(".wb-panels:not(.wb-faded *) .wb-lane text")).to_have_text(
+        [str(lane) for lane in range(32)]
+    )
+
+
+def test_the_python_tab_reproduces_a_row_of_ones_own_kernel_and_keys(page):
+    open_tab(page, "Python")
+    code = page.locator(".wb-tab-contents pre", has_text="broken=False").inner_text()
+    same = "['primitive', 'distribution', 'status', 'source_hash']"
+    check = f"print('same:', table[{same}].equals(explorer.table[{same}][:1]))"
+    assert "same: True" in run_cell(page, SCRATCH, f"{code}\n{check}")
+
+
+def test_after_a_restart_the_widget_says_that_it_is_not_live(page):
+    picture = "lessons.run('block_store', store_algorithm='DIRECT').memory()"
+    run_cell(page, TABLE, f"from workbench.explorer import lessons\n{picture}")
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    expect(page.locator(".wb-gone")).to_be_hidden()
+    kernel(page, "restart")
+    expect(page.locator(".wb-gone")).to_be_visible()
+    expect(page.locator(".wb-status")).to_be_hidden()
+
+
+def test_a_reopened_notebook_has_its_tables_and_pictures(page):
+    page.reload()
+    expect(page.locator(".wb-bandwidth tbody tr")).to_have_count(2)
+    expect(page.locator(".wb-gone")).to_be_visible()
+    expect(page.locator(".wb-cost").first).to_contain_text("32 sectors")
+    expect(page.get_by_text("model not found")).to_have_count(0)

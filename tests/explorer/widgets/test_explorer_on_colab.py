@@ -53,7 +53,7 @@ def test_an_interrupt_keeps_the_finished_rows_and_run_goes_on(page, monkeypatch)
 
     monkeypatch.setattr(Runner, "rows", one_row)
     explorer = wb.explore(backend="emulator", store_algorithm=["DIRECT", "STRIPED"])
-    assert page(explorer._status) == "Stopped: 1 of 2 rows"
+    assert page(explorer._status) == "Stopped: 1 of 2 rows, 1 missing"
     assert len(explorer.wait().table) == 1
     explorer._buttons["Run"].click()
     assert page(explorer._status) == "Finished: 2 of 2 rows"

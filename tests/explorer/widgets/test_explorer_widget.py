@@ -3,6 +3,7 @@
 import html
 import queue
 import re
+import time
 from itertools import takewhile
 from types import SimpleNamespace
 
@@ -12,8 +13,8 @@ import pytest
 import workbench as wb
 from workbench.explorer.model import bundled_rows, results
 from workbench.explorer.render import listings
-from workbench.explorer.widgets import controls
-from workbench.measure import Runner
+from workbench.explorer.widgets import notebook
+from workbench.measure import Runner, configurations
 from workbench.subjects import PRIMITIVES
 
 
@@ -76,7 +77,7 @@ def test_rows_appear_one_by_one_and_stop_keeps_them(gate):
     assert explorer._status.html == "Running: 1 of 6 rows"
     explorer.stop()
     assert explorer.wait().table["store_algorithm"].tolist() == ["DIRECT"]
-    assert explorer._status.html == "Stopped: 1 of 6 rows"
+    assert explorer._status.html == "Stopped: 1 of 6 rows, 5 missing"
 
     explorer._buttons["Run"].click()
     for _ in range(5):
@@ -190,12 +191,37 @@ def test_a_primitive_keeps_its_choices_while_another_is_on_show(unrecorded, monk
 def test_an_array_of_the_notebook_is_offered_and_named(unrecorded, monkeypatch):
     monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
     shell = SimpleNamespace(user_ns={"mine": np.arange(5000), "_": np.arange(3), "text": "x"})
-    monkeypatch.setattr(controls, "get_ipython", lambda: shell)
+    monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
     explorer = explore("block_scan")
     assert explorer._controls._keys.editor.options == ("(generated)", "mine")
     explorer._controls._keys.editor.value = "mine"
     assert {entry.cells["size"] for entry in explorer._results.entries} == {5000}
-    assert "keys=mine," in listings.python(explorer._results.entries[0], explorer._results.request)
+    explorer._details.choose("Python")
+    assert "keys=mine," in explorer.wait()._details.pages["Python"].html
+
+
+def test_the_python_of_a_sort_of_pairs_has_its_values(unrecorded, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    shell = SimpleNamespace(user_ns={"mine": np.arange(9), "keys": np.arange(3)})
+    monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
+    explorer = explore("sort_pairs", keys=shell.user_ns["mine"], values=np.ones((9, 3)))
+    explorer._details.choose("Python")
+    code = html.unescape(re.sub("</?pre>", "", explorer.wait()._details.pages["Python"].html))
+    monkeypatch.setattr(wb, "sweep", lambda *a, backend, **k: [configurations(*a, **k)[0].cells])
+    exec(code.partition("policy =")[0], shell.user_ns)
+    assert shell.user_ns["table"] == [explorer._results.entries[0].cells]
+
+
+@pytest.mark.parametrize("name", PRIMITIVES)
+def test_a_recorded_view_is_drawn_within_a_second_of_work(name, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    explorer = explore(size=5000).wait()
+    explorer._details.choose("Pinned")  # So that no kernel is traced for the Memory tab.
+    explorer._controls.fields["size"].editor.value = "2^24"
+    start = time.thread_time()
+    explorer._controls._primitive.editor.value = name
+    assert time.thread_time() - start < 1
+    assert "Recorded on" in explorer._bandwidth.html
 
 
 def test_bad_arguments_raise():
@@ -228,19 +254,3 @@ def test_the_memory_view_of_ones_own_kernel(backend):
     costs = re.findall(r"shared load</small><b>([^<]*)", explorer._details.pages["Memory"].html)
     assert costs == ["31 extra passes", "No bank conflict"]
     assert "output[first + i] = rows[" in explorer._details.pages["Memory"].html
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize(
-    ("primitive", "axes"),
-    [("block_scan", {}), ("sort", {"strategy": ["onesweep", "hybrid"]})],
-)
-def test_the_cub_switch_times_cub_beside_every_row(primitive, axes, rng):
-    keys = rng.integers(0, 2**32, 2**20, np.uint32)
-    explorer = wb.explore(primitive, backend="cuda", keys=keys, **axes).wait()
-    assert "CUB" not in explorer._bandwidth.html
-    next(each for each in explorer._controls.switches if "CUB" in each.description).value = True
-    table = explorer.wait().table
-    assert set(table["status"]) == set(table["cub_status"]) == {"ok"}
-    assert table["speedup_over_cub"].notna().all()
-    assert "CUB" in explorer._bandwidth.html

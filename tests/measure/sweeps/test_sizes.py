@@ -20,7 +20,7 @@ def read_sizes(request, monkeypatch, capsys):
 
     def read(text):
         if request.param == "explorer":
-            field = NumberField("size", [1], lambda: None)
+            field = NumberField("size", [1], 1, lambda: None)
             field.editor.value = text
             return field.values
         monkeypatch.setattr("workbench.cli.sweep.sweep", lambda *_, size, **__: found(size))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.hardware import GpuModel
-from workbench.measure import Configuration
+from workbench.hardware import GPU_MODELS, GpuModel
+from workbench.measure import Configuration, configurations
 from workbench.paths import DATA, EXAMPLES, NOTEBOOKS
 from workbench.subjects import Kernel, Primitive
 from workbench.subjects.user_kernel.files import load_kernel
@@ -57,6 +57,22 @@ def recorded_rows(grid: list[Configuration], gpu: GpuModel, *, warm: bool) -> li
         row if row and (not is_own or _is_of_source(row, each, gpu)) else None
         for row, each in zip(found, grid, strict=True)
     ]
+
+
+def timed_cells(primitive: Primitive[Any]) -> list[Row]:
+    """The axes, `gpu` and `warm` of each of its recorded rows that has a time."""
+    return [
+        dict(axes) | {"gpu": gpu.name, "warm": warm}
+        for gpu in GPU_MODELS
+        if (path := recording_path(primitive, gpu, DATA)).is_file()
+        if not isinstance(primitive, Kernel) or _is_unedited(primitive, gpu)
+        for (axes, warm), row in _read(path, path.stat().st_mtime_ns).items()
+        if row["time_ms"]
+    ]
+
+
+def _is_unedited(kernel: Kernel, gpu: GpuModel) -> bool:
+    return _is_a_lessons(kernel) and any(recorded_rows(configurations(kernel), gpu, warm=False))
 
 
 def _is_a_lessons(kernel: Kernel) -> bool:

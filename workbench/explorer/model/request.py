@@ -44,7 +44,6 @@ class Request:
     device: int = 0
     gpu: Any = None
     options: Options = field(default_factory=Options)
-    keys_name: str = "keys"  # in the notebook
 
     @classmethod
     def of(cls, primitive: str | Primitive[Any], /, **axes: Any) -> "Request":

@@ -89,6 +89,11 @@ class Results:
     def unfinished(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.live is None]
 
+    @property
+    def missing(self) -> list[Entry]:
+        """Those with no row to show, not even a recorded one."""
+        return [entry for entry in self.entries if entry.row is None]
+
     def finish(self, entries: list[Entry], stop: threading.Event | None = None) -> Iterator[Entry]:
         """Runs these entries, and yields each once it has its row."""
         if not entries:

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections import Counter
+from collections.abc import Callable
 
 from cuda.pathfinder import find_nvidia_binary_utility
 from markupsafe import Markup
@@ -12,6 +13,7 @@ from workbench.explorer.model.request import Request
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render.markup import join, note, tag
 from workbench.explorer.render.views import NothingToShowError
+from workbench.measure import Options
 from workbench.runtime import toolchain
 from workbench.runtime.nvcc import compile_offline
 from workbench.subjects import Kernel
@@ -61,8 +63,10 @@ def instruction_table(titled: list[tuple[str, Entry]]) -> Markup:
     return tag("table", tag("thead", head), tag("tbody", body))
 
 
-def python(entry: Entry, request: Request) -> str:
-    """It names the user's own kernel `kernel`."""
+def python(
+    entry: Entry, request: Request, name_of: Callable[[object, str], str] = lambda _, kind: kind
+) -> str:
+    """`name_of` gives the variable that holds the user's own "keys", "values" or "kernel"."""
     configuration = entry.configuration
     primitive, workload = configuration.primitive, configuration.workload
     arguments = {
@@ -74,7 +78,10 @@ def python(entry: Entry, request: Request) -> str:
         for name, value in workload.options
     }
     if workload.keys is not None:
-        arguments["keys"] = request.keys_name
+        arguments["keys"] = name_of(request.keys, "keys")
+        if workload.values is not None:
+            del arguments["value_dtype"]
+            arguments["values"] = name_of(request.axes["values"], "values")
     elif primitive.has_size:
         arguments |= {"dtype": f'"{workload.dtype.name}"', "size": f"{workload.size:_}"}
         if primitive.reads_input:
@@ -86,15 +93,17 @@ def python(entry: Entry, request: Request) -> str:
     chosen = {"device": request.device}
     chosen |= {name: getattr(request.options, name) for name in ("cub", "counters", "warm")}
     arguments |= {name: repr(value) for name, value in chosen.items() if value}
+    if request.options.timeout != Options.timeout:
+        arguments["timeout"] = repr(request.options.timeout)
 
-    is_own = isinstance(primitive, Kernel)
+    kernel = name_of(primitive, "kernel") if isinstance(primitive, Kernel) else ""
     lines = [
         "import workbench as wb\n",
         "table = wb.sweep(",
-        "    kernel," if is_own else f'    "{primitive.name}",',
+        f"    {kernel}," if kernel else f'    "{primitive.name}",',
         *(f"    {name}={value}," for name, value in arguments.items()),
         ")",
-        f"policy = wb.policy_from_row(table.iloc[0]{', kernel' * is_own})",
+        f"policy = wb.policy_from_row(table.iloc[0]{kernel and ', '}{kernel})",
     ]
     if isinstance(primitive, OperationSubject):
         use = f"wb.{primitive.kind.name}({', '.join(primitive.kind.input_names)}, policy=policy)"

@@ -128,9 +128,13 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
     sentences += [f"Beware: {each}." for each in remarks if each][:1]
     on_cub = dict.fromkeys((entry.live or {}).get("cub_detail") for entry in entries)
     sentences += [f"Beside CUB: {shorten(each, 200)}." for each in on_cub if each]
-    primitives = {entry.configuration.primitive for entry in entries}
-    if (rounds := max(getattr(each, "timed_rounds", 1) for each in primitives)) > 1:
-        sentences.append(f"Each item is read once, but worked on and counted {rounds} times.")
+    primitives = dict.fromkeys(entry.configuration.primitive for entry in entries)
+    for primitive in primitives:
+        if (rounds := getattr(primitive, "timed_rounds", 1)) > 1:
+            subject = f"In {primitive.name}, each" if len(primitives) > 1 else "Each"
+            sentences.append(
+                f"{subject} item is read once, but worked on and counted {rounds} times."
+            )
     if any(entry["throttled"] for entry in entries):
         sentences.append("The GPU was throttled during some rows.")
     return note(" ".join(sentences))
@@ -160,7 +164,11 @@ def table_of_rows(
         own, kind = cells(entry)
         names = (cell_text(axis, entry.cells.get(axis)) for axis in axes)
         first = [tag("td", _breakable(each), class_="wb-text") for each in names]
-        clickable = {"data_action": index, "data_focus": index, "tabindex": 0} if selected else {}
+        # Tab stops at the selected row alone, and the arrow keys go on from it.
+        stop = 0 if entry is selected else -1
+        clickable = (
+            {"data_action": index, "data_focus": index, "tabindex": stop} if selected else {}
+        )
         kind += " wb-selected" * (entry is selected)
         rows.append(tag("tr", first, own, class_=kind.strip() or None, **clickable))
     titles = (_title(axis, entries) for axis in axes)
@@ -211,7 +219,7 @@ def _not_ok(entry: Entry, width: int, waiting: str) -> Cells:
         return [remark(waiting, width)], ""
     badge, detail = tag("span", _status_text(entry), class_="wb-badge"), entry["detail"] or ""
     if entry["status"] == Status.COMPILE_ERROR or "\n" in detail:
-        summary = tag("summary", badge, "the compiler's message")
+        summary = tag("summary", badge, "the compiler's message", data_focus=f"message {id(entry)}")
         content: list[object] = [tag("details", summary, problem(detail))]
     else:
         content = [badge, detail]

@@ -9,13 +9,16 @@ import ipywidgets as widgets
 import pandas as pd
 
 from workbench.explorer.model import export
+from workbench.explorer.model.nearest import Neighbourhood
 from workbench.explorer.model.request import Request, default_axes
 from workbench.explorer.model.results import Results, table_of
 from workbench.explorer.render import tables
 from workbench.explorer.render.counters import counters_table, has_counters
 from workbench.explorer.render.markup import counted, note, problem, tag
+from workbench.explorer.widgets.connection import Connection
 from workbench.explorer.widgets.controls import Controls
 from workbench.explorer.widgets.details import Details
+from workbench.explorer.widgets.offer import Offer
 from workbench.explorer.widgets.pins import Pins
 from workbench.explorer.widgets.surface import Surface, threads_can_draw
 from workbench.runtime import BackendUnavailableError
@@ -56,12 +59,13 @@ class Explorer(widgets.Box):  # type: ignore[misc]
 
         self._controls = Controls(first, self._follow_controls)
         self._status, self._message = Surface().add_class("wb-status"), Surface()
+        self._offer = Offer(self._controls.choose)
         self._bandwidth = Surface(on_action=self._select)
         self._occupancy = Surface(on_action=self._select)
         self._counters = Surface(on_action=self._select)
         self._pins = Pins()
         self._details = Details(self._pins)
-        self._pin_name = widgets.Text(placeholder="name to pin as", layout={"width": "120px"})
+        self._pin_name = widgets.Text(placeholder="name to pin as", layout={"width": "108px"})
         actions = {"Stop": self.stop, "Run": self._run_again, "Pin": self._pin}
         actions |= {"Download CSV": self._download, "Save to data/": self._save}
         self._buttons = {name: widgets.Button(description=name) for name in actions}
@@ -69,9 +73,10 @@ class Explorer(widgets.Box):  # type: ignore[misc]
             button.on_click(lambda clicked: actions[clicked.description]())
         stop, run, *keeping = self._buttons.values()
         switches = widgets.HBox(self._controls.switches).add_class("wb-chips")
-        bar = widgets.HBox([stop, run, switches, self._status, self._pin_name, *keeping])
+        right = widgets.HBox([self._pin_name, *keeping]).add_class("wb-bar")
+        bar = widgets.HBox([stop, run, switches, self._status, right])
         bar.add_class("wb-bar").add_class("wb-actions")
-        sweep = [self._controls, bar, self._message, *self._tables]
+        sweep = [self._controls, bar, Connection(), self._message, self._offer, *self._tables]
         super().__init__([widgets.VBox(sweep), self._details])
         self.add_class("wb-explorer")
         self._start(first)
@@ -87,9 +92,13 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         return self._pins.tables
 
     def wait(self) -> Self:
-        """Returns once the run has ended and its results are drawn."""
-        while thread := self._thread:
-            thread.join()
+        """Returns once the run has ended and its results are drawn. An interrupt stops the run."""
+        try:
+            while thread := self._thread:
+                thread.join()
+        except KeyboardInterrupt:
+            self.stop()
+            raise
         self._details.wait()
         return self
 
@@ -131,6 +140,9 @@ class Explorer(widgets.Box):  # type: ignore[misc]
             self._results, self._selected = results, None
             self._message.show()
             self._controls.list_arrays()
+            around = Neighbourhood(results) if results else None
+            self._controls.mark_recorded(around.recorded_values() if around else {})
+            self._offer.make(around)
             if not (results and results.unfinished):
                 self._draw()
             elif threads_can_draw():
@@ -195,7 +207,8 @@ class Explorer(widgets.Box):  # type: ignore[misc]
         self._details.show(results, selected)
         progress = f"{len(entries) - left} of {counted(len(entries), 'row')}"
         state = "Running" if is_running else "Stopped" if left else "Finished"
-        self._status.show(f"{state}: {progress}")
+        missing = 0 if is_running else len(results.missing)
+        self._status.show(f"{state}: {progress}", f", {missing} missing" if missing else None)
 
     def _select(self, index: str) -> None:
         with self._lock:
@@ -216,10 +229,22 @@ class Explorer(widgets.Box):  # type: ignore[misc]
             self._details.choose("Pinned")
 
     def _download(self) -> None:
-        self._status.download(f"{export.file_stem(self._name)}.csv", csv_text(self.table).encode())
+        table, gaps = self._to_export()
+        self._status.download(f"{export.file_stem(self._name)}.csv", csv_text(table).encode())
+        self._message.show(note(gaps) if gaps else None)
 
     def _save(self) -> None:
+        table, gaps = self._to_export()
         try:
-            self._message.show(note(f"Saved as {export.save_under_data(self.table, self._name)}"))
+            path = export.save_under_data(table, self._name)
+            self._message.show(note(f"Saved as {path}. {gaps}"))
         except OSError as error:
             self._message.show(problem(f"The table was not saved: {error}"))
+
+    def _to_export(self) -> tuple[pd.DataFrame, str]:
+        """The table, and a sentence on its missing rows if it has any."""
+        # Copies, since the run may finish a row between the table and the count.
+        entries = [*map(dataclasses.replace, self._results.entries)] if self._results else []
+        missing = sum(entry.row is None for entry in entries)
+        gaps = f"The file marks {missing} of its {counted(len(entries), 'row')} as missing."
+        return export.whole_table(entries), gaps if missing else ""

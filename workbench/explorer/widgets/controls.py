@@ -1,15 +1,15 @@
 """The explorer's controls, and the request that they make."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
-from IPython.core.getipython import get_ipython
 
+from workbench.explorer.model.nearest import View
 from workbench.explorer.model.request import Request, default_axes
 from workbench.explorer.model.results import Results
+from workbench.explorer.widgets import notebook
 from workbench.explorer.widgets.fields import ChoiceField, Field, Menu, axis_fields
 from workbench.hardware import GPU_MODELS
 from workbench.runtime import BackendUnavailableError, open_cuda
@@ -24,28 +24,29 @@ class Controls(widgets.VBox):  # type: ignore[misc]
 
     def __init__(self, first: Results, changed: Callable[[], None]) -> None:
         super().__init__()
-        self._first, self._changed = first.request, changed
+        self._first, self._on_change, self._is_muted = first.request, changed, False
         own, options = first.request.primitive, first.request.options
         gpu = first.target.model.name if first.target.device is None else _THIS_GPU
         keys = _GENERATED if first.request.keys is None else _GIVEN
         self._primitives = {own.label: own} | PRIMITIVES
         self._primitive = Menu("primitive", list(self._primitives), own.label, self._switch)
-        self._gpu = Menu("gpu", self._gpus(), gpu, changed)
+        self._gpu = Menu("gpu", self._gpus(), gpu, self._changed)
         self._keys = Menu("keys", self._arrays(), keys, self._switch)
         self._warm = widgets.ToggleButton(options.warm, description="warm L2")
         self._cub = widgets.ToggleButton(options.cub, description="beside CUB")
         self._counters = widgets.ToggleButton(options.counters, description="counters")
         self.switches = [self._warm, self._cub, self._counters]
         for switch in self.switches:
-            switch.observe(lambda _: changed(), "value")
+            switch.observe(lambda _: self._changed(), "value")
         self._grid = widgets.Box().add_class("wb-fields")
         # Each primitive keeps its choices while another is on show.
-        self._fields_of = {own: axis_fields([e.configuration for e in first.entries], changed)}
+        grid = [entry.configuration for entry in first.entries]
+        self._fields_of = {own: axis_fields(grid, self._changed)}
         self._lay_out()
 
     def request(self) -> Request:
         """Raises ValueError for text that is not a number."""
-        arrays = {_GENERATED: None, _GIVEN: self._first.keys} | _notebook_arrays()
+        arrays = {_GENERATED: None, _GIVEN: self._first.keys} | notebook.arrays()
         if self._keys_name not in arrays:
             raise ValueError(f"the notebook no longer has an array named {self._keys_name}")
         axes = {name: each.values for name, each in self.fields.items() if not each.editor.disabled}
@@ -63,7 +64,6 @@ class Controls(widgets.VBox):  # type: ignore[misc]
             primitive=primitive,
             axes=axes,
             keys=arrays[self._keys_name],
-            keys_name="keys" if self._keys_name == _GIVEN else self._keys_name,
             backend=backend,
             gpu=gpu,
             options=replace(
@@ -81,6 +81,24 @@ class Controls(widgets.VBox):  # type: ignore[misc]
             with self._keys.muted():
                 value, menu.options = menu.value, options
                 menu.value = value
+
+    def mark_recorded(self, values: Mapping[str, Sequence[Any]]) -> None:
+        for name, each in self.fields.items():
+            each.mark_recorded(values.get(name))
+
+    def choose(self, view: View) -> None:
+        """Sets every control, as one change."""
+        self._is_muted = True
+        self._keys.editor.value = _GENERATED
+        (self._gpu.editor.value,), (self._warm.value,) = view["gpu"], view["warm"]
+        for name in self.fields.keys() & view.keys():
+            self.fields[name].choose(view[name])
+        self._is_muted = False
+        self._changed()
+
+    def _changed(self) -> None:
+        if not self._is_muted:
+            self._on_change()
 
     def _switch(self) -> None:
         self._lay_out()
@@ -104,7 +122,7 @@ class Controls(widgets.VBox):  # type: ignore[misc]
         self.children = [self._grid, *chips]
 
     def _arrays(self) -> list[str]:
-        return [_GENERATED, *[_GIVEN] * (self._first.keys is not None), *_notebook_arrays()]
+        return [_GENERATED, *[_GIVEN] * (self._first.keys is not None), *notebook.arrays()]
 
     def _gpus(self) -> list[tuple[str, str]]:
         models = [
@@ -115,12 +133,3 @@ class Controls(widgets.VBox):  # type: ignore[misc]
             return [(f"here: {open_cuda(self._first.device).device.name()}", _THIS_GPU), *models]
         except BackendUnavailableError:
             return models
-
-
-def _notebook_arrays() -> dict[str, Any]:
-    shell = get_ipython()
-    return {
-        name: value
-        for name, value in list(shell.user_ns.items() if shell else ())
-        if isinstance(value, np.ndarray) and not name.startswith("_")
-    }

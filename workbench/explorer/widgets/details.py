@@ -10,6 +10,7 @@ from workbench.explorer.model.differences import contrast, label, varied
 from workbench.explorer.model.results import Entry, Results
 from workbench.explorer.render import listings, views
 from workbench.explorer.render.markup import join, note, problem, tag
+from workbench.explorer.widgets import notebook
 from workbench.explorer.widgets.pins import Pins
 from workbench.explorer.widgets.surface import Surface, threads_can_draw
 from workbench.policies import PolicyError
@@ -43,6 +44,7 @@ class Details(widgets.VBox):  # type: ignore[misc]
         """Brings a tab to the front."""
         with self._lock:
             self._front.children, self._title = [self._bodies[title]], title
+            self._wanted.pop("Python", None)  # The notebook's variables may have changed.
             tabs = [_tab(each, each == title) for each in self._bodies]
             self._tabs.show(tag("div", tabs, role="tablist", class_="wb-tabs"))
             self._refresh()
@@ -77,7 +79,7 @@ class Details(widgets.VBox):  # type: ignore[misc]
             if self._subject is None or title not in self.pages:
                 return
             results, selected = self._subject
-            shown = results.entries if title == "Chart" else [selected]
+            shown = [selected, *results.entries] if title == "Chart" else [selected]
             if title == "Memory" and (other := self._other(results, selected)):
                 shown = [selected, other]
             # A recorded row's trace stays the same when its live row arrives.
@@ -121,14 +123,16 @@ def _tab(title: str, is_selected: bool) -> object:
 
 
 def _content(title: str, results: Results, shown: list[Entry]) -> object:
-    entry, axes = shown[0], varied(results.entries)
+    """The first of `shown` is the selected one."""
+    entry, entries, axes = shown[0], results.entries, varied(results.entries)
     if title == "Memory":
         return views.memory_picture(shown, axes)
     if title == "Chart":
-        is_placed = any(each["percent_of_roofline"] for each in shown)
-        return join(views.speed_chart(shown), views.roofline_chart(shown) if is_placed else None)
+        is_placed = any(each["percent_of_roofline"] for each in entries)
+        roofline = views.roofline_chart(entries, entry) if is_placed else None
+        return join(views.speed_chart(entries, entry), roofline)
     if title == "Curves":
         return views.occupancy_chart(entry, label(entry, axes))
     if title == "Python":
-        return tag("pre", listings.python(entry, results.request))
+        return tag("pre", listings.python(entry, results.request, notebook.name_of))
     return listings.listing(entry, label(entry, axes), title)

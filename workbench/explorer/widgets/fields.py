@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import ipywidgets as widgets
@@ -11,6 +12,7 @@ from workbench.algorithms import Choice
 from workbench.explorer.model.differences import cell_text
 from workbench.explorer.model.request import SUGGESTED
 from workbench.measure import Configuration
+from workbench.measure.sweeps.grid import every_combination
 from workbench.measure.sweeps.sizes import parse_counts
 from workbench.subjects import DISTRIBUTIONS, Workload
 
@@ -26,10 +28,10 @@ class Field(widgets.VBox):  # type: ignore[misc]
         self.vary.tooltip = f"Vary {name}"  # ipywidgets 7 refuses it as an argument.
         self._changed, self._is_muted = changed, False
         heading = [widgets.Label(name), *[self.vary] * can_vary]
-        super().__init__(
-            [widgets.HBox(heading, layout={"justify_content": "space-between"}), editor]
-        )
-        self.add_class("wb-field").add_class(f"wb-field-{name}")
+        self.recorded = widgets.Label(_dom_classes=["wb-recorded-values"])
+        above = widgets.HBox(heading, layout={"justify_content": "space-between"})
+        classes = ["wb-field", f"wb-field-{name}"]
+        super().__init__([above, editor, self.recorded], _dom_classes=classes)
 
     def react(self, widget: Any, adjust: Callable[[], None] = lambda: None) -> None:
         """When the user changes `widget`, lets `adjust` bring the others into line."""
@@ -53,6 +55,14 @@ class Field(widgets.VBox):  # type: ignore[misc]
     def enable(self, is_enabled: bool) -> None:
         self.editor.disabled = self.vary.disabled = not is_enabled
 
+    def mark_recorded(self, values: Sequence[Any] | None) -> None:
+        """Lists the values that have recorded times. None is for a view that can have none."""
+        listed = self._listed(values) if values else "none"
+        self.recorded.value = "" if values is None else f"recorded: {listed}"
+
+    def _listed(self, values: Sequence[Any]) -> str:
+        return ", ".join(cell_text(self.name, value) for value in sorted(values))
+
 
 class Menu(Field):
     """One choice that cannot be varied."""
@@ -68,22 +78,28 @@ class ChoiceField(Field):
     """While it is varied, `chips` has a switch for each of its choices."""
 
     def __init__(
-        self, name: str, choices: Sequence[str], chosen: Sequence[str], changed: Callable[[], None]
+        self,
+        name: str,
+        choices: Sequence[str],
+        chosen: Sequence[str],
+        default: str,
+        changed: Callable[[], None],
     ) -> None:
-        super().__init__(name, widgets.Dropdown(), changed, can_vary=True)
-        self._choices, self._fixed = list(dict.fromkeys([*choices, *chosen])), chosen[0]
-        is_varied = len(chosen) > 1
-        self._switches = [
-            widgets.ToggleButton(each in chosen or not is_varied, description=each)
-            for each in self._choices
-        ]
-        self.chips = widgets.HBox([widgets.Label(name), *self._switches])
-        self.chips.add_class("wb-bar").add_class("wb-chips")
-        self._show(is_varied)
+        self._choices, self._fixed = list(dict.fromkeys([*choices, *chosen, default])), default
+        menu = widgets.Dropdown(options=[*self._choices, _VARIED], value=chosen[0])
+        super().__init__(name, menu, changed, can_vary=True)
+        self.chips = widgets.HBox(_dom_classes=["wb-bar", "wb-chips"], layout={"display": "none"})
+        self.choose(chosen)
         self.react(self.vary, lambda: self._show(self.vary.value))
         self.react(self.editor, self._follow_menu)
-        for switch in self._switches:
+
+    @cached_property
+    def _switches(self) -> list[widgets.ToggleButton]:
+        """Made when first needed, since the page takes a while over each new widget."""
+        switches = [widgets.ToggleButton(True, description=each) for each in self._choices]
+        for switch in switches:
             self.react(switch)
+        return switches
 
     @property
     def values(self) -> list[str]:
@@ -95,6 +111,23 @@ class ChoiceField(Field):
         super().enable(is_enabled)
         self.chips.layout.display = None if is_enabled and self.vary.value else "none"
 
+    def choose(self, values: Sequence[Any]) -> None:
+        chosen = [str(value) for value in values]
+        with self.muted():
+            if len(chosen) == 1:
+                self._fixed = chosen[0]
+            else:
+                for switch in self._switches:
+                    switch.value = switch.description in chosen
+            self._show(len(chosen) > 1)
+
+    def _listed(self, values: Sequence[Any]) -> str:
+        if not (others := [each for each in self._choices if each not in map(str, values)]):
+            return "all"
+        if 2 * len(others) < len(values):
+            return f"all but {', '.join(others)}"
+        return ", ".join(each for each in self._choices if each not in others)
+
     def _follow_menu(self) -> None:
         if self.editor.value != _VARIED:
             self._fixed = self.editor.value
@@ -102,7 +135,8 @@ class ChoiceField(Field):
 
     def _show(self, is_varied: bool) -> None:
         self.vary.value = is_varied
-        self.editor.options = [*self._choices, _VARIED]
+        if is_varied and not self.chips.children:
+            self.chips.children = [widgets.Label(self.name), *self._switches]
         self.editor.value = _VARIED if is_varied else self._fixed
         self.chips.layout.display = None if is_varied else "none"
 
@@ -110,17 +144,25 @@ class ChoiceField(Field):
 class NumberField(Field):
     """Varied if it lists several numbers. Ticking `vary` fills in a few."""
 
-    def __init__(self, name: str, chosen: Sequence[int], changed: Callable[[], None]) -> None:
+    def __init__(
+        self, name: str, chosen: Sequence[int], default: int, changed: Callable[[], None]
+    ) -> None:
         super().__init__(name, widgets.Text(continuous_update=False), changed, can_vary=True)
-        self._fixed = first = chosen[0]
-        self._suggested = SUGGESTED.get(name, [first + 1, first * 2])
-        self._show(chosen)
+        self._fixed = default
+        self._suggested = SUGGESTED.get(name, [chosen[0] + 1, chosen[0] * 2])
+        self.choose(chosen)
         self.react(self.vary, self._toggle)
         self.react(self.editor, self._follow_text)
 
     @property
     def values(self) -> list[int]:
         return parse_counts(self.name, self.editor.value)
+
+    def choose(self, values: Sequence[int]) -> None:
+        if len(values) == 1:
+            self._fixed = values[0]
+        with self.muted():
+            self._show(values)
 
     def _toggle(self) -> None:
         self._show(sorted({*self._suggested, self._fixed}) if self.vary.value else [self._fixed])
@@ -153,7 +195,9 @@ def axis_fields(
     if primitive.reads_input:
         choices["distribution"] = DISTRIBUTIONS
     choices |= primitive.axes
+    defaults = every_combination(primitive)[0].cells  # what a field is held at, if it is varied
     for name in (name for name, usual in primitive.axes.items() if "default" in usual):
+        defaults[name] = "default"
         plain = (primitive.completed(_without(name, each.workload)) for each in grid)
         if list(plain) == [each.workload for each in grid]:  # It should follow the other axes.
             rows = [row | {name: "default"} for row in rows]
@@ -167,9 +211,10 @@ def axis_fields(
     for name, members in choices.items():
         chosen = list(dict.fromkeys(row[name] for row in rows))
         if members is None:
-            fields[name] = NumberField(name, chosen, changed)
+            fields[name] = NumberField(name, chosen, defaults[name], changed)
         else:
-            fields[name] = ChoiceField(name, [*map(str, members)], [*map(str, chosen)], changed)
+            texts = [*map(str, members)], [*map(str, chosen)], str(defaults[name])
+            fields[name] = ChoiceField(name, *texts, changed)
     return fields
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from workbench.explorer.model.results import Entry, Results, table_of
 from workbench.explorer.render import tables
-from workbench.explorer.render.markup import note, tag
+from workbench.explorer.render.markup import counted, note, tag
 from workbench.explorer.widgets.surface import Surface
 
 
@@ -14,6 +14,7 @@ class Pins(Surface):
     def __init__(self) -> None:
         super().__init__(on_action=self._unpin)
         self._runs: dict[str, list[Entry]] = {}
+        self._missing: dict[str, int] = {}  # how many rows each run lacked
         self._draw()
 
     @property
@@ -32,6 +33,7 @@ class Pins(Surface):
             for entry in results.entries
             if entry.row
         ]
+        self._missing[stem] = len(results.missing)
         self._draw()
 
     def _unpin(self, name: str) -> None:
@@ -47,4 +49,9 @@ class Pins(Surface):
             tag("button", f"{name} ✕", data_action=name, title="Unpin") for name in self._runs
         ]
         compared = tables.bandwidth_table(entries), tables.occupancy_table(entries)
-        self.show(tag("p", buttons, class_="wb-pins"), *compared)
+        gaps = [
+            note(f"{name} lacks {counted(self._missing[name], 'row')} that had not run.")
+            for name in self._runs
+            if self._missing[name]
+        ]
+        self.show(tag("p", buttons, class_="wb-pins"), gaps, *compared)

@@ -1,31 +1,58 @@
 // Shows HTML that Python made, reports clicks on [data-action], and saves files that Python sends.
 
+const NEIGHBOURS = {
+  tr: { ArrowUp: "previousElementSibling", ArrowDown: "nextElementSibling" },
+  "[role=tab]": { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" },
+};
+
+// Keeps what the user has focused, opened and scrolled to.
+function redraw(el, html) {
+  const all = (selector) => [...el.querySelectorAll(selector)];
+  const identity = (details) => details.closest("tr").textContent;
+  const focused = el.contains(document.activeElement) && document.activeElement.dataset.focus;
+  const opened = all("details[open]").map(identity);
+  const scrolled = all(".wb-scroll").map((box) => [box.scrollLeft, box.scrollTop]);
+  el.innerHTML = html;
+  all("details").forEach((details) => (details.open = opened.includes(identity(details))));
+  all(".wb-scroll").forEach((box, i) => box.scrollTo(...(scrolled[i] ?? [0, 0])));
+  if (focused) el.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus();
+}
+
+function moveByKey(event) {
+  const [, moves] = Object.entries(NEIGHBOURS).find(([kind]) => event.target.matches(kind)) ?? [];
+  const stays = ["Enter", " "].includes(event.key) && !event.shiftKey && !event.ctrlKey;
+  if (!moves || !(stays || event.key in moves)) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const target = stays ? event.target : event.target[moves[event.key]];
+  target?.focus();
+  target?.click();
+}
+
+// JupyterLab takes a plain key, such as m, for a command on the cell, unless this attribute is set.
+function keepKey(event) {
+  const { ctrlKey, metaKey, shiftKey, key } = event;
+  const isForLab = ctrlKey || metaKey || key === "Escape" || (shiftKey && key === "Enter");
+  if (event.target.closest?.(".wb-explorer, .wb")) {
+    event.target.toggleAttribute("data-lm-suppress-shortcuts", !isForLab);
+  }
+}
+
 function render({ model, el }) {
   el.classList.add("wb");
-  const draw = () => {
-    const focused = el.contains(document.activeElement) && document.activeElement.dataset.focus;
-    const scrolled = [...el.querySelectorAll(".wb-scroll")].map((box) => box.scrollTop);
-    el.innerHTML = model.get("html");
-    el.querySelectorAll(".wb-scroll").forEach((box, i) => (box.scrollTop = scrolled[i] ?? 0));
-    if (focused) el.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus();
-  };
-  const act = (event) => {
+  el.addEventListener("click", (event) => {
     const target = event.target.closest("[data-action]");
     if (target) model.send({ action: target.dataset.action });
-  };
-  el.addEventListener("click", act);
-  el.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && event.target.matches("tr")) {
-      event.stopPropagation();
-      act(event);
-    }
   });
+  el.addEventListener("keydown", moveByKey);
+  const draw = () => redraw(el, model.get("html"));
   model.on("change:html", draw);
   draw();
 }
 
 // Once for the model, however many views it has.
 function initialize({ model }) {
+  window.addEventListener("keydown", keepKey, { capture: true });
   model.on("msg:custom", ({ name }, buffers) => {
     const link = document.createElement("a");
     link.href = URL.createObjectURL(new Blob(buffers, { type: "text/csv" }));

@@ -1,0 +1,80 @@
+"""Which values of a view's controls are recorded, and the nearest view that is."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from workbench.explorer.model.bundled_rows import timed_cells
+from workbench.explorer.model.results import Results
+
+View = Mapping[str, Sequence[Any]]  # each control's values
+
+_MOST_SEEDS = 64
+
+
+class Neighbourhood:
+    """The recorded rows around those of `results`. There are none where a GPU measures them."""
+
+    def __init__(self, results: Results) -> None:
+        request, entries = results.request, results.entries
+        # An axis that is left at "default" follows the others, so it is not one to match.
+        names = [
+            name
+            for name in entries[0].cells
+            if name != "primitive"
+            and not (
+                "default" in request.primitive.axes.get(name, ())
+                and request.axes.get(name, ["default"]) == ["default"]
+            )
+        ]
+        self.view: View = {
+            **{name: list(dict.fromkeys(each.cells[name] for each in entries)) for name in names},
+            "gpu": [results.target.model.name],
+            "warm": [request.options.warm],
+        }
+        recorded = timed_cells(request.primitive) if results.target.device is None else []
+        self._rows = [{name: cells[name] for name in self.view} for cells in recorded]
+        self._is_whole = all(entry.recorded or not entry.source_hash for entry in entries)
+
+    def recorded_values(self) -> dict[str, list[Any]]:
+        """For each control, the values that have a time while the others stay as they are."""
+        values: dict[str, dict[Any, None]] = {name: {} for name in self.view if self._rows}
+        for row in self._rows:
+            if len(changed := self._changes(row)) < 2:
+                for name in changed or row:
+                    values[name][row[name]] = None
+        return {name: list(each) for name, each in values.items()}
+
+    def nearest(self) -> View | None:
+        """It changes the fewest controls, then keeps the most rows, then moves numbers least."""
+        if self._is_whole or not self._rows:
+            return None
+        seeds = sorted(self._rows, key=self._distance)[:_MOST_SEEDS]
+        fewest = len(self._changes(seeds[0]))
+        recorded = {tuple(row.values()) for row in self._rows}
+        views = (self._grown(row, recorded) for row in seeds if len(self._changes(row)) == fewest)
+        return max(views, key=lambda view: math.prod(map(len, view.values())))
+
+    def _changes(self, row: Mapping[str, Any]) -> list[str]:
+        return [name for name, values in self.view.items() if row[name] not in values]
+
+    def _distance(self, row: Mapping[str, Any]) -> tuple[int, float]:
+        changed = self._changes(row)
+        ratios = (
+            min(abs(math.log((1 + abs(row[name])) / (1 + abs(each)))) for each in self.view[name])
+            for name in changed
+            if isinstance(row[name], int)
+        )
+        return len(changed), sum(ratios)
+
+    def _grown(self, row: Mapping[str, Any], recorded: set[tuple[Any, ...]]) -> View:
+        """The row, and as many of the view's values as leave every combination recorded."""
+        view = {name: [cell] for name, cell in row.items()}
+        for name, values in self.view.items():
+            view[name] = [
+                value
+                for value in (values if row[name] in values else view[name])
+                if recorded.issuperset(itertools.product(*(view | {name: [value]}).values()))
+            ]
+        return view
