@@ -1,6 +1,7 @@
 """A journal whose lines are damaged."""
 
 import json
+import os
 
 import pandas as pd
 import pytest
@@ -50,6 +51,21 @@ def test_damaged_lines_are_skipped_and_their_row_is_measured_again(written, tmp_
 
     path.write_text("\n".join([header, json.dumps([key, row, 60.0]), *lines]), encoding="latin-1")
     assert sweep(path).date[0] == LONG_AGO
+
+
+def test_a_journal_past_the_limit_is_refused_and_kept(written, tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text(written[1] + "\n")
+    os.truncate(path, 2**40)  # It takes no room.
+    with pytest.raises(ValueError, match="a journal has at most 512 MiB"):
+        sweep(path)
+    assert path.stat().st_size == 2**40
+
+
+def test_a_journal_stops_growing_at_the_limit(written, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.tables.limits.MAX_BYTES", 100)
+    with pytest.warns(RuntimeWarning, match="a journal has at most"):
+        assert list(sweep(path := tmp_path / "rows.jsonl").status) == ["invalid"]
+    assert path.read_text() == written[1] + "\n"
 
 
 def test_a_header_that_was_cut_short_is_finished(written, tmp_path):

@@ -8,7 +8,6 @@ import pytest
 import workbench as wb
 from workbench.bench import suites
 from workbench.cli import main
-from workbench.hardware import gpu_model
 from workbench.tables import to_table
 
 FILES = Path(__file__).parents[1] / "released/files"
@@ -61,9 +60,12 @@ def test_each_row_meets_its_own_in_todays_benchmark(name, tmp_path, monkeypatch,
     today = to_table(
         each.cells | {"status": "ok", "time_ms": 1e-6, "warm": False, "format_version": 1}
         for suite in suites.SUITES
-        for each in suites.suite_grid(suite, suites.Selection(), gpu_model("h100"))
+        for each in suites.suite_grid(suite, suites.Selection())
     )
     wb.to_csv(today, tmp_path / "today.csv")
     assert main(["compare", str(FILES / name), str(tmp_path / "today.csv")]) == 0
-    count = len(written(name))
-    assert f"{len(today) - count} added, {count} faster" in capsys.readouterr().out
+    # Today's argsorts beside CUB write int32 indices, and its hostile keys have no giant_bucket.
+    removed = {"bench.csv": 2 + 3, "bench_calls.csv": 0}[name]
+    met = len(written(name)) - removed
+    counts = f"{len(today) - met} added, {met} faster" + f", {removed} removed" * bool(removed)
+    assert counts in capsys.readouterr().out.splitlines()

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import workbench as wb
 from workbench.cli import main
-from workbench.tables import csv_text
+from workbench.tables import csv_text, limits
 from workbench.tables.comparison import compare
 
 
@@ -65,6 +66,120 @@ def test_a_column_of_the_users_own_keeps_its_type(table, tmp_path, cell):
     assert_frame_equal(read(tmp_path, csv_text(table)), table, check_exact=True)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["a" * 200_000, 'a, "b"\n' * 200_000, "1" * 2_000_000 + "x", "a\0b", "primitive;size;dtype"],
+    ids=["long", "of many lines", "nearly a number", "NUL", "like a header"],
+)
+def test_any_cell_reads_back(table, tmp_path, text):
+    limit = csv.field_size_limit()
+    table = table.assign(detail=["a", text, "a"], own=["", "1", text])
+    wb.to_csv(table, tmp_path / "ours.csv")
+    assert_frame_equal(wb.read_csv(tmp_path / "ours.csv"), table, check_exact=True)
+    assert csv.field_size_limit() == limit
+
+
+def test_a_column_of_the_users_own_may_come_first(table, tmp_path):
+    table.insert(0, "my\nnotes", "\ufeffa")
+    assert_frame_equal(read(tmp_path, csv_text(table)), table, check_exact=True)
+
+
+@pytest.mark.parametrize("names", [["block_threads", "time_ms"], ["own"]])
+def test_some_of_a_tables_columns_read_back_with_their_format(table, tmp_path, capsys, names):
+    table = table.assign(own="size")
+    wb.to_csv(table[names], path := tmp_path / "some.csv")
+    assert_frame_equal(wb.read_csv(path), table[[*names, "format_version"]], check_exact=True)
+    assert main(["compare", str(path), str(path)]) == 2
+    assert "the old table has no" in capsys.readouterr().err
+
+
+def test_a_row_that_was_added_reads_back(table, tmp_path):
+    table.loc[3, ["status", "time_ms"]] = ["ok", 2.5]
+    last = read(tmp_path, csv_text(table)).loc[3]
+    assert (last.time_ms, last.format_version) == (2.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"status": "fine"}, "column status: 'fine'"),
+        ({"registers": 32.5}, "column registers: '32.5' is not a whole number"),
+        ({"time_ms": np.inf}, "column time_ms: 'inf' is not a finite"),
+        ({"Time MS": 1}, "two columns named time_ms"),
+    ],
+)
+def test_what_would_not_read_back_is_not_written(table, tmp_path, cells, message):
+    (path := tmp_path / "table.csv").write_text("old")
+    with pytest.raises(ValueError, match=f"cannot write .*table.csv.* {message}"):
+        wb.to_csv(table.assign(**cells), path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_many_rows_keep_every_bit_and_their_lines(table, rng, tmp_path, separator):
+    table = table.iloc[np.arange(999) % 3].reset_index(drop=True)
+    table["time_ms"] = rng.integers(0, 0x7FF << 52, len(table)).view(float)
+    table["date"] = table.index.astype(str)
+    assert_frame_equal(
+        read(tmp_path, saved_again(table, separator=separator)), table, check_exact=True
+    )
+    table.loc[[900, 903], "status"] = ["splendid", "fine"]
+    with pytest.raises(ValueError, match="line 1202, column status: 'splendid'"):
+        read(tmp_path, saved_again(table, separator=separator))
+
+
+def test_a_plain_file_is_not_split_row_by_row(table, tmp_path, monkeypatch):
+    monkeypatch.delattr("workbench.tables.csv_records._transpose")
+    for text in csv_text(table), table.to_csv():
+        assert_frame_equal(read(tmp_path, text), table, check_exact=True)
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    ("name", "most", "message"),
+    [
+        ("MAX_ROWS", 3, "a table of 3 columns has at most 2 rows"),
+        ("MAX_CELLS", 9, "a table of 3 columns has at most 2 rows"),
+        ("MAX_COLUMNS", 3, "at most 2 columns, not 3"),
+        ("MAX_CHARACTERS", 40, "line 23: a line or a cell has at most 39 characters"),
+        ("MAX_BYTES", 89, "a table's file has at most"),
+    ],
+)
+def test_a_file_may_reach_each_limit_but_not_pass_it(
+    tmp_path, monkeypatch, separator, name, most, message
+):
+    detail = "a\n" * 20
+    text = f'status,detail,format_version\nok,,1\nok,,1\nok,"{detail}",1\n'
+    text = text.replace(",", separator)
+    monkeypatch.setattr("workbench.tables.csv_records._HEAD_CHARACTERS", 30)
+    monkeypatch.setattr(limits, name, most)
+    assert list(read(tmp_path, text).detail) == ["", "", detail]
+    monkeypatch.setattr(limits, name, most - 1)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("size", "message"), [(2**40, "at most 512 MiB"), (2**29, "line 1: .* 16,777,216 characters")]
+)
+def test_a_huge_file_is_refused_before_it_is_read(tmp_path, size, message):
+    (path := tmp_path / "huge.csv").touch()
+    os.truncate(path, size)  # It takes no room.
+    with pytest.raises(ValueError, match=message):
+        wb.read_csv(path)
+
+
+def test_a_pipe_is_read_up_to_the_limit(table, tmp_path, monkeypatch):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor() as writer:
+        writer.submit(pipe.write_text, csv_text(table))
+        assert_frame_equal(wb.read_csv(pipe), table, check_exact=True)
+        monkeypatch.setattr(limits, "MAX_BYTES", 100)
+        writer.submit(pipe.write_text, csv_text(table))
+        with pytest.raises(ValueError, match="a table's file has at most"):
+            wb.read_csv(pipe)
+
+
 @pytest.mark.parametrize("drop", [True, False])
 def test_an_axis_in_the_index_is_saved(table, tmp_path, drop):
     indexed = table.set_index(["block_threads", "size"], drop=drop)
@@ -104,6 +219,9 @@ def test_a_table_reads_after_a_spreadsheet_has_saved_it(table, tmp_path, save):
         (lambda text: text + "Total" + "," * 33, "line 6 has no format_version"),
         (lambda text: text.replace("1.234", "soon"), "line 3, column time_ms: 'soon'"),
         (lambda text: text.replace("1.234", "inf"), "column time_ms: 'inf' is not a finite"),
+        (lambda text: text.replace("1.234", "1e999"), "column time_ms: '1e999' is not a finite"),
+        (lambda text: text.replace("0.75", "True"), "column occupancy: 'True' is not a number"),
+        (lambda text: text.replace(",1\r\n", ",1,2\r\n"), r"line 2 has \d+ cells"),
         (lambda text: text.replace("1.234", '"1,25"'), "decimal comma"),
         (lambda text: "primitive;status;time_ms;format_version\nsort;ok;1,234;1", "or thousands"),
         (

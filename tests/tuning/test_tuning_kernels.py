@@ -116,6 +116,8 @@ def test_a_parameter_that_is_held_has_a_winner_for_each_value(timed_by):
     [
         lambda text: text[:-9],
         lambda text: "[1]",
+        lambda text: '{"row":' * 100_000,
+        lambda text: text.replace('"problem": {', f'"problem": {{"m": {"[" * 900}{"]" * 900},'),
         lambda text: text.replace('"time_ms"', '"time"'),
         lambda text: json.dumps(json.loads(text) | {"problem": 7}),
         lambda text: text.replace('"int"', '"int; int x"'),

@@ -7,6 +7,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,9 @@ from workbench.algorithms import Choice
 from workbench.operations import OPERATIONS, Operation
 from workbench.paths import real_path
 from workbench.policies import Policy
+
+_MAX_FILE_BYTES = 1 << 20
+_MAX_DEPTH = 8  # of lists and dicts. One that JSON can just read would still be too deep to print.
 
 changes = 0  # counts them, so that plans made before one are not used again
 
@@ -103,6 +107,23 @@ def write(path: Path, record: Mapping[str, Any]) -> None:
     _reread()
 
 
+def read(path: Path) -> Any:
+    """What `write` wrote. Raises OSError, or ValueError if the file is damaged."""
+    with path.open("rb") as file:
+        text = file.read(_MAX_FILE_BYTES + 1)
+    if len(text) > _MAX_FILE_BYTES:
+        raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
+    with suppress(RecursionError):
+        if not _is_deeper(record := json.loads(text), _MAX_DEPTH):
+            return record
+    raise ValueError("it is nested too deeply")
+
+
+def _is_deeper(value: Any, depth: int) -> bool:
+    items = list(value.values()) if isinstance(value, dict) else value
+    return isinstance(items, list) and (not depth or any(_is_deeper(e, depth - 1) for e in items))
+
+
 def forget(key: Key) -> None:
     _path(key).unlink(missing_ok=True)
     _reread()
@@ -155,7 +176,7 @@ def _path(key: Key) -> Path:
 
 def _read(path: Path) -> Tuned | None:
     try:
-        record = json.loads(path.read_text())
+        record = read(path)
         kind, fields = record["policy"]
         name = str(record.get("operation", "sort")).partition(" ")[0]
         operation = {each.name: each for each in OPERATIONS}[name]

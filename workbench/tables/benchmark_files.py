@@ -3,7 +3,7 @@
 import pandas as pd
 
 from workbench.policies import ScanPolicy, SortPolicy
-from workbench.tables.cells import parse_cells
+from workbench.tables.cells import Cells, parse_cells
 from workbench.tables.columns import FORMAT_VERSION, TYPES, to_table
 
 _LABELS = ("suite", "operation", "peer")
@@ -31,11 +31,11 @@ _OPERATIONS = {  # by the end of its old name
 _ITEMS_IN_ROWS = 2**24
 
 
-def migrate(texts: pd.DataFrame, separator: str) -> pd.DataFrame:
+def migrate(texts: Cells) -> pd.DataFrame:
     """Columns that were added to the file stay as they are."""
-    old = parse_cells(texts.rename(columns=_RENAMED), separator)
+    old = parse_cells(texts.renamed(lambda name: _RENAMED.get(name, name)))
     rows = []
-    for line, cells in zip(texts.index, old.to_dict("records"), strict=True):
+    for line, cells in zip(texts.lines, old.to_dict("records"), strict=True):
         row = {str(name): cell for name, cell in cells.items() if name in TYPES}
         suite, operation, peer = (str(cells[name]).strip() for name in _LABELS)
         dtype, _, kind = operation.lower().partition("_")

@@ -117,7 +117,7 @@ def axes_of(table: pd.DataFrame) -> list[str]:
     return [name for name in table.columns if name in axes]
 
 
-def own_axes(table: pd.DataFrame) -> set[str]:
+def own_axes(table: pd.DataFrame | Mapping[str, Iterable[str]]) -> set[str]:
     """Those of the user's own kernels."""
     lists = (cell for name in (*OWN_KERNEL, *OWN_PROBLEM) for cell in table.get(name, ()))
     return {axis for cell in lists for axis in str(cell).split()}

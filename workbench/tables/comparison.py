@@ -26,7 +26,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     shown = ["time_ms", *["gflop_per_s"] * ("gflop_per_s" in old and "gflop_per_s" in new)]
     sides = []
     for name, table in (("old", old), ("new", new)):
-        if missing := {"time_ms", "noise"} - set(table.columns):
+        if missing := {"status", "time_ms", "noise"} - set(table.columns):
             raise ValueError(f"the {name} table has no {min(missing)} column")
         if (again := table.duplicated(axes)).any():
             raise ValueError(

@@ -1,8 +1,10 @@
 """Finished rows, saved as they come, so that an interrupted sweep can resume."""
 
+import errno
 import hashlib
 import json
 import math
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +14,7 @@ from workbench.cub.device import cub_hash
 from workbench.measure.sweeps.grid import Configuration
 from workbench.measure.sweeps.runner import Options
 from workbench.measure.timing.target import Target
+from workbench.tables import limits
 from workbench.tables.columns import TYPES, Row, Status
 
 _HEADER = b'"workbench journal 1"\n'
@@ -45,6 +48,8 @@ class Journal:
         with suppress(FileNotFoundError), path.open("rb") as file:
             if not _HEADER.startswith(file.read(len(_HEADER))):
                 raise ValueError(f"{path} is not a sweep's journal: name another file")
+            if os.fstat(file.fileno()).st_size > limits.MAX_BYTES:
+                raise ValueError(f"{path} is too large ({_size_limit()}): name another file")
             for line in file:
                 with suppress(ValueError, RecursionError):  # A kill can cut a line short.
                     match json.loads(line):
@@ -71,7 +76,10 @@ class Journal:
         """Makes the file and its header if need be. Raises OSError."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab") as file:
-            file.write(_HEADER[file.tell() :] + text)
+            text = _HEADER[file.tell() :] + text
+            if file.tell() + len(text) > limits.MAX_BYTES:
+                raise OSError(errno.EFBIG, _size_limit())
+            file.write(text)
 
     def current_rows(
         self, wanted: Mapping[str, Configuration], targets: Sequence[Target], timeout: float
@@ -87,6 +95,10 @@ class Journal:
             and _machine(row) in models
             and row["source_hash"] == wanted[key].source_hash(models[_machine(row)])
         }
+
+
+def _size_limit() -> str:
+    return f"a journal has at most {limits.MAX_BYTES >> 20} MiB"
 
 
 def _is_whole(row: Row, axes: Row) -> bool:

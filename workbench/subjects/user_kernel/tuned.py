@@ -1,6 +1,5 @@
 """The winner of a search over the user's kernel, and the files that keep it for later processes."""
 
-import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -122,7 +121,7 @@ def _plain(axes: Mapping[str, Any]) -> dict[str, Any]:
 def _read_all() -> Iterator[SavedKernel]:
     for path in saved.files("kernel"):
         try:
-            yield SavedKernel(**json.loads(path.read_text()))
+            yield SavedKernel(**saved.read(path))
         except FileNotFoundError:
             pass
         except (OSError, ValueError, TypeError, KeyError) as error:
