@@ -61,7 +61,10 @@ def _with_optional_axes(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFram
     """A table of several primitives, such as the benchmark's, has axes that some rows lack."""
     lacking = other[[name for name in axes_of(other) if name not in table]]
     empty = {name: cells[cells.isna() | (cells == "")] for name, cells in lacking.items()}
-    return table.assign(**{str(name): cells.iloc[0] for name, cells in empty.items() if len(cells)})
+    first = [0] * len(table)  # Repeating a cell of the column keeps its type.
+    return table.assign(
+        **{str(name): cells.array.take(first) for name, cells in empty.items() if len(cells)}
+    )
 
 
 def real_times(times: "pd.Series[float]") -> "pd.Series[float]":
