@@ -14,8 +14,9 @@ from workbench.runtime import ceil_div
 _RING_BYTES = 160 << 10  # More would leave so little L1 that the loads slow down.
 _MOST_BINS = 256
 _MOST_BLOCKS = 511  # The listing has a thread for each, and one more.
-_OVERSAMPLING = 12, 24
-_PAGE_SIZES = (256, 128)
+# For each bin. Few do where a later level has bins to spare, and can make up for uneven buckets.
+_FEW_SAMPLES, _MANY_SAMPLES = 12, 24
+_PAGE_SIZES, _LEAST_PAGE = (256, 128), 64
 # Of a copy, for the room that partial pages may take, by the bytes of an offset: wide ones make the
 # other tables larger.
 _SPARE_SHARES = {4: 0.162, 8: 0.09}
@@ -58,32 +59,26 @@ def partition_tile(gpu: GpuModel, problem: SortProblem) -> tuple[int, int]:
 
 
 def hybrid_shape(gpu: GpuModel, problem: SortProblem, partition: Policy) -> HybridShape:
-    count, item_bytes = problem.length, problem.key_bytes + problem.carried_bytes
-    is_narrow = not problem.by_proxies and problem.offset_bytes == 4
-    large_tile = _NARROW_LARGE_FINISH_TILE if is_narrow else _LARGE_FINISH_TILE
-    tile = _SMALL_SORT_FINISH_TILE if problem.by_proxies and count <= _SMALL_SORT else _FINISH_TILE
-    finish, large = (_fit_finish(gpu, problem, *each) for each in (tile, large_tile))
-
+    count, (finish, large) = problem.length, _finishes(gpu, problem)
     most_bins = _MOST_BINS if gpu.max_shared_bytes > 64 << 10 else _MOST_BINS // 2
     levels = _levels(count, finish.tile_items, most_bins)
-    max_bins = max(64, 1 << (max(level.max_bins for level in levels) - 1).bit_length())
+    max_bins = max(64, _power_above(max(level.max_bins for level in levels)))
+
     # Every block leaves a partial page in each bin. With one level, a bucket has them all.
     most_blocks = _MOST_BLOCKS if len(levels) > 1 else min(finish.tile_items // 256, _MOST_BLOCKS)
     blocks = min(gpu.sm_count, ceil_div(count, partition.tile_items), most_blocks)
     blocks = max(blocks, count >> 29)  # A block's counts must fit 32 bits.
     spare_pages = sum((level.segments + blocks) * level.spare_pages for level in levels)
     spare_items = _SPARE_SHARES[problem.offset_bytes] * count
-    page = next((size for size in _PAGE_SIZES if spare_pages * size <= spare_items), 64)
+    page = next((size for size in _PAGE_SIZES if spare_pages * size <= spare_items), _LEAST_PAGE)
 
-    warps = ceil_div(partition.block_threads, WARP_THREADS)
-    tables_bytes = max_bins * (32 + 4 * warps * problem.stable) + 512
-    ring_items = min(gpu.max_shared_bytes - tables_bytes, _RING_BYTES) // item_bytes // 16 * 16
-    ring_items = min(ring_items, _RING_BYTES // 4)
+    # A line is at most a third of a ring, and what a warp can write in one store.
+    ring_items = _ring_items(gpu, problem, partition, max_bins)
     longest_line = min(page, 512 // max(problem.key_bytes, problem.carried_bytes), 128)
-    line = min(longest_line, 1 << max(ring_items // max_bins // 3, 1).bit_length() - 1)
+    line = min(longest_line, _power_below(max(ring_items // max_bins // 3, 1)))
 
-    wanted = 1 << (levels[0].max_bins * _OVERSAMPLING[-1] - 1).bit_length()
-    samples = min(max(wanted, 2048), 1 << (gpu.max_shared_bytes // 9).bit_length() - 1)
+    wanted = max(_power_above(levels[0].max_bins * _MANY_SAMPLES), 2048)
+    samples = min(wanted, _power_below(gpu.max_shared_bytes // 9))  # 8 bytes each, and the tables
     sample = Policy(block_threads=_SAMPLE_THREADS, items_per_thread=samples // _SAMPLE_THREADS)
     return HybridShape(levels, blocks, max_bins, ring_items, line, page, sample, finish, large)
 
@@ -103,14 +98,38 @@ def _levels(count: int, tile: int, most_bins: int) -> tuple[Level, ...]:
         is_last = level == depth - 1
         max_bins = min(bins + (7 if is_last else 1) * bins // 8, most_bins) if level else bins
         size = 2 * tile // 3 if is_last else ceil_div(count, bins ** (level + 1))
-        levels.append(
-            Level(segments, max_bins, size, _OVERSAMPLING[is_last or bins > most_bins // 2])
-        )
+        samples = _MANY_SAMPLES if is_last or bins > most_bins // 2 else _FEW_SAMPLES
+        levels.append(Level(segments, max_bins, size, samples))
         segments *= max_bins
     return tuple(levels)
+
+
+def _ring_items(gpu: GpuModel, problem: SortProblem, partition: Policy, bins: int) -> int:
+    """What fits beside the partition's tables, and in the 16 bits of its tallies."""
+    warp_counters = ceil_div(partition.block_threads, WARP_THREADS) * problem.stable
+    room = min(gpu.max_shared_bytes - bins * (32 + 4 * warp_counters) - 512, _RING_BYTES)
+    return min(room // (problem.key_bytes + problem.carried_bytes) // 16 * 16, _RING_BYTES // 4)
+
+
+def _finishes(gpu: GpuModel, problem: SortProblem) -> tuple[Policy, Policy]:
+    is_small = problem.by_proxies and problem.length <= _SMALL_SORT
+    is_narrow = not problem.by_proxies and problem.offset_bytes == 4
+    tile = _SMALL_SORT_FINISH_TILE if is_small else _FINISH_TILE
+    large_tile = _NARROW_LARGE_FINISH_TILE if is_narrow else _LARGE_FINISH_TILE
+    return _fit_finish(gpu, problem, *tile), _fit_finish(gpu, problem, *large_tile)
 
 
 def _fit_finish(gpu: GpuModel, problem: SortProblem, threads: int, items: int) -> Policy:
     while threads * items * finish_slot_bytes(problem) + 1024 > gpu.max_shared_bytes:
         threads -= WARP_THREADS
     return Policy(block_threads=threads, items_per_thread=items)
+
+
+def _power_above(number: int) -> int:
+    """The least power of two that is no smaller."""
+    return 1 << (number - 1).bit_length()
+
+
+def _power_below(number: int) -> int:
+    """The greatest power of two that is no larger."""
+    return 1 << number.bit_length() - 1
