@@ -9,8 +9,7 @@ namespace wb {
 
 // Sorts unsigned keys in a blocked arrangement, among the first `threads` threads. ITEMS and
 // `threads` are powers of two, and `threads` is at least a warp. All the block's threads call
-// together, with a
-// __syncthreads() before the storage is used again.
+// together, with a __syncthreads() before the storage is used again.
 template <typename Key, typename Shape, int ITEMS>
 struct BlockBitonicSort {
   static_assert(Shape::WHOLE_WARPS && (ITEMS & ITEMS - 1) == 0);

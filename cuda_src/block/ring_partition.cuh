@@ -224,8 +224,8 @@ class BlockRingPartition {
     Flush flush{uint16_t(items), uint16_t(start), last.written + last.items,
                 last.slot_of(last.items)};
     if (items > flush.room() && !output.counts_only(bin)) {
-      // The index is 0. If nvcc knew that, it would first sum over the warp, which takes far
-      // longer.
+      // `bin >> 16` is 0 in disguise. For a fixed address nvcc makes a warp-aggregated atomic,
+      // which takes far longer here.
       flush.new_slot =
           PAGE * atomicAdd(&storage.pages[bin >> 16], ceil_div(items - flush.room(), PAGE));
     }

@@ -178,14 +178,15 @@ def test_an_interfaces_stream_is_ordered_before_ours_and_after_it(run):
     script = """
 array = interface_array(keys.ctypes.data, 3, stream=70)
 wb.sort(array, out=array, stream=80)
-streams = dict(cuEventRecord=1, cuStreamWaitEvent=0, cuLaunchKernel=8, cuStreamSynchronize=0)
-steps = [f"{name} {given[streams[name]]}" for name, given in calls if name in streams]
+streams = dict(cuEventRecord=1, cuStreamWaitEvent=0, cuLaunchKernelEx=0, cuStreamSynchronize=0)
+used = [(name, given[streams[name]]) for name, given in calls if name in streams]
+steps = [f"{name} {getattr(stream, 'hStream', stream)}" for name, stream in used]
 print(*dict.fromkeys(steps), keys, sep="\\n")
 """
     assert run(script) == [
         "cuEventRecord 70",
         "cuStreamWaitEvent 80",
-        "cuLaunchKernel 80",
+        "cuLaunchKernelEx 80",
         "cuEventRecord 80",
         "cuStreamWaitEvent 70",
         "cuStreamSynchronize 80",

@@ -112,10 +112,12 @@ def test_only_a_misaligned_array_is_copied_first(launched):
 
 def test_a_call_like_an_earlier_one_is_not_planned_again(monkeypatch):
     options = {"bits": (0, 4), "dtype": np.dtype("i4"), "descending": np.True_}
-    wb.argsort(OnDevice(np.int32([1, 2])), **options)
+    keys, order = np.int32([1, 2]), np.zeros(2, np.int32)  # A plan is for one alignment.
+    wb.argsort(OnDevice(keys), out=OnDevice(order), **options)
+    keys[0] = 17
     monkeypatch.setattr(call, "_Plan", None)
     monkeypatch.setattr(call, "Workspace", None)
-    assert wb.argsort(OnDevice(np.int32([17, 2])), **options).items.tolist() == [1, 0]
+    assert wb.argsort(OnDevice(keys), out=OnDevice(order), **options).items.tolist() == [1, 0]
 
 
 def test_options_that_are_equal_but_mean_something_else(backend_name):

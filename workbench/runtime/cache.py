@@ -119,7 +119,7 @@ def _checksum(path: Path) -> int:
 
 def _seal(folder: Path) -> dict[str, int]:
     """The sealed files' checksums. One damaged file discards them all."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RecursionError):
         sealed = json.loads((folder / _SEAL).read_text())
         found = {path.name: _checksum(path) for path in _files(folder)}
         if isinstance(sealed, dict) and sealed.items() <= found.items():

@@ -91,6 +91,7 @@ extern "C" __global__ void __launch_bounds__(LargeFinishPolicy::BLOCK_THREADS, L
 WB_DYNAMIC_SHARED(finish, Finish::TempStorage);
 extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH_BLOCKS)
     finish(const __grid_constant__ Data data, const __grid_constant__ Work work) {
+  __threadfence();  // A wait would have dropped what this SM's L1 holds from earlier kernels.
   Finish agent{wb::dynamic_shared<Finish::TempStorage>(), data, work};
   const uint32_t pieces = work.counts[0];
   for (uint32_t i = blockIdx.x; i < pieces; i += gridDim.x) {

@@ -1,6 +1,7 @@
 """Takes the sample sort down each of its paths, and looks in the scratch to see that it went."""
 
 import dataclasses
+from functools import partial
 from itertools import product
 from types import SimpleNamespace
 
@@ -165,9 +166,35 @@ def test_a_call_with_no_room_for_pages_takes_the_onesweep(rng, monkeypatch, valu
 @pytest.mark.parametrize("dtype", ["u4", "u8"])
 def test_scratch_on_an_h100_is_at_most_1_3_copies(dtype):
     programs = {}  # Only the sizes of their tables' entries matter, so few need be compiled.
-    for power, value_bytes in product(np.arange(24, 34, 0.25), [0, 1, 4, 8]):
+    for power, value_bytes in product(np.arange(24, 33.1, 0.25), [0, 1, 4, 8]):
         problem = SortProblem(np.dtype(dtype), int(2**power), value_bytes=value_bytes)
         job = plan_sort(gpu_model("h100"), problem, AUTO)
         job.program = programs.setdefault(problem.offset_bytes, job.program)
         copy = problem.length * (problem.key_bytes + value_bytes)
         assert job.load(default_emulator()).scratch_bytes < 1.3 * copy, problem
+
+
+@pytest.mark.parametrize("gpu", ["h100", "sm_75"])
+def test_no_plan_has_more_pages_than_the_listing_can_count(gpu):
+    most = SortProblem(np.dtype("u8"), hybrid_shape.MOST_KEYS, value_bytes=8)
+    assert plan_sort(gpu_model(gpu), most, AUTO)._pages[-1] < 2**28
+    more = most._replace(length=most.length + 1)
+    assert plan_sort(gpu_model(gpu), more, AUTO).policy.strategy is wb.SortStrategy.ONESWEEP
+    with pytest.raises(wb.PolicyError, match="at most 8,589,934,592 keys"):
+        plan_sort(gpu_model(gpu), more, HYBRID)
+
+
+def test_the_two_finishes_may_run_in_either_order(rng, monkeypatch):
+    """On a GPU they run side by side."""
+    launch, postponed = HybridJob._launch, []
+
+    def large_one_last(job, queue, name, shape, **arguments):
+        postponed.append(partial(launch, job, queue, name, shape, **arguments))
+        while postponed and name != "finish_large":
+            postponed.pop()()
+
+    monkeypatch.setattr(HybridJob, "_launch", large_one_last)
+    monkeypatch.setattr(
+        hybrid_shape, "_levels", lambda *_: (Level(1, 2, 1, 400), Level(2, 2, 1, 400))
+    )
+    assert sort(default_emulator(), np.int32(even(rng, 90_000)), "pairs").by_onesweep == 4

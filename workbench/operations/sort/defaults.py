@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workbench.algorithms import SortStrategy
 from workbench.hardware import GpuModel, occupancy
-from workbench.operations.sort.hybrid_shape import finish_slot_bytes, partition_tile
+from workbench.operations.sort.hybrid_shape import MOST_KEYS, finish_slot_bytes, partition_tile
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.schedule import RADIX
 from workbench.policies import WARP_THREADS, Policy, SortPolicy
@@ -114,7 +114,7 @@ def _suits_buckets(problem: SortProblem) -> bool:
     its ten launches, while the keys stay in L2."""
     begin, end = problem.bits or (0, 8 * problem.key_bytes)
     fewest = _SMALL_SORT if end - begin > 32 else _CACHED_SORT
-    return problem.rows == 1 and end - begin > 16 and problem.length > fewest
+    return problem.rows == 1 and end - begin > 16 and fewest < problem.length <= MOST_KEYS
 
 
 def _short_row_policy(gpu: GpuModel, problem: SortProblem) -> SortPolicy | None:

@@ -81,6 +81,7 @@ class HybridJob(SortJob):
 
         # The level before borrows the output, all but what may be lost in aligning that, and has
         # the rest of its pages here. The onesweep's segments come later, and take their place.
+        # They are written while `finish` runs, so nothing that it reads may lie among them.
         reused = self.scratch_bytes
         self._borrowed = max(problem.length - shape.line, 0) // shape.page * shape.page
         rest = (self._pages[-2] * shape.page - self._borrowed) * (len(shape.levels) > 1)

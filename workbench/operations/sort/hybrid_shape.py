@@ -11,6 +11,7 @@ from workbench.operations.sort.job import SortProblem
 from workbench.policies import WARP_THREADS, Policy
 from workbench.runtime import ceil_div
 
+MOST_KEYS = 2**33  # The listing counts pages in 28 bits.
 _RING_BYTES = 160 << 10  # More would leave so little L1 that the loads slow down.
 _MOST_BINS = 256
 _MOST_BLOCKS = 511  # The listing has a thread for each, and one more.
@@ -36,7 +37,8 @@ class Level(NamedTuple):
 
     @property
     def spare_pages(self) -> int:
-        """Those that a task may write beyond as many as it reads: a partial one for each bin."""
+        """Those that a task may write beyond as many as it reads: a partial one for each bin,
+        and two that keep its writes behind its reads if it sorts an unaligned array in place."""
         return self.max_bins + 2
 
 
@@ -67,7 +69,7 @@ def hybrid_shape(gpu: GpuModel, problem: SortProblem, partition: Policy) -> Hybr
     # Every block leaves a partial page in each bin. With one level, a bucket has them all.
     most_blocks = _MOST_BLOCKS if len(levels) > 1 else min(finish.tile_items // 256, _MOST_BLOCKS)
     blocks = min(gpu.sm_count, ceil_div(count, partition.tile_items), most_blocks)
-    blocks = max(blocks, count >> 29)  # A block's counts must fit 32 bits.
+    blocks = max(blocks, count >> 29)  # A page's ordinal in its bin has 24 bits.
     spare_pages = sum((level.segments + blocks) * level.spare_pages for level in levels)
     spare_items = _SPARE_SHARES[problem.offset_bytes] * count
     page = next((size for size in _PAGE_SIZES if spare_pages * size <= spare_items), _LEAST_PAGE)
@@ -90,13 +92,14 @@ def finish_slot_bytes(problem: SortProblem) -> int:
 
 def _levels(count: int, tile: int, most_bins: int) -> tuple[Level, ...]:
     """Buckets are two thirds of a tile, or up to seven eighths if that saves a level."""
-    depth = next(depth for depth in (1, 2, 3, 4) if 8 * count <= 7 * tile * most_bins**depth)
+    depth = next(depth for depth in (1, 2, 3, 4) if count <= 7 / 8 * tile * most_bins**depth)
     bins = min(ceil((3 * count / (2 * tile)) ** (1 / depth)), most_bins)
     levels, segments = [], 1
     for level in range(depth):
         # A segment that came out large takes more bins than the others, most at the last level.
         is_last = level == depth - 1
-        max_bins = min(bins + (7 if is_last else 1) * bins // 8, most_bins) if level else bins
+        spare_bins = int(bins * (7 / 8 if is_last else 1 / 8)) if level else 0
+        max_bins = min(bins + spare_bins, most_bins)
         size = 2 * tile // 3 if is_last else ceil_div(count, bins ** (level + 1))
         samples = _MANY_SAMPLES if is_last or bins > most_bins // 2 else _FEW_SAMPLES
         levels.append(Level(segments, max_bins, size, samples))

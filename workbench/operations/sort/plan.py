@@ -5,6 +5,7 @@ from workbench.hardware import GpuModel
 from workbench.operations.sort import defaults
 from workbench.operations.sort.downsweep import DownsweepJob
 from workbench.operations.sort.hybrid import HybridJob
+from workbench.operations.sort.hybrid_shape import MOST_KEYS
 from workbench.operations.sort.job import SortJob, SortProblem
 from workbench.operations.sort.onesweep import OnesweepJob
 from workbench.operations.sort.short_rows import AllPairsJob, BlockSortJob
@@ -35,6 +36,10 @@ def plan_sort(gpu: GpuModel, problem: SortProblem, policy: Policy) -> SortJob:
         case SortStrategy.ALL_PAIRS:
             return AllPairsJob(problem, chosen)
         case SortStrategy.HYBRID:
+            if problem.length > MOST_KEYS:
+                raise PolicyError(
+                    f"strategy HYBRID sorts at most {MOST_KEYS:,} keys, not {problem.length:,}"
+                )
             fallback = defaults.fallback(gpu, problem, policy) if is_auto else chosen
             return HybridJob(gpu, problem, chosen, fallback, forced=not is_auto)
     return OnesweepJob(gpu, problem, chosen)

@@ -13,11 +13,12 @@ enum class Contents : uint64_t {
   OVERSIZE,  // part of a bucket that is too large for shared memory, and is left to the onesweep
 };
 
-// Like Split it has no padding, which a sanitizer would see being read and never written.
+// A range of keys, whose items lie in listed pages. It has no padding, which a sanitizer would see
+// being read and never written: hence the 64 bits of `key` and `contents`.
 template <typename Data>
 struct Bucket {
   // Keys that are known to be equal are written from `key` at the end, unless they may differ in
-  // bits that the order ignores. With nothing attached either they are only counted, and have no
+  // bits that the order ignores. If they have no values either, they are only counted, and have no
   // pages.
   static constexpr bool KEEPS_EQUAL_KEYS = Data::Order::TIES && !Data::ARGSORT;
   static constexpr bool COUNTS_EQUAL_KEYS = !Data::STABLE;
@@ -55,7 +56,7 @@ struct Split {
   uint32_t is_even;  // Otherwise it has splitters.
 };
 
-// Items and pages in one word, so that one sum counts both.
+// Items and pages in one word, so that one sum counts both: up to 2^36 items and 2^28 pages.
 struct Size {
   static constexpr int PAGES_SHIFT = 36;
   static WB_DEVICE uint64_t of(uint64_t items, uint64_t pages) {
@@ -68,7 +69,8 @@ struct Size {
 // The blocks of the partition take consecutive shares of the source list, whatever the segments'
 // sizes. A task is the part of a segment in one block's share.
 struct Task {
-  uint32_t number;  // the segment's plus the block's, which no other task has
+  // The segment's plus the block's. Along the list one of them always grows, so it is unique.
+  uint32_t number;
   uint32_t first_page, pages;
 };
 
@@ -88,13 +90,13 @@ struct Level {
   Split<RadixKey>* splits;  // by segment
   RadixKey* splitters;      // by segment and bin
   uint64_t* sizes;          // by task and bin, each a Size
-  uint32_t* tags;           // by task and page: the page's ordinal * max_bins + its bin
+  uint32_t* tags;           // by task and page: the page's ordinal * MAX_BINS + its bin
   Offset count;             // of the whole input
   Offset bucket_items;      // the size to aim for
   uint32_t oversampling;    // the fewest samples for each bin
   uint32_t segment_count, max_bins, blocks;
   uint32_t source_pages;  // the most that the source list can have
-  uint32_t spare_pages;   // that a task may need beyond those it reads: max_bins + 2
+  uint32_t spare_pages;   // that a task may need beyond those it reads
 
   template <int PAGE>
   WB_DEVICE PageList<Offset, PAGE> list() const {
@@ -114,9 +116,10 @@ struct Level {
     return task.first_page + task.number * spare_pages;
   }
 
-  // The slot in `target` for one that a task has numbered from 0. Its spare pages come first, and
-  // then those with the numbers of the pages that it reads. So a sort in place overwrites only
-  // input that the same block has read already.
+  // Turns a task's own slot numbers, which start at 0, into those of `target`. Its spare pages come
+  // first, and then those with the numbers of the pages that it reads. So a sort in place
+  // overwrites only input that the same block has read already. `own` may wrap below zero; the sum
+  // does not.
   template <int PAGE>
   WB_DEVICE Offset target_slot(Task task, uint32_t slot) const {
     const Offset spare = Offset(source_pages + task.number * spare_pages) * PAGE;

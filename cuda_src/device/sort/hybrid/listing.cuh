@@ -91,7 +91,8 @@ struct ListingAgent {
            1;
   }
 
-  // The last one whose first task's number is not above the block's. It is within `blocks` of that.
+  // The segment of task number blockIdx.x: the last whose first task's number is no greater. A
+  // number exceeds its segment's index by less than the partition's `blocks`.
   WB_DEVICE uint32_t find_segment() const {
     const uint32_t least = max(blockIdx.x, level.blocks) - level.blocks;
     uint32_t index = least;

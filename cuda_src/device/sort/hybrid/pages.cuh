@@ -8,8 +8,8 @@
 namespace wb {
 
 // The memory that pages lie in. Its first `borrowed_slots` are those of the sort's own output,
-// which saves a copy's worth of scratch. The others are in the scratch, whose pointers are to where
-// its slot 0 would be.
+// which saves a copy's worth of scratch. The others are in the scratch, whose pointers are offset
+// so that a slot indexes them directly.
 template <typename Data>
 struct PagePool {
   using Key = typename Data::Key;
@@ -45,7 +45,7 @@ struct PageList {
 template <typename Offset, int PAGE, int ITEMS>
 struct PagedRows {
   static constexpr int PAGE_ROWS = PAGE / WARP_THREADS;
-  // So many rows in a row always lie in one page.
+  // RUN consecutive rows always share a page.
   static constexpr int RUN = (ITEMS & -ITEMS) < PAGE_ROWS ? ITEMS & -ITEMS : PAGE_ROWS;
 
   Offset first_slot;  // of the lane's row

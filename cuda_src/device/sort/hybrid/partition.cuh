@@ -118,8 +118,8 @@ struct PartitionAgent {
     Rings rings(storage.rings, split.bins, output,
                 Data::STABLE && has_heavy_key ? storage.spans : nullptr);
 
-    const uint32_t turn =
-        8 * Shape::lane() + Shape::warp() % 8;  // among a heavy key's bins, of 256
+    // The thread's way through a heavy key's bins, in 256ths. A warp's lanes are far apart.
+    const uint32_t turn = 8 * Shape::lane() + Shape::warp() % 8;
     const uint32_t tiles = ceil_div(uint64_t(task.pages) * PAGE, Tile::SLOTS);
     for (uint32_t number = 0; number < tiles; ++number) {
       const auto rows = next_rows;
@@ -174,10 +174,11 @@ struct PartitionAgent {
   // An argsort's first level has no values to read.
   WB_DEVICE bool numbers_values() const { return Data::ARGSORT && !level.source_list; }
 
-  // A heavy key has several bins, of which the search finds the first. A stable sort gives that one
-  // the others' rings, as BlockRingPartition describes. Otherwise lanes spread the key over them,
-  // since atomics on one counter serialise, and a span of 0 marks a bin of mixed keys. Returns
-  // whether any key has several.
+  // A heavy key has several bins, of which the search finds the first. Returns whether any key has.
+  // - A stable sort gives that bin the others' rings: `spans` are as BlockRingPartition describes.
+  // - Otherwise lanes spread the key over its bins, since atomics on one counter serialise. A span
+  // is
+  //   then the number of bins that are left for the key, or 0 for a bin of mixed keys.
   WB_DEVICE bool find_spans(uint32_t index, const Split<RadixKey>& split) const {
     const RadixKey* const splitters = level.splitters + index * level.max_bins;
     bool has_several = false;

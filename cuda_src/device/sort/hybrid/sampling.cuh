@@ -125,15 +125,15 @@ struct SamplingAgent {
     return is_ordered || passes <= 2;
   }
 
-  // Pearson's test. If the statistic is below twice the bins, the true counts in bins of equal
+  // Pearson's test. If the statistic is below 7/4 of the bins, the true counts in bins of equal
   // width vary less than those between splitters would.
   WB_DEVICE bool is_balanced(int bins, int per_bin) const {
     __syncthreads();
     uint64_t squares = 0;
     for (int bin = Shape::thread(); bin < bins; bin += Shape::THREADS) {
       const int excess = storage.counts[bin] - per_bin;
-      squares += uint64_t(excess * excess)
-                 << 32 * (excess > per_bin);  // No bin may be twice as full.
+      // A bin that is over twice as full fails the test by itself.
+      squares += uint64_t(excess * excess) << 32 * (excess > per_bin);
     }
     return 4 * Reduce{storage.unevenness}.reduce(squares, Sum{}) < 7 * bins * per_bin;
   }

@@ -37,7 +37,7 @@ struct ShareFinder {
     const uint64_t total = Scan(storage.scan).exclusive_scan(before, 0, Sum{});
     __syncthreads();
 
-    // With at least a page's cost, no block in the middle of a segment is left without a task.
+    // At least a page's cost, since the listing expects a task from every block within a segment.
     const uint64_t each = max(ceil_div(total, gridDim.x), uint64_t(SEARCH_COST));
     for (uint32_t index = first; index < end; before[0] += cost(index++)) {
       const auto find_page = [&](uint32_t block, uint32_t& page) {
