@@ -163,7 +163,8 @@ def test_a_sweep_uses_what_is_cached_when_nothing_can_be_written(root, tmp_path,
     log = tmp_path / "log"
     for name, real in ("c++", toolchain.host_compiler()), ("nvcc", toolchain.nvcc()):
         shell_script(
-            tmp_path / name, f'[ "$1" = --version ] || echo >> "{log}"\nexec "{real}" "$@"'
+            tmp_path / name,
+            f'case "$1" in -*version) ;; *) echo >> "{log}"; esac\nexec "{real}" "$@"',
         )
     monkeypatch.setenv("CXX", str(tmp_path / "c++"))
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
