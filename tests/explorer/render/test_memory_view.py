@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import workbench as wb
 from workbench.explorer.model.request import Request
 from workbench.explorer.model.results import Results
 from workbench.explorer.render import views
@@ -25,6 +27,27 @@ def test_equal_keys_cost_the_passes_that_the_gpu_counted(algorithm):
     (panel,) = picture("block_rank", rank_algorithm=algorithm, distribution="equal")._panels
     passes = sum(conflicts(step.requests).sum() for step in panel.steps if step.in_shared)
     assert passes == row.counted_excess_passes < row.modelled_bank_conflicts
+
+
+OWN = """extern "C" __global__ void own(const uint32_t* in, uint32_t* out, int64_t size) {
+  __shared__ uint32_t rows[32][32];
+  for (int row = 0; row < 32; ++row) rows[row][threadIdx.x] = in[row];
+  __syncthreads();
+  atomicAdd(&rows[0][0], 1);
+  const uint32_t ticket = atomicAdd(&rows[0][1], 1);
+  __syncthreads();
+  out[threadIdx.x] =
+      ticket +
+      rows[threadIdx.x][2];
+}"""
+
+
+def test_only_an_unread_increment_of_ones_own_file_is_merged(tmp_path):
+    (source := tmp_path / "counts.cu").write_text(OWN)
+    kernel = wb.Kernel(source, "own", np.copy, dtype=np.uint32)
+    (panel,) = picture(kernel, size=32, block_threads=32, items_per_thread=1)._panels
+    assert panel.remarks == ["nvcc merges the increments of one word at counts.cu:5."]
+    assert [conflicts(step.requests).sum() for step in panel.steps[2:5]] == [0, 31, 31]
 
 
 def test_the_sort_is_named_and_its_long_timeline_has_legible_pages():

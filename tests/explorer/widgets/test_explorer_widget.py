@@ -6,6 +6,7 @@ import re
 import time
 from itertools import takewhile
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -222,6 +223,17 @@ def test_a_recorded_view_is_drawn_within_a_second_of_work(name, monkeypatch):
     explorer._controls._primitive.editor.value = name
     assert time.thread_time() - start < 1
     assert "Recorded on" in explorer._bandwidth.html
+
+
+def test_accepting_the_offer_sets_every_control_in_one_change(monkeypatch):
+    runs = Mock(side_effect=lambda *_: (row for row in ()))
+    monkeypatch.setattr(Runner, "rows", runs)
+    monkeypatch.setattr(results, "_finished", {})
+    explorer = explore("block_scan", keys=np.arange(5000), gpu="a100", warm=True).wait()
+    explorer._offer._handle_custom_msg({"action": "accept"}, [])
+    table = explorer.wait().table
+    assert table["origin"].tolist() == ["recorded"] * 3
+    assert (runs.call_count, explorer._offer.html) == (2, "")
 
 
 def test_bad_arguments_raise():

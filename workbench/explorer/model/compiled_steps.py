@@ -31,10 +31,7 @@ def compiled_steps(trace: Trace, build: Build, gpu: GpuModel) -> tuple[list[Step
     if not doubtful:  # This spares most kernels a compile.
         return found, []
     with suppress(BackendUnavailableError):
-        program = dataclasses.replace(build.program, options=(*build.program.options, "-lineinfo"))
-        compiled = compile_offline(program, gpu.arch)
-        code = _instructions_by_line(compiled.ptx, compiled.ptx_of(build.kernel))
-        return _corrected(found, doubtful, code, gpu)
+        return _corrected(found, doubtful, _instructions_by_line(build, gpu), gpu)
     return found, ["With no nvcc here, these are the source's accesses: it may remove some."]
 
 
@@ -43,28 +40,33 @@ def _corrected(
 ) -> tuple[list[Step], list[str]]:
     files = {line.partition(":")[0] for line in code}
     merges = int(re.sub(r"\D", "", gpu.arch)) >= _FIRST_ARCH_THAT_MERGES
-    kept, remarks = [], []
+    kept = []
+    places: dict[str, dict[str, None]] = defaultdict(dict)
     for step in found:
         place, line = step.source.place, PurePath(step.source.place).name
         if step not in doubtful or line.partition(":")[0] not in files:
             kept.append(step)
         elif step.operation == Operation.LOAD and line not in code:
-            remarks.append(f"nvcc removes the load at {place}, so it is left out.")
+            places["nvcc removes the load at {}, so it is left out."][place] = None
         elif step.operation == Operation.ATOMIC and merges and _only_counts(line, code):
             requests = step.requests.copy()
             requests["operation"] = Operation.STORE  # which the banks serve in the same way
             kept.append(dataclasses.replace(step, requests=requests))
-            remarks.append(f"nvcc merges the increments of one word at {place}.")
+            places["nvcc merges the increments of one word at {}."][place] = None
         else:
             kept.append(step)
-    return kept, list(dict.fromkeys(remarks))
+    return kept, [remark.format(", ".join(each)) for remark, each in places.items()]
 
 
-def _instructions_by_line(whole: str, kernel: str) -> dict[str, list[str]]:
+def _instructions_by_line(build: Build, gpu: GpuModel) -> dict[str, list[str]]:
     """By "file:line". An inlined instruction belongs to the line that called it, too."""
-    files = {n: PurePath(path).name for n, path in re.findall(r'\.file\s+(\d+) "([^"]*)"', whole)}
+    program = dataclasses.replace(build.program, options=(*build.program.options, "-lineinfo"))
+    compiled, files = compile_offline(program, gpu.arch), {}
+    for number, path in re.findall(r'\.file\s+(\d+) "([^"]*)"', compiled.ptx):
+        name = PurePath(path).name  # nvcc knows a user's file by the name of its kernel.
+        files[number] = (program.file_name or name) if name == program.entry_name else name
     code, lines = defaultdict(list), []
-    for text in map(str.strip, kernel.splitlines()):
+    for text in map(str.strip, compiled.ptx_of(build.kernel).splitlines()):
         if text.startswith(".loc\t"):
             places = re.findall(r"(?:\.loc|inlined_at)\s(\d+) (\d+)", text)
             lines = [f"{files[file]}:{number}" for file, number in places]

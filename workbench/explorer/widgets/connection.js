@@ -2,8 +2,8 @@
 
 const PATIENCE_MS = 1500;
 const NOTICES = `
-  <p class="wb-busy" role="status">The kernel is busy, so this waits for the running cell to end.
-    If that cell is in <code>explorer.wait()</code>, interrupt the kernel to stop the run.</p>
+  <p class="wb-busy" role="status">The kernel has not answered: it is running a cell, or has been
+    shut down. If a cell is in <code>explorer.wait()</code>, interrupt it to stop the run.</p>
   <p class="wb-gone" role="status">This explorer is no longer live, and shows what it last knew:
     its kernel has ended or restarted. Run its cell again.</p>`;
 
