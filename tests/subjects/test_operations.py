@@ -9,6 +9,7 @@ import pytest
 
 import workbench as wb
 from workbench.cli import main
+from workbench.explorer.widgets import notebook
 from workbench.measure import Options, Runner, configurations
 from workbench.measure.timing import trials
 from workbench.operations import OPERATIONS
@@ -153,8 +154,8 @@ def test_the_explorers_tabs(name, axes, capsys):
     assert "global load" in tab("Memory")
     assert "<svg" in tab("Curves")
     assert f".entry {first.kernel[0]}(" in tab("PTX")
-    names = {"keys": axes.get("keys")}
-    exec(html.unescape(tab("Python").removeprefix("<pre>").removesuffix("</pre>")), names)
+    code = html.unescape(tab("Python").removeprefix("<pre>").removesuffix("</pre>"))
+    exec(code, names := dict(notebook.namespace()))
     same = list(first.columns[: first.columns.get_loc("status") + 1])
     assert names["table"][same].equals(first[same])
     assert "struct Policy" in capsys.readouterr().out

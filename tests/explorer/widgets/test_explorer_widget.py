@@ -254,7 +254,7 @@ def test_own_keys_and_the_python_that_reproduces_a_row(backend, unrecorded):
         32,
     ]
 
-    names = {"keys": keys}
+    names = dict(notebook.namespace())
     exec(html.unescape(re.sub("</?pre>", "", explorer._details.pages["Python"].html)), names)
     same = ["load_algorithm", "size", "distribution", "registers", "origin"]
     assert names["table"][same].equals(shown[same])
