@@ -22,6 +22,7 @@ from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue, Reso
 from workbench.runtime.driver import checked, context_id, cu
 from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, DeviceError
 from workbench.runtime.memory import memory_of
+from workbench.runtime.notice import announced_if_slow
 from workbench.runtime.program import Program
 from workbench.runtime.staging import PIECE_BYTES, Staging
 
@@ -130,8 +131,9 @@ class _CudaModule(Module):
         super().__init__(program, backend.model)
         self._backend = backend
         self._most_dynamic: dict[str, int] = {}  # shared bytes, of each kernel
-        with backend.queue():
+        with announced_if_slow(program, backend.device_name):
             self._compiled = compiled = nvcc.compile_offline(program, backend.model.arch)
+        with backend.queue():
             is_native = backend.model.capability == tuple(backend.device.compute_capability())
             image = compiled.cubin.read_bytes() if is_native else f"{compiled.ptx}\0".encode()
             self._handle = checked(cu.cuModuleLoadData(image))

@@ -20,6 +20,7 @@ from workbench.runtime import toolchain, translation
 from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue
 from workbench.runtime.cache import cache_entry
 from workbench.runtime.errors import BackendUnavailableError, CompileError, DeviceError
+from workbench.runtime.notice import announced_if_slow
 from workbench.runtime.program import Program
 from workbench.runtime.signature import kernel_names, with_signatures
 
@@ -145,7 +146,8 @@ class Emulator(Backend):
         return build_program(program, "-Og")
 
     def _load(self, program: Program) -> Module:
-        return _Library(program, self.model, self.library(program))
+        with announced_if_slow(program, "the emulator"):
+            return _Library(program, self.model, self.library(program))
 
     def queue(self, stream: int = 0) -> Queue:
         return EmulatorQueue(self)

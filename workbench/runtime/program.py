@@ -90,6 +90,12 @@ class Program:
         return self.entry and bare_name(self.entry)
 
     @property
+    def title(self) -> str:
+        """For messages: its entry, or the header that its stub ends with."""
+        stub = _INCLUDE.fullmatch(self.source.rstrip().rpartition("\n")[2])
+        return self.entry or (stub[1] if stub else "a kernel")
+
+    @property
     def include_path(self) -> tuple[Path, ...]:
         return (*self.include_dirs, CUDA_SRC)
 

@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import cloudpickle
 
+from workbench.runtime import notice
 from workbench.subjects.user_kernel.arguments import is_device_array, on_host
 
 POLL_SECONDS = 0.05
@@ -104,6 +105,7 @@ def _pickled(function: object) -> bytes:
 
 
 def serve(descriptor: int) -> None:
+    notice.is_wanted = False
     threading.Thread(target=_end_with_parent, daemon=True).start()
     connection = Connection(descriptor)
     reply: object = True  # Ready.
