@@ -24,6 +24,7 @@ gpu = SimpleNamespace(
     is_full=False,
     nvml_refuses=(),  # the names of its functions
     holds_arrays=0,  # the ordinal that every address belongs to
+    capturing=(),  # streams
 )
 calls = []  # (name, arguments) of each call of the driver
 launches = []  # (kernel, stream, packed arguments)
@@ -90,8 +91,10 @@ _ANSWERS = {
     "cuMemAllocFromPoolAsync": allocate,
     "cuMemFree": _free,
     "cuMemFreeAsync": _free,
+    "cuMemGetInfo": lambda: (0, 16 << 30, 16 << 30),
     "cuMemHostAlloc": allocate,
     "cuMemPoolCreate": lambda _: (0 if gpu.has_pools else _NOT_SUPPORTED, 1),
+    "cuMemPoolGetAttribute": lambda *_: (0, 0),
     "cuMemcpyDtoDAsync": _copy,
     "cuMemcpyDtoHAsync": _copy,
     "cuMemcpyHtoDAsync": _copy,
@@ -100,6 +103,7 @@ _ANSWERS = {
     "cuModuleGetGlobal": _variable,
     "cuModuleLoadData": lambda image: (0, _compiled[-1]),
     "cuPointerGetAttribute": lambda *_: (0, gpu.holds_arrays),
+    "cuStreamIsCapturing": lambda stream: (0, int(stream in gpu.capturing)),
 }
 
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from workbench.hardware import GPU_MODELS, GpuModel, gpu_model
 from workbench.runtime import nvcc, toolchain
 from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue, Resources
-from workbench.runtime.driver import checked, context_id, cu
+from workbench.runtime.driver import checked, context_id, cu, is_capturing
 from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, DeviceError
 from workbench.runtime.memory import memory_of
 from workbench.runtime.notice import announced_if_slow
@@ -240,7 +240,12 @@ class CudaQueue(Queue):
             raise DeviceError(f"{kernel.name}: {error}") from None
 
     def order(self, first: int, then: int) -> None:
-        """Makes the stream `then` wait, on the device, for the work that is now on `first`."""
+        """Makes the stream `then` wait, on the device, for the work that is now on `first`.
+
+        A graph that is being captured runs later, so it has no order with streams outside it.
+        """
+        if is_capturing(self.stream) and not (is_capturing(first) and is_capturing(then)):
+            return
         event = checked(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
         try:
             checked(cu.cuEventRecord(event, first))

@@ -6,7 +6,7 @@ from cuda.bindings import driver as cu
 
 from workbench.runtime.errors import DeviceError
 
-__all__ = ["checked", "context_id", "cu", "device_of"]
+__all__ = ["checked", "context_id", "cu", "device_of", "is_capturing"]
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -29,3 +29,10 @@ def device_of(address: int) -> int:
     checked(cu.cuInit(0))
     attribute = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
     return address and int(checked(cu.cuPointerGetAttribute(attribute, address)))
+
+
+def is_capturing(stream: int) -> bool:
+    """Whether its work goes into a graph. The default stream's never does, and to ask of it is an
+    error while a blocking stream's does."""
+    status, capture = cu.cuStreamIsCapturing(stream)
+    return not status and bool(capture)

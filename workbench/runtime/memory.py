@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from workbench.runtime.driver import checked, cu
+from workbench.runtime.driver import checked, cu, is_capturing
 from workbench.runtime.errors import DeviceError
 
 _ATTRIBUTE = cu.CUmemPool_attribute
@@ -22,7 +22,7 @@ class Memory:
 
     def allocate(self, nbytes: int, stream: int) -> tuple[int, Callable[[], object]]:
         """An address, and what frees it after the stream's work. Raises MemoryError."""
-        if self._pool is not None and self._may_fit(nbytes):
+        if self._pool is not None and self._may_fit(nbytes, stream):
             with suppress(MemoryError):
                 address = checked(cu.cuMemAllocFromPoolAsync(nbytes, self._pool, stream))
                 return int(address), partial(cu.cuMemFreeAsync, address, stream)
@@ -42,9 +42,10 @@ class Memory:
         reserved = _ATTRIBUTE.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
         return int(checked(cu.cuMemPoolGetAttribute(self._pool, reserved)))
 
-    def _may_fit(self, nbytes: int) -> bool:
-        """Asked of large allocations, since the pool would take all there is before it failed."""
-        if nbytes < self._total_bytes // 16:
+    def _may_fit(self, nbytes: int, stream: int) -> bool:
+        """Asked of large allocations, since the pool would take all there is before it failed.
+        A graph has memory of its own, and to ask what the pool holds would end its capture."""
+        if nbytes < self._total_bytes // 16 or is_capturing(stream):
             return True
         return bool(nbytes <= checked(cu.cuMemGetInfo())[0] + self.held_bytes())
 
