@@ -6,6 +6,7 @@ results. Every time that it reports is 1 ms.
 
 import ctypes
 import dataclasses
+import re
 import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -30,11 +31,11 @@ calls = []  # (name, arguments) of each call of the driver
 launches = []  # (kernel, stream, packed arguments)
 contexts_started = []  # on these ordinals
 allocations = {}
+programs = []  # those that were compiled, or found in the cache
 
 # They wait for the host, or only take time.
 _STOPWATCH_KERNELS = ("hold_stream", "flush_cache", "multiply_adds")
 _NOT_SUPPORTED = SimpleNamespace(name="CUDA_ERROR_NOT_SUPPORTED")
-_compiled = []
 
 
 def allocate(nbytes, *_):
@@ -73,7 +74,14 @@ def _launch(config, function, _, extra):
             queue.launch_packed(kernel, tuple(grid), tuple(block), packed)
 
 
-def _variable(program, symbol):
+def _function(module, name):
+    program, image = module
+    assert re.search(rb"(\.text\.|\.entry )%b\b" % name, image), f"the module lacks {name}"
+    return 0, (program, name.decode())
+
+
+def _variable(module, symbol):
+    program, _ = module
     prefix = variable_prefix([name.encode() in symbol for name in program.variables].index(True))
     return 0, default_emulator().load(program)._address(prefix), 0
 
@@ -99,9 +107,9 @@ _ANSWERS = {
     "cuMemcpyDtoHAsync": _copy,
     "cuMemcpyHtoDAsync": _copy,
     "cuMemsetD8Async": _fill,
-    "cuModuleGetFunction": lambda program, name: (0, (program, name.decode())),
+    "cuModuleGetFunction": _function,
     "cuModuleGetGlobal": _variable,
-    "cuModuleLoadData": lambda image: (0, _compiled[-1]),
+    "cuModuleLoadData": lambda image: (0, (programs[-1], image)),
     "cuPointerGetAttribute": lambda *_: (0, gpu.holds_arrays),
     "cuStreamIsCapturing": lambda stream: (0, int(stream in gpu.capturing)),
 }
@@ -213,9 +221,9 @@ def install(**settings):
     )
     compile_offline = nvcc.compile_offline
 
-    def compile_and_remember(program, arch):
+    def compile_and_remember(program, arch, **options):
         """A module is loaded right after it is compiled, and the emulator needs its source."""
-        _compiled.append(program)
-        return compile_offline(program, arch)
+        programs.append(program)
+        return compile_offline(program, arch, **options)
 
     nvcc.compile_offline = compile_and_remember

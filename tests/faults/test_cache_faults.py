@@ -78,7 +78,7 @@ def test_a_truncated_binary_is_compiled_again(root, backend):
 
 def test_a_truncated_offline_compile_is_done_again(root):
     first = compile_offline(ANSWER, "sm_90")
-    truncate(first.cubin.with_name("kernel.ptx"))
+    truncate(first.cubin_of().with_name("kernel.ptx"))
     assert compile_offline(ANSWER, "sm_90") == first
 
 

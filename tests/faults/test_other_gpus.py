@@ -194,6 +194,28 @@ print(*dict.fromkeys(steps), keys, sep="\\n")
     ]
 
 
+def test_kernels_that_were_compiled_side_by_side_run_together(run, monkeypatch):
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "-DIN_PARTS")  # The cache may have the whole.
+    script = """
+wb.runtime.toolchain.processors = lambda: 8
+print(wb.inclusive_scan(keys), len(called("cuModuleLoadData")), len(launches))
+"""
+    assert run(script) == ["[3. 4. 6.] 2 2"]
+
+
+def test_a_capture_meets_no_call_that_would_end_it(run):
+    script = """
+array = mock_driver.GPUArray((3,), np.float32)
+for gpu.capturing in [], [80], [0, 80]:
+    calls.clear()
+    wb.sort(array, stream=80)
+    with open_backend("cuda").queue(80) as queue:
+        queue.allocate(2 << 30)
+    print(len(called("cuMemPoolGetAttribute")), len(called("cuStreamWaitEvent")))
+"""
+    assert run(script) == ["1 2", "0 0", "0 2"]
+
+
 def test_version_2_of_the_interface_is_sorted_but_a_mask_is_refused(run):
     script = """
 print(wb.sort(interface_array(keys.ctypes.data, 3, version=2)).get())

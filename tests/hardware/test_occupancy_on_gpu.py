@@ -55,7 +55,7 @@ def test_occupancy_agrees_with_the_driver(rng):
     attribute = cu.CUfunction_attribute
     block_sizes = [*range(32, 1025, 32), 1, 45, 1000]
     with gpu.activated():
-        module = checked(cu.cuModuleLoad(bytes(compiled.cubin)))
+        module = checked(cu.cuModuleLoad(bytes(compiled.cubin_of())))
         for name, resources in compiled.resources.items():
             function = checked(cu.cuModuleGetFunction(module, name.encode()))
             static = checked(

@@ -34,7 +34,7 @@ class Notebook(Stream):
 def said_while_loading(backend, stream, monkeypatch):
     """The compiler is held up until the notice is out, or should have been."""
 
-    def slow(*_):
+    def slow(*_, **__):
         stream.flushed.wait(0.1 if type(stream) is Stream else 60)
         raise KeyboardInterrupt
 

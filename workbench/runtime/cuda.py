@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import pycuda.driver
@@ -132,11 +133,16 @@ class _CudaModule(Module):
         self._backend = backend
         self._most_dynamic: dict[str, int] = {}  # shared bytes, of each kernel
         with announced_if_slow(program, backend.device_name):
-            self._compiled = compiled = nvcc.compile_offline(program, backend.model.arch)
-        with backend.queue():
-            is_native = backend.model.capability == tuple(backend.device.compute_capability())
-            image = compiled.cubin.read_bytes() if is_native else f"{compiled.ptx}\0".encode()
-            self._handle = checked(cu.cuModuleLoadData(image))
+            self._compiled = nvcc.compile_offline(program, backend.model.arch, in_a_hurry=True)
+        self._handles = {cubin: self._load(cubin) for cubin in self._compiled.cubins.values()}
+
+    def _load(self, cubin: Path) -> Any:
+        with self._backend.queue():
+            is_native = self._gpu.capability == tuple(self._backend.device.compute_capability())
+            image = (
+                cubin.read_bytes() if is_native else cubin.with_suffix(".ptx").read_bytes() + b"\0"
+            )
+            return checked(cu.cuModuleLoadData(image))
 
     def _words(self, name: str, count: int) -> Sequence[int]:
         return self._compiled.words(name, count)
@@ -144,7 +150,8 @@ class _CudaModule(Module):
     def _address(self, prefix: str) -> int:
         with self._backend.queue():
             symbol = self._compiled.symbol(prefix).encode()
-            return int(checked(cu.cuModuleGetGlobal(self._handle, symbol))[0])
+            handle = self._handles[self._compiled.cubin_of()]
+            return int(checked(cu.cuModuleGetGlobal(handle, symbol))[0])
 
     def _starts_early(self, name: str) -> bool:
         if self.program.entry:  # A user's kernel may read its input before it waits.
@@ -161,7 +168,8 @@ class _CudaModule(Module):
 
         with self._backend.queue():
             symbol = self._compiled.symbol(name).encode()
-            function = checked(cu.cuModuleGetFunction(self._handle, symbol))
+            handle = self._handles[self._compiled.cubin_of(name)]
+            function = checked(cu.cuModuleGetFunction(handle, symbol))
             registers, static, local = (
                 int(checked(cu.cuFuncGetAttribute(attribute(each), function)))
                 for each in ("NUM_REGS", "SHARED_SIZE_BYTES", "LOCAL_SIZE_BYTES")

@@ -2,31 +2,39 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from workbench.runtime import toolchain
+from workbench.runtime import parts, toolchain
 from workbench.runtime.backend import Resources
 from workbench.runtime.cache import cache_entry
 from workbench.runtime.errors import BackendUnavailableError, CompileError, no_such_kernel
 from workbench.runtime.program import Program
-from workbench.runtime.signature import ENTRY, variable_prefix, with_signatures
+from workbench.runtime.signature import ENTRY, kernel_names, variable_prefix, with_signatures
 
 _FLAGS = ("-std=c++17", "--cubin", "--resource-usage", "--keep")
 _CHOOSES_ARCH = re.compile("-(arch|gencode|-gpu-architecture|-generate-code)")
 _OLDEST_ARCH = 70  # The look-back needs the memory model that came with it.
 _VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")  # which nvcc reads for itself
+_WHOLE = "kernel"  # the stem of the files of a program that is not in parts
+_PROCESSORS_FOR_PARTS = 4  # Every part parses the headers again, which fewer do not make up for.
 
 
 @dataclass(frozen=True)
 class Compiled:
-    cubin: Path
+    cubins: dict[str, Path]  # the whole, or one for each kernel. Each has its PTX beside it.
     ptx: str
     resources: dict[str, Resources]  # by kernel name
     entry_name: str | None = None
+
+    def cubin_of(self, kernel: str | None = None) -> Path:
+        """A program's variables are in its only one."""
+        return self.cubins.get(kernel or _WHOLE) or self.cubins[_WHOLE]
 
     def symbol(self, name: str) -> str:
         """What the PTX and the cubin call a kernel or a published variable, which C++ mangles."""
@@ -95,24 +103,39 @@ def _listed_archs() -> str:
         return path.read_text()
 
 
-def compile_offline(program: Program, arch: str) -> Compiled:
-    """Compiles for `arch`, such as "sm_90". The `cuda` back end loads these very files."""
-    whole = with_signatures(program)
-    with cache_entry(whole.digest, arch, _FLAGS, identity()) as folder:
+def compile_offline(program: Program, arch: str, *, in_a_hurry: bool = False) -> Compiled:
+    """Compiles for `arch`, such as "sm_90". The `cuda` back end loads these very files.
+
+    A caller `in_a_hurry` has nothing else to compile, and spends more processor time to wait less.
+    """
+    with cache_entry(with_signatures(program).digest, arch, _FLAGS, identity()) as folder:
         report = folder / "resources.txt"
         if not report.exists():
-            with TemporaryDirectory(dir=as_argument(folder)) as name:
-                work = Path(name)
-                (work / "kernel.cu").write_text(whole.source)
-                (work / report.name).write_text(_run_nvcc(program, arch, work))
-                for result in ("kernel.cubin", "kernel.ptx", report.name):
-                    (work / result).replace(folder / result)
-        ptx = (folder / "kernel.ptx").read_text()
+            has_room = in_a_hurry and toolchain.processors() >= _PROCESSORS_FOR_PARTS
+            compile_one = partial(_compile_into, folder, program, arch)
+            if has_room and parts.is_divisible(program):
+                with ThreadPoolExecutor(toolchain.processors(), "workbench-compile") as pool:
+                    report.write_text("".join(pool.map(compile_one, kernel_names(program))))
+            else:
+                report.write_text(compile_one(_WHOLE))
+        cubins = {path.stem: path for path in sorted(folder.glob("*.cubin"))}
+        ptx = "".join(path.with_suffix(".ptx").read_text() for path in cubins.values())
         usage = report.read_text()
         if program.entry_name:
             usage = usage.replace(f"'{_symbol(ENTRY, ptx)}'", f"'{program.entry_name}'")
-        resources = _read_resources(usage, ptx)
-        return Compiled(folder / "kernel.cubin", ptx, resources, program.entry_name)
+        return Compiled(cubins, ptx, _read_resources(usage, ptx), program.entry_name)
+
+
+def _compile_into(folder: Path, program: Program, arch: str, name: str) -> str:
+    """The whole, or the part with the kernel of this name. Returns nvcc's report."""
+    with TemporaryDirectory(dir=as_argument(folder)) as path:
+        work = Path(path)
+        unit = program if name == _WHOLE else parts.part_with(name, program, work)
+        (work / "kernel.cu").write_text(with_signatures(unit).source)
+        report = _run_nvcc(unit, arch, work)
+        for suffix in ".cubin", ".ptx":
+            (work / f"kernel{suffix}").replace(folder / f"{name}{suffix}")
+    return report
 
 
 def _run_nvcc(program: Program, arch: str, folder: Path) -> str:

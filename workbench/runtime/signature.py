@@ -18,8 +18,8 @@ from workbench.runtime.program import Program, bare_name
 
 ENTRY = "wb_entry"  # a macro for a program's `entry`, and the prefix of what is published of it
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_KERNEL = re.compile(r'extern\s+"C"\s+__global__\b[^;{]*?(\w+)\s*\([^()]*\)\s*\{')
+COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+KERNEL = re.compile(r'extern\s+"C"\s+__global__\b[^;{]*?(\w+)\s*\([^()]*\)\s*\{')
 _DECLARATOR = re.compile(r"(\w+)\s*(?:\[[^]]*\]\s*)*$")
 _TYPE_NAME = re.compile(r"(?:const\s|__grid_constant__|\s)*((?:\w+::)*(\w+))")
 
@@ -245,7 +245,7 @@ def with_signatures(program: Program) -> Program:
 
 @lru_cache(maxsize=256)
 def _kernels(texts: tuple[str, ...], entry: str | None) -> dict[str, tuple[_Declared, ...]]:
-    source = _COMMENT.sub("", "\n".join(texts))
+    source = COMMENT.sub("", "\n".join(texts))
 
     def parameters(kernel: str) -> list[str]:
         found = re.search(rf"__global__\b[^;{{]*?\b{kernel}\s*\(([^()]*)\)\s*\{{", source)
@@ -273,7 +273,7 @@ def _kernels(texts: tuple[str, ...], entry: str | None) -> dict[str, tuple[_Decl
             for declarator in statement.split(",")
         )
 
-    names = [bare_name(entry)] if entry else _KERNEL.findall(source)
+    names = [bare_name(entry)] if entry else KERNEL.findall(source)
     return {name: tuple(declare(each, each) for each in parameters(name)) for name in names}
 
 

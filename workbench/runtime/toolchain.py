@@ -74,3 +74,7 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
     if done.returncode:
         raise CompileError(done.stdout.strip() or f"{command[0]} ended with {done.returncode}")
     return done.stdout
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

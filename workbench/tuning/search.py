@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from workbench.measure.sweeps.grid import Configuration
-from workbench.measure.sweeps.runner import Options, Runner, processors
+from workbench.measure.sweeps.runner import Options, Runner
 from workbench.measure.sweeps.sweep import progress_bar
 from workbench.policies import Policy, PolicyError
 from workbench.runtime import BackendUnavailableError, DeviceError
+from workbench.runtime.toolchain import processors
 from workbench.subjects.tiles import TilePrimitive
 from workbench.tables.columns import Row, Status
 from workbench.tuning.optimiser import Point

@@ -33,7 +33,7 @@ def _code(entry: Entry, language: str) -> str:
         return re.sub(r"(?m)^\s*(// (begin|end) inline asm)?\n", "", compiled.ptx_of(build.kernel))
     if not (nvdisasm := shutil.which("nvdisasm") or find_nvidia_binary_utility("nvdisasm")):
         raise NothingToShowError("SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
-    whole = toolchain.run(nvdisasm, "--print-code", compiled.cubin)
+    whole = toolchain.run(nvdisasm, "--print-code", compiled.cubin_of(build.kernel))
     symbol = re.escape(compiled.symbol(build.kernel))
     found = re.search(rf"(?ms)^\.text\.{symbol}:\n(.*?)(?=^//-----|\Z)", whole)
     return re.sub(r"(?m)^ +(/\*\w+\*/) {10}", r"\1", found[1] if found else whole).rstrip()

@@ -8,8 +8,8 @@ from functools import cache
 
 from workbench.hardware import GpuModel
 from workbench.measure.sweeps.grid import Configuration
-from workbench.measure.sweeps.runner import processors
 from workbench.runtime import nvcc
+from workbench.runtime.toolchain import processors
 from workbench.subjects import Kernel
 
 _PRIVATE_NAME = re.compile(r"(_INTERNAL_|_GLOBAL__N_)\w+")  # nvcc puts a hash of the file in it

@@ -1,6 +1,5 @@
 """Makes rows of configurations: compiles them in parallel, and runs them in workers."""
 
-import os
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -24,6 +23,7 @@ from workbench.measure.timing.sampling import MAX_SECONDS
 from workbench.measure.timing.target import Target, require_fit, resource_cells
 from workbench.policies import Policy
 from workbench.runtime import BackendUnavailableError, open_cuda
+from workbench.runtime.toolchain import processors
 from workbench.subjects import Build, Kernel, Primitive
 from workbench.tables.columns import (
     COUNTERS,
@@ -239,7 +239,3 @@ def _cub_cells(ours: Row, cubs: Row) -> Row:
     if "time_ms" in ours and "time_ms" in cubs:
         cells["speedup_over_cub"] = cubs["time_ms"] / ours["time_ms"]
     return cells
-
-
-def processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
