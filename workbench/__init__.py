@@ -31,7 +31,7 @@ from workbench.policies import (
 )
 from workbench.runtime import BackendUnavailableError, CompileError, DeviceError, release_memory
 from workbench.scan import exclusive_scan, inclusive_scan
-from workbench.sort import argsort, sort_pairs
+from workbench.sort import argsort, lexsort, sort_pairs, topk, unique
 
 if TYPE_CHECKING:
     from workbench.explorer.widgets.app import explore
@@ -49,6 +49,9 @@ if TYPE_CHECKING:
         sort = staticmethod(_sort)
         argsort = staticmethod(argsort)
         sort_pairs = staticmethod(sort_pairs)
+        topk = staticmethod(topk)
+        lexsort = staticmethod(lexsort)
+        unique = staticmethod(unique)
 
     sort: _SortModule
 
@@ -102,6 +105,7 @@ __all__ = [
     "explore",
     "include_dir",
     "inclusive_scan",
+    "lexsort",
     "occupancy",
     "policy_from_row",
     "profile",
@@ -111,7 +115,9 @@ __all__ = [
     "sort_pairs",
     "sweep",
     "to_csv",
+    "topk",
     "tune",
+    "unique",
 ]
 
 

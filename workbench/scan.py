@@ -1,7 +1,9 @@
 """Prefix scans on the GPU, with NumPy's result types.
 
-They take the same arrays as `workbench.sort`, and flatten them as `np.cumsum` does. Options:
+They take the same arrays as `workbench.sort`. Options:
 
+axis     the axis to scan along; None flattens, as in `np.cumsum`
+offsets  scan each values[offsets[i]:offsets[i + 1]] by itself; other items stay as they are
 op       "sum", "product", "min" or "max"
 dtype    the type that the items are converted to and the result has; by default NumPy's
 out      where to put the result; it may be the input
@@ -23,7 +25,9 @@ __all__ = ["exclusive_scan", "inclusive_scan"]
 
 def inclusive_scan(
     values: Any,
+    axis: int | None = None,
     *,
+    offsets: Any = None,
     op: str = "sum",
     dtype: DTypeLike | None = None,
     out: Any = None,
@@ -32,13 +36,15 @@ def inclusive_scan(
     backend: str | None = None,
 ) -> Any:
     """Each item combined with all those before it. See the module for the options."""
-    options = {"policy": policy, "op": op, "result_dtype": dtype}
-    return call(InclusiveScan, [values], [out], stream, backend, **options)[0]
+    options = {"axis": axis, "policy": policy, "op": op, "result_dtype": dtype}
+    return call(InclusiveScan, [values], [out], stream, backend, offsets, **options)[0]
 
 
 def exclusive_scan(
     values: Any,
+    axis: int | None = None,
     *,
+    offsets: Any = None,
     initial: Any = None,
     op: str = "sum",
     dtype: DTypeLike | None = None,
@@ -51,5 +57,5 @@ def exclusive_scan(
 
     `initial` is by default the operator's identity: 0, 1, or the type's greatest or least value.
     """
-    options = {"policy": policy, "op": op, "result_dtype": dtype, "initial": initial}
-    return call(ExclusiveScan, [values], [out], stream, backend, **options)[0]
+    options = {"axis": axis, "policy": policy, "op": op, "result_dtype": dtype, "initial": initial}
+    return call(ExclusiveScan, [values], [out], stream, backend, offsets, **options)[0]

@@ -15,9 +15,12 @@ from exercises import AUTO, exercises
 import workbench as wb
 from workbench.hardware import GpuModel, gpu_model
 from workbench.operations import Item
+from workbench.operations.offsets import Offsets
 from workbench.operations.scan import InclusiveScan
+from workbench.operations.sort import Argsort
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.plan import plan_sort
+from workbench.operations.topk import TopK
 from workbench.runtime import CompileError, Program
 from workbench.runtime.nvcc import compile_offline
 
@@ -37,6 +40,9 @@ def default_jobs(gpu):
             yield f"default sort of {rows}x{length} {dtype}: {job.policy.strategy}", job
         scan = InclusiveScan(inputs=(Item(np.dtype(dtype)),), length=2**28, result_dtype=dtype)
         yield f"default scan of {dtype}", scan.plan(gpu, scan.default_policy())
+    wide = {"inputs": (Item(np.dtype("f8")),), "length": 2**26}
+    for each in TopK(k=2048, **wide), Argsort(offsets=Offsets(1000), **wide):
+        yield f"default {each.name} of f8", each.plan(gpu, AUTO)
 
 
 def supporting_programs():

@@ -44,7 +44,8 @@ def add_selection(parser: argparse.ArgumentParser):
 
 
 def exercises(backend, pattern="*"):
-    found = [*_sorts(backend), *_scans(backend), *_tile_primitives(backend), *_large_sorts(backend)]
+    kinds = _sorts, _scans, _family, _tile_primitives, _large_sorts
+    found = [exercise for kind in kinds for exercise in kind(backend)]
     if not (chosen := {each.name: each for each in found if fnmatch(each.name, pattern)}):
         raise SystemExit(f"no exercise is named like {pattern!r}")
     return list(chosen.values())
@@ -88,6 +89,33 @@ def _tile_primitives(backend):
             for policy in list(covering(small)) or [small]:
                 program = primitive.build(policy, workload, gpu_model("h100")).program
                 yield Exercise(_name(name, policy=policy), program, partial(run, primitive, policy))
+
+
+def _family(backend):
+    """What is built on the sort and the scan, by a sweep's own check."""
+    tile = wb.SortPolicy(strategy="AUTO", block_threads=96, items_per_thread=3)
+    passes = dataclasses.replace(tile, strategy="ONESWEEP")
+    scan = wb.ScanPolicy(block_threads=96, items_per_thread=5)
+    ragged = [{"segments": each} for each in ("0_to_9", "1_to_400", "one_huge")]
+
+    def run(primitive, policy, workloads):
+        for workload in workloads:
+            with backend.queue() as queue:
+                primitive.trial(queue, policy, Input(queue, workload)).verify()
+
+    for name, policy, dtype, options in [
+        ("sort_pairs", tile, "i4", ragged),
+        ("sort_with_indices", tile, "f8", ragged),
+        ("topk", tile, "f4", [{"k": 70}, {"k": 144, "row_length": 900}]),
+        ("lexsort", passes, "i4", [{"columns": 3}]),
+        ("unique", passes, "i4", [{"extras": "index+inverse+counts"}]),
+        ("exclusive_scan", scan, "i8", [*ragged, {"row_length": 700}]),
+    ]:
+        keys = Workload.of_keys(_bunched(np.random.default_rng(0), 4501).astype(dtype))
+        workloads = [dataclasses.replace(keys, options=tuple(each.items())) for each in options]
+        primitive = PRIMITIVES[name]
+        program = primitive.operation(workloads[0]).plan(backend.model, policy).programs[-1]
+        yield Exercise(f"family {name}", program, partial(run, primitive, policy, workloads))
 
 
 def _scans(backend):

@@ -46,6 +46,12 @@ def cells(runner, column, name, **axes):
         ("exclusive_scan", "op", ["product", "min"], ["product", "min"]),
         ("inclusive_scan", "result_dtype", [None, "default", "f4"], ["uint64", "float32"]),
         ("exclusive_scan", "result_dtype", "bfloat16", ["bfloat16"]),
+        ("topk", "k", [1, "300"], [1, 300]),
+        ("topk", "row_length", 70, [70]),
+        ("lexsort", "columns", [2, 3], [2, 3]),
+        ("unique", "extras", ["NONE", "Counts+Index"], ["none", "index+counts"]),
+        ("inclusive_scan", "row_length", [7, 150], [7, 150]),
+        ("inclusive_scan", "segments", ["0_to_9", "POWER_LAW"], ["0_to_9", "power_law"]),
     ],
 )
 def test_an_operations_own_axes(runner, name, axis, given, named):
@@ -66,6 +72,13 @@ def test_an_operations_own_axes(runner, name, axis, given, named):
         ("sort_pairs", {"keys": [1, 2], "values": [1]}, r"starts with \(2,\)"),
         ("inclusive_scan", {"op": "mean"}, "choose sum, product, min, max"),
         ("exclusive_scan", {"result_dtype": complex}, "cannot be scanned into"),
+        ("topk", {"k": 0}, "k must be at least 1"),
+        ("topk", {"k": 9, "row_length": 8}, "k is 9"),
+        ("topk", {"segments": "1_to_9"}, "topk has no axis segments"),
+        ("lexsort", {"columns": 3, "size": 2}, "size is 2, too few"),
+        ("unique", {"extras": "sizes"}, "join any of index, inverse, counts"),
+        ("sort", {"segments": "9_to_1"}, "give a range of lengths"),
+        ("sort", {"segments": "1_to_9", "row_length": 8}, "not both"),
     ],
 )
 def test_a_bad_axis_is_named_before_anything_runs(name, axes, message):
@@ -102,6 +115,8 @@ def test_the_command_line_takes_an_operations_axes(tmp_path):
         ("sort-pairs", "value_dtype", "=uint8,V3", ["uint8", "void24"]),
         ("inclusive_scan", "op", "=sum,MAX", ["sum", "max"]),
         ("exclusive_scan", "result_dtype", "=bfloat16", ["bfloat16"]),
+        ("topk", "k", "=2^3,50", [8, 50]),
+        ("inclusive_scan", "segments", "=1_to_16", ["1_to_16"]),
     ]:
         assert main(["sweep", name, "--vary", axis + values, *common]) == 0
         table = wb.read_csv(tmp_path / "a")
@@ -190,15 +205,20 @@ def writes_one_more(queue, run, last, nbytes):
 )
 def test_a_wrong_kernel_is_caught(name, most_on_host, flaw, status, monkeypatch):
     """Equal keys, where there are values or indices, so that only stability tells the order."""
-    distribution = "equal" if name in ("argsort", "sort_pairs") else "uniform"
+    distribution = "uniform" if name in ("sort", "unique") or "scan" in name else "equal"
     auto = {} if "scan" in name else {"strategy": "AUTO"}
     (row,) = configurations(name, size=SIZE, distribution=distribution, **auto)
 
     def flawed_job(backend, operation, policy):
-        job, nbytes = loaded_job(backend, operation, policy), operation.outputs[-1].nbytes
+        job, flawed_output = loaded_job(backend, operation, policy), 0 if name == "unique" else -1
+        nbytes = operation.outputs[flawed_output].nbytes
+        last = (operation.output_lengths[flawed_output] - 1) * nbytes
         flawed = copy.copy(job)
         flawed.enqueue = lambda queue, *arrays: flaw(
-            queue, lambda: job.enqueue(queue, *arrays), arrays[-1] + (SIZE - 1) * nbytes, nbytes
+            queue,
+            lambda: job.enqueue(queue, *arrays),
+            arrays[-len(operation.outputs) :][flawed_output] + last,
+            nbytes,
         )
         return flawed
 

@@ -1,11 +1,12 @@
 """Takes the caller's arrays, of whatever library and layout, to the kernels and back."""
 
 from workbench.arrays.array import Array
+from workbench.arrays.copies import download, first_items, to_numpy
 from workbench.arrays.libraries import as_dtype, describe
 from workbench.arrays.outputs import check_output
 from workbench.arrays.placement import choose_backend, stream_handle
 from workbench.arrays.protocols import Shape
-from workbench.arrays.workspace import Form, Workspace, to_numpy
+from workbench.arrays.workspace import Form, Workspace
 
 __all__ = [
     "Array",
@@ -16,6 +17,8 @@ __all__ = [
     "check_output",
     "choose_backend",
     "describe",
+    "download",
+    "first_items",
     "stream_handle",
     "to_numpy",
 ]

@@ -12,6 +12,7 @@ from workbench.runtime import Backend, Module, Program, Queue, ceil_div
 
 _MAX_AXES = 8
 _THREADS = 256
+_SQUARE_SIDE = 32
 
 
 @cache
@@ -23,8 +24,8 @@ def _module(backend: Backend, word_bytes: int, index_bytes: int) -> Module:
 
 def _launch(queue: Queue, name: str, word_bytes: int, index_bytes: int, **arguments: Any) -> None:
     kernel = _module(queue.backend, word_bytes, index_bytes).kernel(name)
-    blocks = min(ceil_div(arguments["words"], _THREADS), 64 * queue.backend.model.sm_count)
-    queue.launch(kernel, blocks, _THREADS, **arguments)
+    blocks = arguments.get("squares") or ceil_div(arguments["words"], _THREADS)
+    queue.launch(kernel, min(blocks, 64 * queue.backend.model.sm_count), _THREADS, **arguments)
 
 
 def copy_strided(
@@ -52,6 +53,12 @@ def copy_strided(
         else:
             merged.append((extent, to_stride, from_stride))
 
+    # Where the source's fastest axis is not the target's, it goes second, for copy_transposed.
+    fastest = min(range(len(merged)), key=lambda axis: abs(merged[axis][2]))
+    transposes = fastest > 0 and min(merged[0][0], merged[fastest][0]) >= _SQUARE_SIDE // 4
+    if transposes:
+        merged.insert(1, merged.pop(fastest))
+
     inner_axes, outer_axes = merged[:_MAX_AXES], merged[_MAX_AXES:]
     padded = inner_axes + [(1, 0, 0)] * (_MAX_AXES - len(inner_axes))
     extents, target_strides, source_strides = zip(*padded, strict=True)
@@ -61,13 +68,17 @@ def copy_strided(
         "source_strides": source_strides,
         "count": len(inner_axes),
     }
+    squares = prod(ceil_div(side, _SQUARE_SIDE) for side in extents[:2]) * prod(extents[2:])
+    name, size = ("copy_strided", {"words": prod(extents)})
+    if transposes:
+        name, size = "copy_transposed", {"squares": squares}
     for index in np.ndindex(*(axis[0] for axis in outer_axes)):
         to_offset, from_offset = (
             sum(i * axis[side] for i, axis in zip(index, outer_axes, strict=True))
             for side in (1, 2)
         )
         ends = {"target": to + to_offset, "source": start + from_offset}
-        _launch(queue, "copy_strided", word, 4, words=prod(extents), axes=layout, **ends)
+        _launch(queue, name, word, 4, **size, axes=layout, **ends)
 
 
 def number_items(queue: Queue, target: int, index_bytes: int, rows: int, length: int) -> None:

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.arrays.array import Array, dense_strides
-from workbench.arrays.libraries import describe
 from workbench.arrays.memory import with_room
 from workbench.arrays.rearrange import copy_strided
-from workbench.runtime import Backend, Queue, aligned, open_cuda
+from workbench.runtime import Backend, Queue, aligned
 from workbench.runtime.recording import Recording, stand_in
 
 LINE_BYTES = 128  # No plan depends on an address but for its remainder by this.
@@ -35,7 +34,9 @@ class Workspace:
     def __init__(self, backend: Backend, arrays: Sequence[Array]) -> None:
         self._backend, self._layouts = backend, [array.layout for array in arrays]
         self._device = getattr(backend, "ordinal", None)
-        self._on_host = arrays[0].host is not None
+        # Where the first is on the host, all are. Otherwise only inputs may be.
+        self._on_host = [array.host is not None for array in arrays]
+        self._has_host = any(self._on_host)
         self._waits = any(array.library.needs_finished_results for array in arrays)
         addresses = [array.address for array in arrays]
         own = [stand_in(2 + index, at % LINE_BYTES) for index, at in enumerate(addresses)]
@@ -68,9 +69,10 @@ class Workspace:
         self._record_copies(queue, inward=False)
 
     def run(self, arrays: Sequence[Array], stream: int | None) -> None:
-        if self._on_host:
+        if self._on_host[0]:
             return self._run_from_host(arrays, stream or 0)
-        current = [array.library.current_stream(array) for array in arrays]
+        on_device = [array for array in arrays if array.host is None] if self._has_host else arrays
+        current = [array.library.current_stream(array) for array in on_device]
         is_named = stream is not None
         stream = current[0] if stream is None else stream
         others = set(current) - {stream}
@@ -80,41 +82,50 @@ class Workspace:
             for other in others:
                 queue.order(other, stream)
             try:
+                if self._has_host:
+                    self._upload(queue, scratch, arrays)
                 self._recording.replay(queue, scratch, *[array.address for array in arrays])
             finally:
                 # A library reads, frees and reuses memory in the order of its current stream.
                 for other in others:
                     queue.order(stream, other)
-                for array in arrays if is_named or others else ():
+                for array in on_device if is_named or others else ():
                     array.library.after_other_stream(array)
                 if self._waits:
                     queue.synchronize()
 
     def _run_from_host(self, arrays: Sequence[Array], stream: int) -> None:
-        def staged(inward: bool) -> Iterator[tuple[NDArray[Any], np.dtype[Any], int]]:
-            for index, form, buffer in self._copies[inward]:
-                host = cast(NDArray[Any], arrays[index].host)
-                dtype = host.dtype.newbyteorder() if form.swap else host.dtype
-                view = host.transpose(form.order) if form.order else host
-                yield view, dtype, scratch + buffer - stand_in(1)
-
         with self._backend.queue(stream) as queue:
             scratch, _ = self._allocate(lambda nbytes: (queue.allocate(nbytes), None))
-            for view, dtype, buffer in staged(True):
-                queue.upload(buffer, np.ascontiguousarray(view, dtype))
+            self._upload(queue, scratch, arrays)
             self._recording.replay(queue, scratch)
-            for view, dtype, buffer in staged(False):
+            for view, dtype, buffer in self._host_copies(scratch, arrays, inward=False):
                 if view.flags.c_contiguous and view.dtype == dtype:
                     queue.download(view, buffer)
                 else:
                     view[...] = queue.to_host(buffer, view.shape, dtype)
+
+    def _upload(self, queue: Queue, scratch: int, arrays: Sequence[Array]) -> None:
+        for view, dtype, buffer in self._host_copies(scratch, arrays, inward=True):
+            queue.upload(buffer, np.ascontiguousarray(view, dtype))
+
+    def _host_copies(
+        self, scratch: int, arrays: Sequence[Array], *, inward: bool
+    ) -> Iterator[tuple[NDArray[Any], np.dtype[Any], int]]:
+        for index, form, buffer in self._copies[inward]:
+            if (host := arrays[index].host) is not None:
+                dtype = host.dtype.newbyteorder() if form.swap else host.dtype
+                view = host.transpose(form.order) if form.order else host
+                yield view, dtype, scratch + buffer - stand_in(1)
 
     def _allocate(self, allocate: Callable[..., tuple[int, Any]], *more: Any) -> tuple[int, Any]:
         nbytes = self._scratch_bytes
         return with_room(self._device, nbytes, allocate, nbytes, *more) if nbytes else (0, None)
 
     def _is_ready(self, index: int, form: Form) -> bool:
-        is_dense = not self._on_host and self._layouts[index].contiguous and form.order is None
+        is_dense = (
+            not self._on_host[index] and self._layouts[index].contiguous and form.order is None
+        )
         return is_dense and not form.swap and self._addresses[index] % form.alignment == 0
 
     def _stage(self, index: int, form: Form, inward: bool, buffer: int = 0) -> int:
@@ -123,7 +134,9 @@ class Workspace:
         return buffer
 
     def _record_copies(self, queue: Queue, *, inward: bool) -> None:
-        for index, form, buffer in () if self._on_host else self._copies[inward]:
+        for index, form, buffer in self._copies[inward]:
+            if self._on_host[index]:
+                continue
             layout = self._layouts[index]
             axes, size = form.order or range(len(layout.shape)), layout.dtype.itemsize
             shape = tuple(layout.shape[axis] for axis in axes)
@@ -131,17 +144,3 @@ class Workspace:
             ours = buffer, dense_strides(shape, size)
             ends = (ours, theirs) if inward else (theirs, ours)
             copy_strided(queue, shape, size, *ends, swap_bytes=form.swap)
-
-
-def to_numpy(name: str, source: Any) -> NDArray[Any]:
-    """The items of an array of any library, copied to the host if they are not there."""
-    array = describe(name, source)
-    if array.host is not None:
-        return array.host
-    gpu = open_cuda(array.device or 0, array.library.context(array))
-    dense = array.like(name, array.shape, array.dtype)
-    work = Workspace(gpu, [array, dense])
-    work.record(Recording.copy, work.output(1, Form()), work.input(0, Form()), array.layout.nbytes)
-    work.run([array, dense], None)
-    with gpu.queue(dense.library.current_stream(dense)) as queue:
-        return queue.to_host(dense.address, array.shape, array.dtype)

@@ -37,20 +37,20 @@ def _axis(primitive: Primitive[Any], text: str) -> tuple[str, Any]:
     typed, has_values, values = text.partition("=")
     name = typed.strip().replace("-", "_")
     defaults = {**vars(primitive.default), **primitive.problem}
-    usual: dict[str, Any] = dict(primitive.axes)
+    usual: dict[str, Any] = {**primitive.axes, **dict.fromkeys(primitive.shape_axes, ())}
     if primitive.has_size:
         usual |= {"dtype": primitive.dtypes, "size": (), "distribution": list(DISTRIBUTIONS)}
     if name not in (axes := [*defaults, *usual]):
         if len(alike := [axis for axis in axes if axis.lower() == name.lower()]) != 1:
             raise ValueError(f"{primitive.name} has no axis {name!r}: choose {', '.join(axes)}")
         (name,) = alike
-    default = defaults.get(name, 0 if name == "size" else None)
+    default = defaults.get(name, 0 if name in ("size", "row_length", "k") else None)
     if has_values:
         listed = [each.strip() for each in _COMMA.split(values)]
         return name, parse_counts(name, values) if type(default) is int else listed
     if isinstance(default, Choice | bool):
         return name, type(default)
     if not usual.get(name):
-        example = "128,256" if type(default) is int else default
+        example = "128,256" if type(default) is int else {"segments": "1_to_16"}.get(name, default)
         raise ValueError(f"{name} needs its values, as in {name}={example}")
     return name, usual[name]

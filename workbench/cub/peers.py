@@ -39,6 +39,8 @@ def counterpart(
     if not isinstance(primitive, OperationSubject) or primitive.kind not in OPERATIONS_IN_CUB:
         raise PolicyError(f"{primitive.name} has no counterpart in CUB")
     operation = primitive.operation(workload)
+    if operation.offsets or operation.length != workload.size:
+        raise PolicyError("CUB is not measured on rows or segments")
     is_plain_sum = operation.name == "inclusive_scan" and operation.axis_values == {
         "op": "sum",
         "result_dtype": workload.dtype.name,

@@ -14,8 +14,9 @@ from workbench import arrays
 from workbench.arrays import Array, Form, Workspace
 from workbench.arrays.workspace import LINE_BYTES
 from workbench.operations import saved
-from workbench.operations.item_types import NUMBER_TYPES, is_number
+from workbench.operations.item_types import NUMBER_TYPES, is_integer, is_number
 from workbench.operations.job import Job
+from workbench.operations.offsets import Offsets, checked_offsets
 from workbench.operations.operation import Item, Operation
 from workbench.policies import Policy
 from workbench.runtime import Backend
@@ -31,26 +32,36 @@ def call(
     out: Sequence[Any] | None,
     stream: Any,
     backend: str | None,
+    offsets: Any = None,
     **options: Any,
 ) -> list[Any]:
     """The results for the `given` inputs. `options` are the operation's, and `axis` and `policy`.
 
     A call like an earlier one finds its checks made and its launches recorded.
     """
-    inputs = list(map(arrays.describe, kind.input_names, given))
+    inputs = list(map(arrays.describe, kind.name_inputs(len(given)), given))
+    segments = [] if offsets is None else [checked_offsets(offsets, inputs[0])]
     handle = None if stream is None else arrays.stream_handle(stream)
     chosen = arrays.choose_backend(backend, inputs[0])
     key: tuple[Any, ...] = (
         (kind, chosen, saved.changes, inputs[0].library),
-        *[array.layout for array in inputs],
+        *[array.layout for array in inputs + segments],
         *[(type(each), each) if type(each) in _PLAIN else _key(each) for each in options.values()],
     )
     if not (plan := _plans.get(key)):
         if len(_plans) >= _MOST_PLANS:
             _plans.clear()
-        plan = _plans[key] = _Plan(kind, inputs, chosen, **options)
-    outputs = plan.outputs(inputs, out)
-    plan.run(inputs + outputs, handle)
+        ragged = Offsets(segments[0].layout.size, segments[0].dtype.itemsize) if segments else None
+        plan = _plans[key] = _Plan(kind, inputs, chosen, offsets=ragged, **options)
+    outputs = plan.outputs(inputs, segments, out)
+    plan.run(inputs + segments + outputs, handle)
+    if plan.trimmed:
+        *outputs, size = outputs
+        count = int(arrays.download(size).item()) if inputs[0].layout.size else 0
+        return [
+            arrays.first_items(array, count) if at in plan.trimmed else array.library.result(array)
+            for at, array in enumerate(outputs)
+        ]
     return [array.library.result(array) for array in outputs]
 
 
@@ -75,7 +86,7 @@ class _Plan:
         policy: Policy | None = None,
         **options: Any,
     ) -> None:
-        first, items = inputs[0], _items(inputs)
+        first, items = inputs[0], _items(inputs, kind.number_inputs)
         shape = (first.layout.size,) if axis is None else first.shape
         axis = 0 if axis is None else _check_axis(axis, len(shape))
         rows, supported = prod(shape[:axis] + shape[axis + 1 :]), first.library.supported
@@ -87,10 +98,16 @@ class _Plan:
         self._operation, self._backend, self._policy = operation, backend, policy
         # The kernels want the rows' axis last, but before those of an item.
         self._order = (*range(axis), *range(axis + 1, len(shape)), axis)
-        self._outputs = [(shape + item.shape, item.dtype) for item in operation.outputs]
+        self._outputs = [
+            ((*shape[:axis], length, *shape[axis + 1 :], *item.shape), item.dtype)
+            for length, item in zip(operation.output_lengths, operation.outputs, strict=True)
+        ]
+        self.trimmed = operation.trimmed_outputs
         self._workspaces: dict[Hashable, tuple[Job, Workspace]] = {}
 
-    def outputs(self, inputs: Sequence[Array], out: Sequence[Any] | None) -> list[Array]:
+    def outputs(
+        self, inputs: Sequence[Array], segments: Sequence[Array], out: Sequence[Any] | None
+    ) -> list[Array]:
         outputs: list[Array] = []
         for index, (shape, dtype) in enumerate(self._outputs):
             source = inputs[min(index, len(inputs) - 1)]
@@ -98,13 +115,13 @@ class _Plan:
                 outputs.append(source.like(f"result {index}", shape, dtype))
             else:
                 name = f"out[{index}]" if len(out) > 1 else "out"
-                others = [array for array in (*outputs, *inputs) if array is not source]
+                others = [array for array in (*outputs, *inputs, *segments) if array is not source]
                 outputs.append(arrays.check_output(name, out[index], source, others, shape, dtype))
         return outputs
 
     def run(self, operands: Sequence[Array], stream: int | None) -> None:
-        """On the inputs and then the outputs."""
-        if not operands[0].layout.size:
+        """On the inputs, any offsets, and then the outputs."""
+        if not operands[0].layout.size or not operands[-len(self._outputs)].layout.size:
             return
         if self._backend is None:
             return self._run_reference(operands)
@@ -132,16 +149,21 @@ class _Plan:
         operation, count = self._operation, len(self._operation.inputs)
         job, work = loaded_job(backend, operation, policy), Workspace(backend, operands)
         scratch, inputs, outputs = work.scratch(job.scratch_bytes), [], []
-        results = operands[count:]
+        first_result = len(operands) - len(self._outputs)
+        results = operands[first_result:]
         in_place = [index for index, is_safe in enumerate(job.in_place[:count]) if is_safe]
         for index, (array, item) in enumerate(zip(operands, operation.inputs, strict=False)):
             writers = [at for at, result in enumerate(results) if result.address == array.address]
             is_lost = any(at != index or at not in in_place for at in writers)
             inputs.append(work.input(index, self._form(index, array, item), copy=is_lost))
+        if operation.offsets:
+            inputs.append(work.input(count, Form(alignment=operation.offsets.item_bytes)))
         for index, (array, item) in enumerate(zip(results, operation.outputs, strict=True)):
             fits = index in in_place and operands[index].layout.nbytes == array.layout.nbytes
             form = self._form(index, array, item)
-            outputs.append(work.output(count + index, form, reuse=inputs[index] if fits else 0))
+            outputs.append(
+                work.output(first_result + index, form, reuse=inputs[index] if fits else 0)
+            )
         work.record(job.enqueue, scratch, *inputs, *outputs)
         return job, work
 
@@ -149,7 +171,8 @@ class _Plan:
         """Kernels move an item as one aligned word, if there is a word of its size."""
         order = self._axes(array)
         alignment = item.nbytes if item.nbytes in (1, 2, 4, 8) else 1
-        swap = index == 0 and not array.dtype.isnative
+        numbers = self._operation.number_inputs
+        swap = (numbers is None or index < numbers) and not array.dtype.isnative
         return Form(None if list(order) == sorted(order) else order, alignment, swap)
 
     def _axes(self, array: Array) -> tuple[int, ...]:
@@ -162,8 +185,11 @@ class _Plan:
             view.reshape(operation.rows, operation.length, *item.shape)
             for view, item in zip(views, operation.inputs, strict=False)
         ]
-        for view, result in zip(views[len(inputs) :], operation.reference(*inputs), strict=True):
-            view[...] = result.reshape(view.shape)
+        inputs += views[len(inputs) : -len(self._outputs)]
+        results = operation.reference(*inputs)
+        for at, (view, result) in enumerate(zip(views[len(inputs) :], results, strict=True)):
+            filled = view[: result.size] if at in self.trimmed else view
+            filled[...] = result.reshape(filled.shape)
 
 
 @lru_cache(maxsize=512)
@@ -171,12 +197,13 @@ def loaded_job(backend: Backend, operation: Operation, policy: Policy | None = N
     return operation.plan(backend.model, policy or operation.default_policy()).load(backend)
 
 
-def _items(inputs: Sequence[Array]) -> tuple[Item, ...]:
-    first, *payloads = inputs
-    if not is_number(first.dtype):
-        raise TypeError(f"{first.name} has dtype {first.dtype}, but must be {NUMBER_TYPES}")
+def _items(inputs: Sequence[Array], numbers: int | None) -> tuple[Item, ...]:
+    for array in inputs[:numbers]:
+        if not is_number(array.dtype):
+            raise TypeError(f"{array.name} has dtype {array.dtype}, but must be {NUMBER_TYPES}")
+    first, *others = inputs
     axes = len(first.shape)
-    for array in payloads:
+    for array in others:
         if array.dtype.hasobject:
             raise TypeError(f"{array.name} has dtype {array.dtype}, whose items have no fixed size")
         if array.device != first.device:
@@ -192,6 +219,6 @@ def _items(inputs: Sequence[Array]) -> tuple[Item, ...]:
 
 
 def _check_axis(axis: int, dimensions: int) -> int:
-    if isinstance(axis, bool) or not hasattr(axis, "__index__") or getattr(axis, "shape", ()) != ():
+    if not is_integer(axis):
         raise TypeError(f"axis must be an integer or None, not {axis!r}")
     return normalize_axis_index(operator.index(axis), dimensions)

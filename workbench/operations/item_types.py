@@ -18,3 +18,9 @@ def is_number(dtype: np.dtype[Any]) -> bool:
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """In the machine's byte order, as the kernels see it."""
     return dtype if dtype.isnative else dtype.newbyteorder()
+
+
+def is_integer(value: Any) -> bool:
+    """Whether an option is one whole number, of any library."""
+    is_scalar = getattr(value, "shape", ()) == () and not isinstance(value, bool | np.bool_)
+    return is_scalar and hasattr(value, "__index__")

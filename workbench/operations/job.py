@@ -20,13 +20,22 @@ class Job(ABC):
     main_kernel: str  # the one that the policy shapes
     in_place: tuple[bool, ...] = ()  # whether each output can overwrite its own input
     leaner: Policy | None = None  # one that needs less scratch, for a call that finds no room
+    parts: tuple["Job", ...] = ()  # other jobs that it runs
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.scratch_bytes = 0  # known once it is loaded
 
+    @property
+    def programs(self) -> list[Program]:
+        """All that it needs compiled."""
+        within = [program for part in self.parts for program in part.programs]
+        return list(dict.fromkeys([self.program, *within]))
+
     def load(self, backend: Backend) -> Self:
         """Loads all its kernels, so that one that cannot work is refused before any has run."""
+        for part in self.parts:
+            part.load(backend)
         self.backend, self.module = backend, _load(backend, self.program)
         self.scratch_bytes = 0
         self._lay_out_scratch()
@@ -34,8 +43,8 @@ class Job(ABC):
 
     @abstractmethod
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
-        """`arrays` are the addresses of the inputs and then the outputs, each dense. `scratch` is
-        that of `scratch_bytes`, whose contents do not matter."""
+        """`arrays` are the addresses of the inputs, any offsets and then the outputs, each dense.
+        `scratch` is that of `scratch_bytes`, whose contents do not matter."""
 
     def _lay_out_scratch(self) -> None:
         """Calls `_reserve` for each part. `module.size_of` gives the size of a C++ type."""
@@ -55,6 +64,15 @@ class Job(ABC):
         kernel = self.module.kernel(name)
         kernel = kernel if early else dataclasses.replace(kernel, starts_early=False)
         queue.launch(kernel, *shape, **{each: arguments[each] for each in kernel.signature.names})
+
+
+class CompositeJob(Job):
+    """One that is made of others. The policy is that of the first."""
+
+    def __init__(self, main: Job, *others: Job) -> None:
+        super().__init__(main.policy)
+        self.program, self.main_kernel, self.leaner = main.program, main.main_kernel, main.leaner
+        self.parts = main, *others
 
 
 @lru_cache(maxsize=1024)

@@ -75,6 +75,7 @@ class Primitive(ABC, Generic[P]):
     dtypes: tuple[str, ...]  # the first is the default
     axes: Mapping[str, tuple[str, ...]] = {}  # more of them, each with some usual values
     problem: Mapping[str, Any] = {}  # yet more, each with its default, whose type it keeps
+    shape_axes: tuple[str, ...] = ()  # those that a row has only if they are given
     has_size = True  # and so `dtype` and `distribution` too
     reads_input = True
     takes_values = False

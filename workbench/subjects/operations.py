@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from workbench.hardware import GpuModel
 from workbench.operations import Item, Operation
 from workbench.operations.call import loaded_job
 from workbench.operations.item_types import is_number
+from workbench.operations.offsets import Offsets
 from workbench.operations.scan import InclusiveScan
 from workbench.operations.sort import Sort
 from workbench.policies import DownsweepPolicy, Policy, SortPolicy
@@ -20,8 +22,12 @@ from workbench.subjects import sort_check
 from workbench.subjects.base import FLOATS, INTEGERS, Build, Primitive, Trial
 from workbench.subjects.block_rank import require_counters_fit
 from workbench.subjects.guards import Guards
+from workbench.subjects.segments import positive, segment_offsets
 from workbench.subjects.verification import fetch, poison, require_same
 from workbench.subjects.workload import Input, Workload
+
+_ANY_WORKLOAD = Workload(np.dtype(np.uint32), 2)
+_DEFAULT_K = 8
 
 
 class OperationSubject(Primitive[Policy]):
@@ -34,18 +40,45 @@ class OperationSubject(Primitive[Policy]):
         self.kind, self.name = kind, name or kind.name
         self.takes_values = len(kind.input_names) > 1
         self.axes = {"value_dtype": self.dtypes, **kind.axes} if self.takes_values else kind.axes
+        self.shape_axes = kind.shape_axes
         self._follows_calls = default is None
-        self.default = default or self.operation(Workload(np.dtype(np.uint32), 1)).default_policy()
+        self.default = default or self.operation(_ANY_WORKLOAD).default_policy()
 
     def operation(self, workload: Workload) -> Operation:
+        """The workload's items are cut into any rows or columns that it asks for."""
         options = {name: value for name, value in workload.options if value != "default"}
         options.pop("value_dtype", None)
-        inputs = Item(workload.dtype), *[Item(workload.value_dtype)] * self.takes_values
-        return self.kind(inputs=inputs, length=workload.size, **options)
+        columns = positive("columns", options.pop("columns", 2 if "columns" in self.axes else 1))
+        length = positive("row_length", options.pop("row_length", workload.size // columns or 1))
+        if "k" in self.axes:
+            options["k"] = positive("k", options.get("k", min(_DEFAULT_K, length)))
+        if not (rows := workload.size // columns // length):
+            raise ValueError(f"size is {workload.size:,}, too few for {columns} x {length:,} items")
+        if "segments" in options:
+            if rows > 1:
+                raise ValueError("give row_length or segments, but not both")
+            offsets = segment_offsets(str(options.pop("segments")), length)
+            options["offsets"] = Offsets(offsets.size)
+        inputs = (
+            *[Item(workload.dtype)] * columns,
+            *[Item(workload.value_dtype)] * self.takes_values,
+        )
+        return self.kind(inputs=inputs, rows=rows, length=length, **options)
 
     def completed(self, workload: Workload) -> Workload:
         values = {"value_dtype": workload.value_dtype.name, **self.operation(workload).axis_values}
-        return dataclasses.replace(workload, options=tuple((n, values[n]) for n in self.axes))
+        shape = [(name, value) for name, value in workload.options if name in self.shape_axes]
+        own = [(name, values[name]) for name in self.axes]
+        return dataclasses.replace(workload, options=(*own, *shape))
+
+    def small(self, policy: Policy, workload: Workload) -> Workload:
+        """Two tiles of each column, and no fewer keys than top-k keeps."""
+        operation, options = self.operation(workload), dict(workload.options)
+        count = max(2 * policy.tile_items, options.get("k", 0))
+        if operation.length > count and "row_length" in options:
+            options["row_length"] = count
+        small = workload.at_most(count * options.get("columns", 1))
+        return dataclasses.replace(small, options=tuple(options.items()))
 
     def settings(self, given: Mapping[str, Any], workload: Workload) -> dict[str, Any]:
         default = self.operation(workload).default_policy() if self._follows_calls else self.default
@@ -80,10 +113,25 @@ class OperationSubject(Primitive[Policy]):
         return dataclasses.replace(trial, verify=verify, resources=resources)
 
     def arrays(self, guards: Guards, source: Input) -> tuple[list[int], list[int]]:
-        """The addresses of the inputs, and of new outputs."""
-        size, items = source.workload.size, self.operation(source.workload).outputs
-        inputs = [source.address, source.values_address] if self.takes_values else [source.address]
-        return inputs, [guards.allocate("the output", size * item.nbytes) for item in items]
+        """The addresses of the inputs and any offsets, and of new outputs."""
+        operation = self.operation(source.workload)
+        nbytes = operation.length * operation.dtype.itemsize
+        columns = len(operation.inputs) - self.takes_values
+        inputs = [source.address + column * nbytes for column in range(columns)]
+        inputs += [source.values_address] if self.takes_values else []
+        inputs += map(guards.queue.to_device, _offsets(source.workload, operation))
+        sizes = zip(operation.output_lengths, operation.outputs, strict=True)
+        return inputs, [
+            guards.allocate("the output", operation.rows * n * item.nbytes) for n, item in sizes
+        ]
+
+    def _host_inputs(self, source: Input) -> list[NDArray[Any]]:
+        operation = self.operation(source.workload)
+        shape = len(operation.inputs) - self.takes_values, operation.rows, operation.length
+        inputs = list(source.host[: prod(shape)].reshape(shape))
+        if self.takes_values:
+            inputs.append(source.host_values[: prod(shape)].reshape(shape[1:]))
+        return inputs + _offsets(source.workload, operation)
 
     def trial_of(
         self,
@@ -100,7 +148,7 @@ class OperationSubject(Primitive[Policy]):
         if sort_check.suits(operation, source.workload):
             checker = sort_check.DeviceCheck(queue, operation, source.address, outputs)
         else:
-            tolerance = operation.tolerance(policy, source.host[None])
+            tolerance = operation.tolerance(policy, *self._host_inputs(source))
             checker = _HostCheck(queue, outputs, (expected or self.expected)(source), tolerance)
 
         def check() -> None:
@@ -115,16 +163,22 @@ class OperationSubject(Primitive[Policy]):
                 check()
 
         moved = self.bytes_moved(policy, operation)
-        trial = Trial(runs[0], verify, check, operation.length, moved, None, other_runs=runs[1:])
+        items = operation.rows * operation.length
+        trial = Trial(runs[0], verify, check, items, moved, None, other_runs=runs[1:])
         return dataclasses.replace(trial, passes=moved / operation.bytes_moved)
 
     def expected(self, source: Input) -> Sequence[NDArray[Any]]:
         def compute() -> Sequence[NDArray[Any]]:
-            inputs = [source.host, *([source.host_values] if self.takes_values else [])]
-            first, *more = self.operation(source.workload).expected(*(a[None] for a in inputs))
-            return first, *(each.view(np.uint8) for each in more)  # Values keep every bit.
+            first, *more = self.operation(source.workload).expected(*self._host_inputs(source))
+            # Values keep every bit.
+            return first, *(np.ascontiguousarray(each).view(np.uint8) for each in more)
 
-        return source.reference(self.kind, compute)
+        return source.reference((self.kind, source.workload.options), compute)
+
+
+def _offsets(workload: Workload, operation: Operation) -> list[NDArray[Any]]:
+    segments = dict(workload.options).get("segments")
+    return [segment_offsets(segments, operation.length)] if operation.offsets else []
 
 
 @dataclasses.dataclass
@@ -149,6 +203,7 @@ class Downsweep(OperationSubject):
 
     def __init__(self) -> None:
         super().__init__(Sort, "downsweep", DownsweepPolicy())
+        self.shape_axes = ()
 
     def build(self, policy: Any, workload: Workload, gpu: GpuModel) -> Build:
         require_counters_fit(policy, gpu)
@@ -165,7 +220,7 @@ class PlainSum(OperationSubject):
 
     def __init__(self, default: Policy) -> None:
         super().__init__(InclusiveScan, "scan", default)
-        self.axes = {}
+        self.axes, self.shape_axes = {}, ()
 
     def takes_keys(self, dtype: np.dtype[Any]) -> bool:
         return dtype.name in self.dtypes

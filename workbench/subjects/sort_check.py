@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.operations import Operation
-from workbench.operations.sort import Argsort, Sort, SortPairs
+from workbench.operations.sort import Argsort, Sort, SortPairs, SortWithIndices
 from workbench.runtime import Program, Queue
 from workbench.subjects.verification import WrongAnswerError
 from workbench.subjects.workload import NUMBERED_SIZES, Workload
@@ -18,7 +18,9 @@ def suits(operation: Operation, workload: Workload) -> bool:
     """Generated keys, whose values if they have any are their own indices."""
     is_numbered = all(item.nbytes in NUMBERED_SIZES for item in operation.inputs[1:])
     is_large = workload.keys is None and workload.size > _MOST_ON_HOST
-    return type(operation) in (Sort, Argsort, SortPairs) and is_numbered and is_large
+    is_plain = type(operation) in (Sort, Argsort, SortPairs, SortWithIndices)
+    is_whole = operation.length == workload.size and not operation.offsets
+    return is_plain and is_whole and is_numbered and is_large
 
 
 def is_sorted(
@@ -40,7 +42,7 @@ class DeviceCheck:
         self, queue: Queue, operation: Operation, keys: int, outputs: Sequence[int]
     ) -> None:
         self._queue, self._operation, self._outputs, self._byte = queue, operation, outputs, 0x5A
-        has_keys, has_indices = not isinstance(operation, Argsort), type(operation) is not Sort
+        has_keys, has_indices = type(operation) is not Argsort, type(operation) is not Sort
         self._index_bytes = operation.outputs[-1].nbytes if has_indices else 4
         self._arrays = {
             "input": keys,

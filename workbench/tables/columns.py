@@ -31,7 +31,10 @@ class Status(StrEnum):
 POLICY_FIELDS = {  # each with one of its defaults
     name: value for each in PRIMITIVES.values() for name, value in vars(each.default).items()
 }
-OPERATION_AXES = {*(name for each in PRIMITIVES.values() for name in each.axes), *CALL_AXES}
+OPERATION_AXES = {
+    *(name for each in PRIMITIVES.values() for name in (*each.axes, *each.shape_axes)),
+    *CALL_AXES,
+}
 WORKLOAD: dict[str, type] = {"dtype": str, "size": int, "distribution": str}
 RESULTS: dict[str, type] = {
     "status": str,

@@ -57,6 +57,13 @@ struct LookBackPrefix {
     return prefix;
   }
 
+  // For a tile in which a segment starts. Later tiles need only its `last_total`, and have it at
+  // once.
+  WB_DEVICE T restart(T last_total) const {
+    if (ptx::lane_id() == 0) states[tile].publish(State::INCLUSIVE, last_total);
+    return tile > 0 ? wait_for_prefix() : initial;
+  }
+
  private:
   WB_DEVICE T wait_for_prefix() const {
     T values[ROWS];

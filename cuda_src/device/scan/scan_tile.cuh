@@ -31,6 +31,19 @@ struct ScanTileAgent {
   template <typename Callback>
   WB_DEVICE void run(const Input* input, Output* output, uint64_t begin, uint64_t count,
                      Callback& prefix_callback) {
+    transform(input, output, begin, count, [&](Accumulator(&items)[ITEMS]) {
+      if constexpr (EXCLUSIVE) {
+        Scan(storage.scan).exclusive_scan_with_prefix(items, Op{}, prefix_callback);
+      } else {
+        Scan(storage.scan).inclusive_scan_with_prefix(items, Op{}, prefix_callback);
+      }
+    });
+  }
+
+  // The same, with `scan(items)` as the scan of the blocked items.
+  template <typename ScanItems>
+  WB_DEVICE void transform(const Input* input, Output* output, uint64_t begin, uint64_t count,
+                           ScanItems scan) {
     const int valid = min(uint64_t(TILE), count - begin);
     Input inputs[ITEMS];
     if (valid == TILE) {
@@ -43,11 +56,7 @@ struct ScanTileAgent {
     Accumulator items[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) items[i] = Accumulator(Output(inputs[i]));
-    if constexpr (EXCLUSIVE) {
-      Scan(storage.scan).exclusive_scan_with_prefix(items, Op{}, prefix_callback);
-    } else {
-      Scan(storage.scan).inclusive_scan_with_prefix(items, Op{}, prefix_callback);
-    }
+    scan(items);
     if (!output) return;
     __syncthreads();
 

@@ -57,20 +57,9 @@ struct RowSortAgent {
     block_merge_sort<ITEMS>(storage.items + row * (length + padding), row < own_rows ? length : 0,
                             Shape::thread() % row_threads, row_threads);
 
-    if constexpr (Data::ARGSORT) {
-      for_each([&](int, int position) {
-        move.indices_out[position] = slot(position).index() - row_of(position) * length;
-      });
-    } else {
-      const auto stage = [&](auto* buffer, const auto* array) {
-        std::decay_t<decltype(*buffer)> items[ITEMS] = {};
-        for_each([&](int i, int position) { items[i] = array[position]; });
-        __syncthreads();
-        for_each([&](int i, int position) { buffer[position] = items[i]; });
-      };
-      write_sorted_tile<ITEMS>(data, move, storage.staging, for_each, slot, move.keys_in,
-                               move.values_in, stage);
-    }
+    write_sorted_input<Shape, ITEMS>(
+        data, move, storage.staging, own_rows * length, slot,
+        [&](int position) { return slot(position).index() - row_of(position) * length; });
   }
 };
 

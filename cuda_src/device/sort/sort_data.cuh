@@ -14,8 +14,11 @@ WB_DEVICE Buffer other_than(Buffer buffer) {
 
 // Value is NullType when keys are sorted alone. Index is NullType except in an argsort, whose
 // values start as each key's index in its row, and end in `indices`. Offset can count a row's items
-// with two bits to spare. workbench/operations/sort/job.py fills the structure in.
-template <typename KeyOrder, typename Value_, typename Index_, typename Offset_>
+// with two bits to spare. WRITES_KEYS is false where the indices are the only result. RAGGED
+// indices count from the start of the array. workbench/operations/sort/job.py fills the structure
+// in.
+template <typename KeyOrder, typename Value_, typename Index_, typename Offset_, bool WRITES_KEYS_,
+          bool RAGGED_>
 struct SortData {
   using Order = KeyOrder;
   using Key = typename Order::Key;
@@ -26,6 +29,7 @@ struct SortData {
 
   static constexpr bool HAS_VALUES = !std::is_same_v<Value, NullType>;
   static constexpr bool ARGSORT = !std::is_same_v<Index, NullType>;
+  static constexpr bool WRITES_KEYS = WRITES_KEYS_, RAGGED = RAGGED_;
   // Whether items with equal radix keys can be told apart, and so must keep their order.
   static constexpr bool STABLE = HAS_VALUES || Order::TIES;
 
@@ -66,7 +70,8 @@ struct Move {
   Value* values_out;
   typename Data::Index* indices_out;
   bool generates_indices;  // An argsort's first pass has no values to read.
-  bool writes_indices;     // Its last pass writes only the indices.
+  bool writes_indices;     // Its last pass writes them in their final type.
+  std::conditional_t<Data::RAGGED, Offset, bool> first_index;  // 0 unless RAGGED
 
   static WB_DEVICE Move of(const Data& data, uint64_t begin, Buffer from, Buffer to, bool is_last) {
     return {data.keys(from, begin),
@@ -75,14 +80,19 @@ struct Move {
             data.values(to, begin),
             data.indices + begin,
             Data::ARGSORT && from == Buffer::INPUT,
-            is_last};
+            is_last,
+            decltype(first_index)(Data::RAGGED ? begin : 0)};
   }
 
-  WB_DEVICE bool writes_keys() const { return !Data::ARGSORT || !writes_indices; }
+  WB_DEVICE bool writes_keys() const { return Data::WRITES_KEYS || !writes_indices; }
+
+  WB_DEVICE Offset index_of(Offset position) const {
+    return Data::RAGGED ? first_index + position : position;
+  }
 
   WB_DEVICE Value load_value(Offset position) const {
     if constexpr (Data::ARGSORT) {
-      if (generates_indices) return position;
+      if (generates_indices) return index_of(position);
     }
     return values_in[position];
   }

@@ -1,6 +1,7 @@
 // Writes out a tile that was sorted in shared memory as SortItems.
 #pragma once
 
+#include <block/for_each.cuh>
 #include <device/sort/sort_data.cuh>
 
 namespace wb {
@@ -8,7 +9,7 @@ namespace wb {
 // Shared memory that a tile's keys and values can pass through, one kind at a time.
 template <typename Data, int TILE>
 union Staging {
-  typename Data::Key keys[Data::Order::TIES && !Data::ARGSORT ? TILE : 1];
+  typename Data::Key keys[Data::Order::TIES && Data::WRITES_KEYS ? TILE : 1];
   typename Data::Value values[Data::HAS_VALUES ? TILE : 1];
 };
 
@@ -16,13 +17,14 @@ union Staging {
 // `sorted(position)` is the item that belongs there. `stage(buffer, array)` reads the tile from
 // `keys` or `values`, passes a barrier, and puts it in the buffer. So `staging` may share memory
 // with the items, and input and output may be the same. The whole block calls.
-template <int ITEMS, typename Data, int TILE, typename ForEach, typename Sorted, typename Stage>
+template <int ITEMS, bool WITH_VALUES, typename Data, int TILE, typename ForEach, typename Sorted,
+          typename Stage>
 WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
                                  Staging<Data, TILE>& staging, ForEach for_each, Sorted sorted,
                                  const typename Data::Key* keys, const typename Data::Value* values,
                                  Stage stage) {
   // Keys that an item cannot give back are gathered by its index, as the values are.
-  constexpr bool KEYS_FROM_ITEMS = !Data::Order::TIES && !Data::ARGSORT;
+  constexpr bool KEYS_FROM_ITEMS = !Data::Order::TIES && Data::WRITES_KEYS;
   uint32_t sources[ITEMS] = {};
   for_each([&](int i, int position) {
     const auto item = sorted(position);
@@ -33,15 +35,39 @@ WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
   const auto gather = [&](auto* out, const auto* buffer) {
     for_each([&](int i, int position) { out[position] = buffer[sources[i]]; });
   };
-  if constexpr (!KEYS_FROM_ITEMS && !Data::ARGSORT) {
+  if constexpr (!KEYS_FROM_ITEMS && Data::WRITES_KEYS) {
     stage(staging.keys, keys);
     __syncthreads();
     gather(move.keys_out, staging.keys);
   }
-  if constexpr (Data::HAS_VALUES) {
+  if constexpr (WITH_VALUES) {
     stage(staging.values, values);
     __syncthreads();
     move.with_values_out([&](auto* out) { gather(out, staging.values); });
+  }
+}
+
+// The same for `count` items that were read from consecutive places of the sort's input. So an
+// argsort has no values to read: `index_at(position)` is the index that belongs there.
+template <typename Shape, int ITEMS, typename Data, int TILE, typename Sorted, typename IndexAt>
+WB_DEVICE void write_sorted_input(const Data& data, const Move<Data>& move,
+                                  Staging<Data, TILE>& staging, int count, Sorted sorted,
+                                  IndexAt index_at) {
+  const auto for_each = [&](auto visit) {
+    for_each_item<Arrangement::STRIPED, Shape, ITEMS>(count, visit);
+  };
+  if constexpr (Data::ARGSORT) {
+    for_each([&](int, int position) { move.indices_out[position] = index_at(position); });
+  }
+  if constexpr (Data::WRITES_KEYS) {
+    const auto stage = [&](auto* buffer, const auto* array) {
+      std::decay_t<decltype(*buffer)> items[ITEMS] = {};
+      for_each([&](int i, int position) { items[i] = array[position]; });
+      __syncthreads();
+      for_each([&](int i, int position) { buffer[position] = items[i]; });
+    };
+    write_sorted_tile<ITEMS, Data::HAS_VALUES && !Data::ARGSORT>(
+        data, move, staging, for_each, sorted, move.keys_in, move.values_in, stage);
   }
 }
 

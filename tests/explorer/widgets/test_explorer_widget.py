@@ -213,6 +213,14 @@ def test_the_python_of_a_sort_of_pairs_has_its_values(unrecorded, monkeypatch):
     assert shell.user_ns["table"] == [explorer._results.entries[0].cells]
 
 
+def test_the_controls_keep_a_shape_that_was_asked_for(unrecorded, monkeypatch):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+    for axes in {"row_length": [64, 4096]}, {"segments": ["1_to_16", "power_law"]}:
+        explorer = explore("inclusive_scan", **axes)
+        spelt = explorer._controls.request().configurations()
+        assert [each.cells for each in spelt] == [each.cells for each in explorer._results.entries]
+
+
 @pytest.mark.parametrize("name", PRIMITIVES)
 def test_a_recorded_view_is_drawn_within_a_second_of_work(name, monkeypatch):
     monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))

@@ -89,7 +89,8 @@ def test_the_figures_with_no_gpu_are_those_of_the_loaded_kernel():
 
 @pytest.mark.gpu
 def test_cub_runs_beside_every_primitive():
-    in_cub = [name for name in PRIMITIVES if name != "ring_partition"]
+    ours_alone = "ring_partition", "sort_with_indices", "topk", "lexsort", "unique"
+    in_cub = [name for name in PRIMITIVES if name not in ours_alone]
     grid = [each for name in in_cub for each in configurations(name, size=2**20)]
     grid += configurations("sort", block_threads=256, rank_algorithm="MATCH_EARLY_COUNTS_ANY")
     with Runner("cuda") as runner:

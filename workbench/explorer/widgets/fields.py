@@ -201,6 +201,9 @@ def axis_fields(
         plain = (primitive.completed(_without(name, each.workload)) for each in grid)
         if list(plain) == [each.workload for each in grid]:  # It should follow the other axes.
             rows = [row | {name: "default"} for row in rows]
+    for name in (name for name in primitive.shape_axes if name in rows[0]):
+        defaults[name] = rows[0][name]
+        choices[name] = None if isinstance(defaults[name], int) else [defaults[name]]
     for name, default in {**primitive.problem, **vars(primitive.default)}.items():
         if isinstance(default, Choice | bool):
             choices[name] = type(default) if isinstance(default, Choice) else (False, True)

@@ -119,10 +119,11 @@ def every_combination(
     if not chosen.has_size:  # These are then axes like any other, if it has them.
         given, axes = {}, axes | given
     values = axes.pop("values", None) if chosen.takes_values else None
-    if unknown := [name for name in axes if name not in own and name not in chosen.axes]:
+    known = [*own, *chosen.axes, *chosen.shape_axes]
+    if unknown := [name for name in axes if name not in known]:
         raise TypeError(
             f"{chosen.name} has no axis {unknown[0]}: "
-            f"its axes are {', '.join([*own, *chosen.axes]) or 'none'}"
+            f"its axes are {', '.join(known) or 'none'}"
             + ", dtype, size and distribution"
             * chosen.has_size
         )
@@ -156,7 +157,7 @@ def every_combination(
     def parse(name: str, value: object) -> Setting:
         return parse_setting(name, own[name], value) if name in own else _option(name, value)
 
-    further = (*chosen.axes, *chosen.problem)
+    further = (*chosen.axes, *chosen.shape_axes, *chosen.problem)
     options = _combinations({name: listed[name] for name in further if name in listed}, parse)
     varied = dict.fromkeys(
         chosen.completed(dataclasses.replace(each, options=(*each.options, *more.items())))
@@ -189,7 +190,7 @@ def _combinations(
 def _option(name: str, value: object) -> str | int:
     """A whole number, a type by its name, or any name in any letter case."""
     word = str("default" if value is None else value).strip().lower()
-    if re.fullmatch(r"[a-z]{3,}\d*", word):
+    if re.fullmatch(r"[a-z_]{3,}\d*|\d+_to_\d+", word):
         return word
     if name.endswith("dtype"):
         return as_dtype(value, name).name

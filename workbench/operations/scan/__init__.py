@@ -13,7 +13,7 @@ from workbench.operations.item_types import is_floating, is_number, native
 from workbench.operations.job import Job
 from workbench.operations.operation import Item, Operation
 from workbench.operations.scan import reference
-from workbench.operations.scan.job import ScanJob
+from workbench.operations.scan.job import ScanJob, SegmentedScanJob, check_segmented
 from workbench.operations.scan.types import UFUNCS, accumulator_type, identity, result_type
 from workbench.policies import WARP_THREADS, Policy, ScanPolicy
 
@@ -23,6 +23,7 @@ class InclusiveScan(Operation):
     name = "inclusive_scan"
     input_names = ("values",)
     policy_kinds = (ScanPolicy,)
+    shape_axes = ("row_length", "segments")
     axes: ClassVar = {
         "op": tuple(UFUNCS),
         "result_dtype": ("default", "uint32", "int32", "uint64", "int64", "float32", "float64"),
@@ -53,17 +54,25 @@ class InclusiveScan(Operation):
         wide = max(self.dtype.itemsize, self.result_dtype.itemsize) == 8
         return ScanPolicy(block_threads=128, items_per_thread=30 if wide else 60)
 
+    def check_policy(self, policy: Any) -> None:
+        super().check_policy(policy)
+        if self._is_segmented:
+            check_segmented(policy)
+
     def plan(self, gpu: GpuModel, policy: ScanPolicy) -> Job:
-        types = native(self.dtype), self.result_dtype
-        return ScanJob(gpu, policy, *types, self.length, self.op, self._initial())
+        types, count = (native(self.dtype), self.result_dtype), self.rows * self.length
+        scan = gpu, policy, *types, count, self.op, self._initial()
+        if self._is_segmented:
+            return SegmentedScanJob(self.length, self.offsets, *scan)
+        return ScanJob(*scan)
 
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-        return (reference.scan(inputs[0], self.op, self.result_dtype, self._initial()),)
+        return (reference.scan(self.op, self.result_dtype, self._initial(), *inputs),)
 
     def expected(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         if not self._rounds:
             return self.reference(*inputs)
-        exact = reference.in_double(inputs[0], self.op, self.result_dtype, self._initial())
+        exact = reference.in_double(self.op, self.result_dtype, self._initial(), *inputs)
         with np.errstate(over="ignore"):
             return (exact.astype(self.result_dtype),)
 
@@ -76,11 +85,16 @@ class InclusiveScan(Operation):
         chain = self.length // policy.tile_items + 2 * (policy.items_per_thread + WARP_THREADS)
         steps = chain if self.op == "sum" else np.arange(1, self.length + 1)
         dtype = self.result_dtype
-        magnitudes = np.abs(reference.in_double(np.abs(inputs[0]), self.op, dtype, self._initial()))
+        sizes = np.abs(inputs[0]), *inputs[1:]
+        magnitudes = np.abs(reference.in_double(self.op, dtype, self._initial(), *sizes))
         inner, final = map(cast(Any, ml_dtypes.finfo), (accumulator_type(dtype), dtype))
         return np.asarray(
             magnitudes * (steps * float(inner.eps) + float(final.eps)) + float(final.tiny)
         )
+
+    @property
+    def _is_segmented(self) -> bool:
+        return self.rows > 1 or bool(self.offsets)
 
     @property
     def _rounds(self) -> bool:

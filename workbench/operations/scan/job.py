@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from workbench.algorithms import CarryAlgorithm
 from workbench.hardware import GpuModel
 from workbench.operations.job import Job
+from workbench.operations.offsets import HeadFlags, Offsets
 from workbench.operations.scan.types import accumulator_type, identity
-from workbench.policies import ScanPolicy
+from workbench.policies import PolicyError, ScanPolicy
 from workbench.runtime import CppType, Program, Queue, ceil_div
 from workbench.runtime.program import cpp_type
 
@@ -44,7 +45,7 @@ class ScanJob(Job):
         initial: NDArray[Any] | None,
     ) -> None:
         super().__init__(policy)
-        self.main_kernel = f"scan_{policy.carry_algorithm.name.lower()}"
+        self.main_kernel = self._kernel_name(policy)
         accumulator = accumulator_type(result)
         self.program = Program.from_source(
             f"#include <device/scan/{self.main_kernel}.cuh>",
@@ -72,6 +73,9 @@ class ScanJob(Job):
             "prefetch_distance": 1024 * prefetch_kib // dtype.itemsize,
         }
 
+    def _kernel_name(self, policy: ScanPolicy) -> str:
+        return f"scan_{policy.carry_algorithm.name.lower()}"
+
     def _lay_out_scratch(self) -> None:
         if self._looks_back:
             self._reserve(4)  # the tickets
@@ -84,13 +88,58 @@ class ScanJob(Job):
         shape = self._blocks, self.policy.block_threads
         launch = partial(self._launch, queue, self.main_kernel, shape, **self._arguments)
         if self._looks_back:
-            words = ceil_div(self.scratch_bytes, 4)
-            clearing = ceil_div(words, _CLEARING_THREADS), _CLEARING_THREADS
-            self._launch(queue, "clear_scratch", clearing, scratch=scratch, words=words)
+            self._clear(queue, scratch)
             launch(input=source, output=target, tickets=scratch, states=scratch + self._states)
         else:
             launch(input=source, output=0, totals=scratch, initial=self._identity)
             launch(input=source, output=target, totals=scratch)
+
+    def _clear(self, queue: Queue, scratch: int) -> None:
+        words = ceil_div(self.scratch_bytes, 4)
+        clearing = ceil_div(words, _CLEARING_THREADS), _CLEARING_THREADS
+        self._launch(queue, "clear_scratch", clearing, scratch=scratch, words=words)
+
+
+class SegmentedScanJob(ScanJob):
+    """Of rows of `length`, or of the segments between `offsets`. The rest are a ScanJob's."""
+
+    def __init__(self, length: int, offsets: Offsets | None, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._length, self._offsets = length, offsets
+
+    def _kernel_name(self, policy: ScanPolicy) -> str:
+        check_segmented(policy)
+        return "scan_segments"
+
+    def _lay_out_scratch(self) -> None:
+        super()._lay_out_scratch()
+        length = self._length if self._offsets else 0
+        self._flags = HeadFlags(self._reserve, self._offsets or Offsets(0), length)
+
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        self._clear(queue, scratch)
+        if self._offsets:
+            self._flags.mark(queue, self.module, scratch, arrays[1])
+        self._launch(
+            queue,
+            self.main_kernel,
+            (self._blocks, self.policy.block_threads),
+            **self._arguments,
+            input=arrays[0],
+            output=arrays[-1],
+            row_length=0 if self._offsets else self._length,
+            flags=self._flags.argument(scratch),
+            tickets=scratch,
+            states=scratch + self._states,
+        )
+
+
+def check_segmented(policy: ScanPolicy) -> None:
+    if policy.carry_algorithm is not CarryAlgorithm.LOOK_BACK or policy.items_per_thread > 64:
+        raise PolicyError(
+            "a scan of rows or segments needs carry_algorithm LOOK_BACK, "
+            "and at most 64 items a thread"
+        )
 
 
 def _bits(scalar: NDArray[Any]) -> int:

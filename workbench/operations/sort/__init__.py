@@ -1,4 +1,4 @@
-"""The three sorts."""
+"""The sorts."""
 
 import operator
 from dataclasses import dataclass
@@ -7,45 +7,34 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.algorithms import SortStrategy
-from workbench.arrays import as_dtype
 from workbench.hardware import GpuModel
 from workbench.operations.item_types import native
 from workbench.operations.job import Job
-from workbench.operations.operation import Item, Operation
+from workbench.operations.operation import Item
 from workbench.operations.sort import reference
 from workbench.operations.sort.gather import GatherJob
 from workbench.operations.sort.job import CARRIED_SIZES, SortProblem
-from workbench.operations.sort.plan import check_shape, plan_sort
-from workbench.policies import DownsweepPolicy, Policy, SortPolicy
+from workbench.operations.sort.ordering import INDEX_AXIS, Ordering, checked_flag
+from workbench.operations.sort.plan import plan_sort
+from workbench.policies import Policy
 
 
 @dataclass(kw_only=True, unsafe_hash=True)
-class Sort(Operation):
+class Sort(Ordering):
     name = "sort"
-    input_names: ClassVar[tuple[str, ...]] = ("keys",)
-    policy_kinds = (SortPolicy, DownsweepPolicy)
+    shape_axes = ("row_length", "segments")
 
     descending: bool = False
     bits: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.descending, np.ndarray) or self.descending not in (False, True):
-            raise TypeError(f"descending must be True or False, not {self.descending!r}")
+        self.descending = checked_flag("descending", self.descending)
         if self.bits is not None:
             self.bits = _check_bits(self.bits, self.dtype)
 
     @property
     def is_tunable(self) -> bool:
-        return self.rows == 1 and self.bits is None
-
-    def default_policy(self) -> Policy:
-        return SortPolicy(strategy=SortStrategy.AUTO)
-
-    def check_policy(self, policy: Any) -> None:
-        super().check_policy(policy)
-        if self.rows and self.length:
-            check_shape(policy, self.rows, self.length)
+        return super().is_tunable and self.bits is None
 
     def plan(self, gpu: GpuModel, policy: Policy) -> Job:
         return plan_sort(gpu, self._problem(), policy)
@@ -53,28 +42,26 @@ class Sort(Operation):
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         return (reference.sort(*inputs, descending=self.descending, bits=self.bits),)
 
-    def _order(self, keys: NDArray[Any]) -> NDArray[np.intp]:
-        return reference.argsort(keys, descending=self.descending, bits=self.bits)
+    def _order(self, *keys_and_offsets: NDArray[Any]) -> NDArray[np.intp]:
+        return reference.argsort(*keys_and_offsets, descending=self.descending, bits=self.bits)
 
     def _problem(self, value_bytes: int = 0, index_bytes: int = 0) -> SortProblem:
         sizes = self.length, self.rows, value_bytes, index_bytes
-        return SortProblem(native(self.dtype), *sizes, bool(self.descending), self.bits)
+        return SortProblem(
+            native(self.dtype), *sizes, self.descending, self.bits, offsets=self.offsets
+        )
 
 
 @dataclass(kw_only=True, unsafe_hash=True)
 class Argsort(Sort):
     name = "argsort"
-    axes: ClassVar = {"index_dtype": ("int64", "int32")}
+    axes: ClassVar = INDEX_AXIS
 
     index_dtype: Any = np.int64
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.index_dtype = self.supported(as_dtype(self.index_dtype))
-        if self.index_dtype not in (np.int32, np.int64):
-            raise TypeError(f"dtype must be int32 or int64, not {self.index_dtype}")
-        if self.index_dtype.itemsize == 4 and self.length > 2**31:
-            raise ValueError(f"dtype int32 cannot index {self.length:,} keys")
+        self.index_dtype = self._index_type(self.index_dtype)
 
     @property
     def outputs(self) -> tuple[Item, ...]:
@@ -85,6 +72,23 @@ class Argsort(Sort):
 
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         return (self._order(*inputs).astype(self.index_dtype, copy=False),)
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class SortWithIndices(Argsort):
+    name = "sort_with_indices"
+
+    @property
+    def outputs(self) -> tuple[Item, ...]:
+        return (*self.inputs, Item(self.index_dtype))
+
+    def plan(self, gpu: GpuModel, policy: Policy) -> Job:
+        problem = self._problem(index_bytes=self.index_dtype.itemsize)
+        return plan_sort(gpu, problem._replace(keeps_keys=True), policy)
+
+    def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        (order,) = super().reference(*inputs)
+        return np.take_along_axis(inputs[0], order, -1), order
 
 
 @dataclass(kw_only=True, unsafe_hash=True)
@@ -106,8 +110,9 @@ class SortPairs(Sort):
         )
 
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-        rows, order = np.arange(self.rows)[:, None], self._order(inputs[0])
-        return tuple(array[rows, order] for array in inputs)
+        keys, values, *offsets = inputs
+        rows, order = np.arange(self.rows)[:, None], self._order(keys, *offsets)
+        return keys[rows, order], values[rows, order]
 
 
 def _check_bits(bits: Any, dtype: np.dtype[Any]) -> tuple[int, int]:

@@ -19,6 +19,8 @@ _SMALL_SORT, _CACHED_SORT, _MIDDLE_SORT = 2**21, 2**23, 2**25  # items
 _MOST_SHARED_BYTES = 195 << 10
 _SMALL_TABLES_BYTES = 3 << 10  # a pass's offsets, and the like
 
+MERGE_TILES = (256, 17), (512, 17), (1024, 17)  # (threads, items per thread) of a block merge sort
+
 # A pass's (threads, items per thread) for sorts of up to so many items: small tiles give every SM
 # one, and large tiles write long runs. They are keyed by the bytes of the wider of key and value,
 # and by whether the sort is stable.
@@ -72,6 +74,18 @@ def fallback(gpu: GpuModel, problem: SortProblem, auto: SortPolicy) -> SortPolic
     return _fit_pass(gpu, problem, _filled(any_tile, SortStrategy.ONESWEEP, threads, items))
 
 
+def ragged(gpu: GpuModel, problem: SortProblem, given: SortPolicy) -> tuple[SortPolicy, SortPolicy]:
+    """The tile for short segments, and the onesweep for long ones. `given` is one or the other."""
+    auto = SortPolicy(strategy=SortStrategy.AUTO)
+    if given.strategy is SortStrategy.ONESWEEP:
+        return _filled(auto, SortStrategy.BLOCK, *MERGE_TILES[0]), given
+    # A segment's last tile is partial, and slow. So only very long ones get large tiles.
+    mean = problem.length // max(problem.offsets.length if problem.offsets else 1, 1)
+    tile = _pass_tile(problem) if mean > _SMALL_SORT else (512, 16)
+    passes = _fit_pass(gpu, problem, _filled(auto, SortStrategy.ONESWEEP, *tile))
+    return _filled(given, SortStrategy.BLOCK, *MERGE_TILES[0]), passes
+
+
 def _pass_tile(problem: SortProblem) -> tuple[int, int]:
     tiles = _PASS_TILES[problem.widest_bytes, problem.stable]
     return tiles[min(most for most in tiles if problem.rows * problem.length <= most)]
@@ -94,7 +108,7 @@ def _fit_pass(gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> SortPo
 def resident_pass_blocks(gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> int:
     item_registers = policy.items_per_thread * problem.widest_bytes // 4
     shared_bytes = _pass_shared_bytes(problem, policy)
-    return _resident(gpu, policy.block_threads, max(item_registers + 24, 48), shared_bytes)
+    return resident_blocks(gpu, policy.block_threads, max(item_registers + 24, 48), shared_bytes)
 
 
 def histogram(gpu: GpuModel, problem: SortProblem) -> Histogram:
@@ -106,7 +120,7 @@ def histogram(gpu: GpuModel, problem: SortProblem) -> Histogram:
 def resident_finish_blocks(gpu: GpuModel, problem: SortProblem, finish: Policy) -> int:
     registers = finish.items_per_thread * problem.item_bytes // 4 + 24
     shared_bytes = finish.tile_items * finish_slot_bytes(problem)
-    return _resident(gpu, finish.block_threads, registers, shared_bytes)
+    return resident_blocks(gpu, finish.block_threads, registers, shared_bytes)
 
 
 def _suits_buckets(problem: SortProblem) -> bool:
@@ -128,9 +142,8 @@ def _short_row_policy(gpu: GpuModel, problem: SortProblem) -> SortPolicy | None:
             )
     if problem.rows == 1 and problem.length > 4096:  # One block would take longer than many.
         return None
-    tiles = [(256, 17), (512, 17), (1024, 17)]
     slot_bytes = max(problem.item_bytes, problem.carried_bytes)
-    for threads, items in tiles:
+    for threads, items in MERGE_TILES:
         registers = threads * (items * problem.item_bytes // 4 + 24)
         fits_registers = registers <= gpu.registers_per_sm
         fits_shared = (threads * items + 2) * slot_bytes <= gpu.max_shared_bytes
@@ -147,7 +160,7 @@ def _pass_shared_bytes(problem: SortProblem, policy: SortPolicy) -> int:
     return policy.tile_items * 33 // 32 * item_bytes + counter_bytes + _SMALL_TABLES_BYTES
 
 
-def _resident(gpu: GpuModel, threads: int, registers: int, shared_bytes: int) -> int:
+def resident_blocks(gpu: GpuModel, threads: int, registers: int, shared_bytes: int) -> int:
     fit = occupancy(
         threads=threads, registers=min(registers, 255), shared_bytes=shared_bytes, gpu=gpu
     )

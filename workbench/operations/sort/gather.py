@@ -1,25 +1,17 @@
 """Values too wide to move with their keys: their indices move instead, and then gather them."""
 
-from typing import Self
-
 from workbench.arrays import rearrange
-from workbench.operations.job import Job
+from workbench.operations.job import CompositeJob
 from workbench.operations.sort.job import SortJob
-from workbench.runtime import Backend, Queue
+from workbench.runtime import Queue
 
 
-class GatherJob(Job):
+class GatherJob(CompositeJob):
     def __init__(self, pairs: SortJob, value_bytes: int) -> None:
-        super().__init__(pairs.policy)
-        self.program, self.main_kernel = pairs.program, pairs.main_kernel
+        super().__init__(pairs)
         self.in_place = pairs.in_place[0], True
-        self.leaner = pairs.leaner
         self._pairs, self._value_bytes = pairs, value_bytes
         self._count = pairs.problem.rows * pairs.problem.length
-
-    def load(self, backend: Backend) -> Self:
-        self._pairs.load(backend)
-        return super().load(backend)
 
     def _lay_out_scratch(self) -> None:
         # After the sort, its scratch holds a copy of values that are gathered in place.
@@ -29,7 +21,7 @@ class GatherJob(Job):
         self._sorted = self._unsorted if self._pairs.in_place[1] else self._reserve(index_bytes)
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
-        keys_in, values_in, keys_out, values_out = arrays
+        keys_in, values_in, *offsets, keys_out, values_out = arrays
         problem, unsorted, indices = (
             self._pairs.problem,
             scratch + self._unsorted,
@@ -37,7 +29,7 @@ class GatherJob(Job):
         )
         shape = problem.value_bytes, problem.rows, problem.length
         rearrange.number_items(queue, unsorted, *shape)
-        self._pairs.enqueue(queue, scratch, keys_in, unsorted, keys_out, indices)
+        self._pairs.enqueue(queue, scratch, keys_in, unsorted, *offsets, keys_out, indices)
         if values_in == values_out:
             queue.copy(scratch, values_in, self._count * self._value_bytes)
             values_in = scratch

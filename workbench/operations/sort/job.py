@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.operations.item_types import is_floating
 from workbench.operations.job import Job
+from workbench.operations.offsets import Offsets
 from workbench.operations.sort.order import key_order
 from workbench.policies import Policy
 from workbench.runtime import CppType, Program, Queue
@@ -26,7 +27,7 @@ class Buffer(IntEnum):
 class SortArrays(NamedTuple):
     """Device addresses of contiguous rows. An output is its input, or apart from all the rest.
 
-    An argsort has only `keys_in`, and its indices as `values_out`.
+    An argsort has no `values_in`, and its indices as `values_out`.
     """
 
     keys_in: int
@@ -45,6 +46,12 @@ class SortProblem(NamedTuple):
     index_bytes: int = 0
     descending: bool = False
     bits: tuple[int, int] | None = None
+    keeps_keys: bool = False  # beside its indices
+    offsets: Offsets | None = None
+
+    @property
+    def writes_keys(self) -> bool:
+        return self.keeps_keys or not self.index_bytes
 
     @property
     def key_bytes(self) -> int:
@@ -87,7 +94,7 @@ class SortProblem(NamedTuple):
         return self.item_bytes > 4
 
 
-def _word(nbytes: int) -> CppType:
+def word_type(nbytes: int) -> CppType:
     return CppType(f"uint{8 * nbytes}_t" if nbytes else "wb::NullType")
 
 
@@ -102,7 +109,7 @@ class SortJob(Job):
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
         if self.problem.index_bytes:
-            self.sort(queue, scratch, SortArrays(arrays[0], values_out=arrays[1]))
+            self.sort(queue, scratch, SortArrays(*arrays[:-1])._replace(values_out=arrays[-1]))
         elif self.problem.value_bytes:
             self.sort(queue, scratch, SortArrays(*arrays[::2], *arrays[1::2]))
         else:
@@ -116,12 +123,14 @@ class SortJob(Job):
         return Program.from_source(
             f"#include <{header}>",
             "device/sort/sort_data.cuh",
-            Key=_word(problem.key_bytes),
-            Value=_word(problem.carried_bytes),
-            Index=_word(problem.index_bytes),
-            Offset=_word(problem.offset_bytes),
+            Key=word_type(problem.key_bytes),
+            Value=word_type(problem.carried_bytes),
+            Index=word_type(problem.index_bytes),
+            Offset=word_type(problem.offset_bytes),
             FLOATING=is_floating(problem.dtype),
             TIES=problem.ties,
+            WRITES_KEYS=problem.writes_keys,
+            RAGGED=bool(problem.offsets and problem.index_bytes),
             Policy=self.policy,
             **definitions,
         )
@@ -132,7 +141,7 @@ class SortJob(Job):
         count = rows * problem.length
         self._spare_keys = self._reserve((alternate_items or count) * problem.key_bytes)
         self._spare_values = self._reserve((alternate_items or count) * problem.carried_bytes)
-        if problem.index_bytes:
+        if not problem.writes_keys:
             # An argsort has no OUTPUT but its indices. They lend their memory to the keys if those
             # fill it exactly, and else to the values.
             self._indices_hold_keys = problem.key_bytes == problem.index_bytes
@@ -156,10 +165,10 @@ class SortJob(Job):
         indices, spacing = 0, 1
         if self.problem.index_bytes:
             indices = arrays.values_out
-            if self._indices_hold_keys:
+            if not self.problem.writes_keys and self._indices_hold_keys:
                 output_keys, output_values = indices, scratch + self._argsort_output
             else:
-                output_keys = scratch + self._argsort_output
+                output_keys = output_keys or scratch + self._argsort_output
                 spacing = self.problem.index_bytes // self.problem.carried_bytes
         keys = keys_in, output_keys, scratch + self._spare_keys
         values = values_in, output_values, scratch + self._spare_values

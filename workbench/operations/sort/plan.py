@@ -8,12 +8,19 @@ from workbench.operations.sort.hybrid import HybridJob
 from workbench.operations.sort.hybrid_shape import MOST_KEYS
 from workbench.operations.sort.job import SortJob, SortProblem
 from workbench.operations.sort.onesweep import OnesweepJob
+from workbench.operations.sort.ragged import RaggedJob
 from workbench.operations.sort.short_rows import AllPairsJob, BlockSortJob
 from workbench.policies import DownsweepPolicy, Policy, PolicyError, SortPolicy
 
+_RAGGED_STRATEGIES = SortStrategy.AUTO, SortStrategy.BLOCK, SortStrategy.ONESWEEP
 
-def check_shape(policy: Policy, rows: int, length: int) -> None:
+
+def check_shape(policy: Policy, rows: int, length: int, is_ragged: bool) -> None:
     strategy = getattr(policy, "strategy", None)
+    if is_ragged:
+        if strategy not in _RAGGED_STRATEGIES:
+            raise PolicyError("offsets need a SortPolicy of strategy AUTO, BLOCK or ONESWEEP")
+        return
     if strategy is SortStrategy.HYBRID and rows > 1:
         raise PolicyError(f"strategy HYBRID sorts one row, not {rows:,}")
     if strategy in ONE_TILE_STRATEGIES and length > policy.tile_items:
@@ -24,10 +31,12 @@ def check_shape(policy: Policy, rows: int, length: int) -> None:
 
 
 def plan_sort(gpu: GpuModel, problem: SortProblem, policy: Policy) -> SortJob:
-    check_shape(policy, problem.rows, problem.length)
+    check_shape(policy, problem.rows, problem.length, bool(problem.offsets))
     if isinstance(policy, DownsweepPolicy):
         return DownsweepJob(gpu, problem, policy)
     assert isinstance(policy, SortPolicy)
+    if problem.offsets:
+        return RaggedJob(gpu, problem, policy)
     is_auto = policy.strategy is SortStrategy.AUTO
     chosen = defaults.resolve(gpu, problem, policy) if is_auto else policy
     match chosen.strategy:

@@ -9,24 +9,50 @@ from workbench.operations.item_types import is_floating
 
 
 def argsort(
-    keys: NDArray[Any], *, descending: bool = False, bits: tuple[int, int] | None = None
+    keys: NDArray[Any],
+    offsets: NDArray[Any] | None = None,
+    *,
+    descending: bool = False,
+    bits: tuple[int, int] | None = None,
 ) -> NDArray[np.intp]:
     """Stable in both directions, along the last axis."""
     comparable = _comparable(keys, bits)
-    if not descending:
-        return np.argsort(comparable, kind="stable")
-    # Reversing before and after keeps equal keys in their order.
-    backwards = np.argsort(comparable[..., ::-1], kind="stable")
-    return np.asarray(keys.shape[-1] - 1 - backwards[..., ::-1])
+    if descending:  # Reversing before and after keeps equal keys in their order.
+        order = keys.shape[-1] - 1 - np.argsort(comparable[..., ::-1], kind="stable")[..., ::-1]
+    else:
+        order = np.argsort(comparable, kind="stable")
+    if offsets is None:
+        return np.asarray(order)
+    segments = _segment_numbers(offsets, keys.shape[-1])
+    return np.take_along_axis(order, np.argsort(segments[order], kind="stable"), -1)
 
 
 def sort(
-    keys: NDArray[Any], *, descending: bool = False, bits: tuple[int, int] | None = None
+    keys: NDArray[Any],
+    offsets: NDArray[Any] | None = None,
+    *,
+    descending: bool = False,
+    bits: tuple[int, int] | None = None,
 ) -> NDArray[Any]:
     # NumPy's fastest float sorts rewrite NaNs, and so only integers take them.
-    if bits is None and keys.dtype.kind in "iu":
+    if offsets is None and bits is None and keys.dtype.kind in "iu":
         return np.sort(keys)[..., :: -1 if descending else 1]
-    return np.take_along_axis(keys, argsort(keys, descending=descending, bits=bits), -1)
+    return np.take_along_axis(keys, argsort(keys, offsets, descending=descending, bits=bits), -1)
+
+
+def differ(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where the sort tells them apart. To it all NaNs are one key."""
+    a, b = _comparable(a, None), _comparable(b, None)
+    return np.asarray((a != b) & ((a == a) | (b == b)))
+
+
+def _segment_numbers(offsets: NDArray[Any], length: int) -> NDArray[np.intp]:
+    """Each item's. One that lies outside them all is a segment of its own."""
+    heads = np.ones(length + 1, bool)
+    if offsets.size:
+        heads[offsets[0] : offsets[-1]] = False
+        heads[offsets] = True
+    return heads.cumsum()
 
 
 def _comparable(keys: NDArray[Any], bits: tuple[int, int] | None) -> NDArray[Any]:

@@ -71,8 +71,8 @@ struct FinishAgent {
         __syncthreads();
         source.for_each([&](int i, int index) { buffer[index] = items[i]; });
       };
-      write_sorted_tile<ITEMS>(data, move, storage.staging, for_each, sorted, work.keys,
-                               work.values, stage);
+      write_sorted_tile<ITEMS, Data::HAS_VALUES>(data, move, storage.staging, for_each, sorted,
+                                                 work.keys, work.values, stage);
     };
 
     RadixKey keys[HELD];
@@ -123,7 +123,7 @@ struct FinishAgent {
     const Source source = source_of(piece);
     if (!is_final || Bucket<Data>::KEEPS_EQUAL_KEYS) {
       source.template copy<Key>(in(work.keys), in(move.keys_out));
-    } else if constexpr (!Data::ARGSORT && !Data::Order::TIES) {
+    } else if constexpr (Data::WRITES_KEYS && !Data::Order::TIES) {
       const Key key = data.order.from_reversible(piece.key);
       source.for_each([&](int, Offset index) { move.keys_out[index] = key; });
     }

@@ -20,7 +20,7 @@ struct Bucket {
   // Keys that are known to be equal are written from `key` at the end, unless they may differ in
   // bits that the order ignores. If they have no values either, they are only counted, and have no
   // pages.
-  static constexpr bool KEEPS_EQUAL_KEYS = Data::Order::TIES && !Data::ARGSORT;
+  static constexpr bool KEEPS_EQUAL_KEYS = Data::Order::TIES && Data::WRITES_KEYS;
   static constexpr bool COUNTS_EQUAL_KEYS = !Data::STABLE;
 
   typename Data::Offset begin, count;  // in the sorted output

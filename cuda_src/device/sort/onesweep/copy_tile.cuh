@@ -3,6 +3,7 @@
 
 #include <block/for_each.cuh>
 #include <device/sort/onesweep/schedule.cuh>
+#include <warp/search.cuh>
 
 namespace wb {
 
@@ -95,20 +96,12 @@ struct CopyTile {
     }
   }
 
-  // How many of the next `most` keys in this direction equal that at `position`. The warp probes 32
-  // at a time, at strides that grow until they overshoot, and then shrink.
+  // How many of the next `most` keys in this direction equal that at `position`.
   WB_DEVICE Offset equal_keys_beyond(Offset position, int direction, Offset most) const {
     const auto key = order(move.keys_in[position]);
-    uint64_t found = 0;
-    for (uint64_t stride = 1; stride;) {
-      const uint64_t distance = found + (Shape::lane() + 1) * stride;
-      const bool is_equal =
-          distance <= most && order(move.keys_in[position + direction * int64_t(distance)]) == key;
-      const int equal = __popc(__ballot_sync(ALL_LANES, is_equal));
-      found += equal * stride;
-      stride = equal == WARP_THREADS ? stride * WARP_THREADS : stride / WARP_THREADS;
-    }
-    return found;
+    return warp_gallop(Shape::lane(), most, [&](int64_t distance) {
+      return order(move.keys_in[position + direction * distance]) == key;
+    });
   }
 };
 

@@ -119,9 +119,10 @@ struct Pass {
   WB_DEVICE Move<Data> move() const {
     using ptx::as_global;
     const Move<Data>& m = generic_move;
-    return {as_global(m.keys_in),    as_global(m.values_in),   as_global(m.keys_out),
-            as_global(m.values_out), as_global(m.indices_out), m.generates_indices,
-            m.writes_indices};
+    return {as_global(m.keys_in),     as_global(m.values_in),
+            as_global(m.keys_out),    as_global(m.values_out),
+            as_global(m.indices_out), m.generates_indices,
+            m.writes_indices,         m.first_index};
   }
 };
 

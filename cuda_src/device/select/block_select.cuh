@@ -1,0 +1,86 @@
+// Finds the k least of any number of items, in one read.
+#pragma once
+
+#include <block/for_each.cuh>
+#include <block/merge_sort.cuh>
+#include <thread/sort_item.cuh>
+
+namespace wb {
+
+// Items below a threshold gather in a tile of shared memory. When that is full it is sorted and cut
+// to its first k, the last of which is the new threshold. Of n items in random order only about
+// k ln(n / k) ever pass, so nearly all cost one comparison.
+//
+// Item is a SortItem with an index, so no two are equal, and the result does not depend on the
+// order in which they arrive. k is at most half a tile.
+template <typename Item, typename Shape, int ITEMS>
+struct BlockSelect {
+  static constexpr int TILE = Shape::THREADS * ITEMS;
+  static constexpr int LOADS = ITEMS < 16 ? ITEMS : 16;  // that a thread has in flight
+  static constexpr int BATCH = Shape::THREADS * LOADS;
+
+  struct TempStorage {
+    Item items[TILE + 1];
+    int count;  // It passes TILE when some found no room.
+  };
+
+  TempStorage& storage;
+  const int k;
+  Item threshold = Item::largest();
+  uint32_t pending = ~0u;  // the thread's items of this batch that are not yet in the tile
+
+  // Leaves the least items in order at the start of `storage.items`, and returns how many there
+  // are: k, unless `length` is less. `item_of(input[i], i)` makes an item. The whole block calls.
+  template <typename T, typename ItemOf>
+  WB_DEVICE int select(const T* input, uint32_t length, ItemOf item_of) {
+    if (Shape::thread() == 0) storage.count = 0;
+    __syncthreads();
+
+    // In input that is sorted the wrong way, each batch would beat all those before it. So the last
+    // goes first, and the rest in bit-reversed order, which spreads the early ones evenly.
+    const uint32_t last = (length - 1) / BATCH, bits = 32 - __clz(last);
+    offer(input, last * BATCH, int(length - last * BATCH), item_of);
+    for (uint32_t turn = 0;;) {
+      bool is_full = false;
+      while (last && turn < 1u << bits && !is_full) {
+        const uint32_t batch = __brev(turn) >> 32 - bits;
+        is_full = batch < last && !offer(input, batch * BATCH, FullTile{}, item_of);
+        turn += !is_full;
+      }
+      const int count = is_full ? TILE : storage.count;
+      if (is_full && Shape::thread() == 0) storage.count = k;
+      block_merge_sort<ITEMS>(storage.items, count, Shape::thread(), ceil_div(count, ITEMS));
+      if (!is_full) return min(count, k);
+      threshold = storage.items[k - 1];
+    }
+  }
+
+ private:
+  // Returns whether all the batch's items that pass found room. If not, it is offered again after
+  // the sort, which meanwhile has the registers that held them.
+  template <typename T, typename Valid, typename ItemOf>
+  WB_DEVICE bool offer(const T* input, uint32_t begin, Valid valid, ItemOf item_of) {
+    const auto for_each = [&](auto visit) {
+      for_each_item<Arrangement::STRIPED, Shape, LOADS>(valid, visit);
+    };
+    T own[LOADS] = {};
+    uint32_t passing = 0;
+    for_each([&](int i, int index) { own[i] = (input + begin)[index]; });
+    for_each([&](int i, int index) {
+      passing |= uint32_t(item_of(own[i], begin + index) < threshold) << i;
+    });
+    if (pending &= passing) {
+      int slot = atomicAdd(&storage.count, __popc(pending));
+      for_each([&](int i, int index) {
+        if (!(pending >> i & 1) || slot >= TILE) return;
+        storage.items[slot++] = item_of(own[i], begin + index);
+        pending ^= 1u << i;
+      });
+    }
+    if (__syncthreads_or(pending)) return false;
+    pending = ~0u;
+    return true;
+  }
+};
+
+}  // namespace wb

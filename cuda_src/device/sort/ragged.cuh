@@ -1,0 +1,36 @@
+// The sort of ragged segments: mark_heads, then sort_segments for those that fit in shared memory,
+// and the kernels of onesweep.cuh for the rest.
+//
+// Needs: those of onesweep.cuh; TilePolicy.
+#pragma once
+
+#include <device/head_flags.cuh>
+#include <device/sort/onesweep.cuh>
+#include <device/sort/segment_tile.cuh>
+
+using Tile = wb::SegmentTile<TilePolicy, Data>;
+
+// A block takes the segments that start in its `window` of items. That is a little less than a
+// tile, so short segments all fit in one, though the last of them runs past the window's end.
+WB_DYNAMIC_SHARED(sort_segments, Tile::TempStorage);
+extern "C" __global__ void __launch_bounds__(TilePolicy::BLOCK_THREADS)
+    sort_segments(const __grid_constant__ Data data, const __grid_constant__ wb::HeadFlags flags,
+                  const __grid_constant__ KeySchedule schedule, uint64_t length, uint64_t window,
+                  wb::Buffer source) {
+  __shared__ uint64_t reserved;
+  const wb::Heads heads{flags};
+  const uint64_t window_end = min((blockIdx.x + 1) * window, length);
+  uint64_t begin = heads.next(blockIdx.x * window, window_end);
+  if (begin == window_end) return;
+  const uint64_t end = heads.next(window_end, length);
+
+  Tile tile{wb::dynamic_shared<Tile::TempStorage>(), data};
+  while (begin < end) {
+    const int count = tile.find_segments(heads, begin, end);
+    // One that is longer than a tile is the window's last.
+    if (count == 0) return schedule.append(begin, end - begin, source, reserved);
+    tile.sort(wb::Move<Data>::of(data, begin, source, wb::Buffer::OUTPUT, true), count);
+    begin += count;
+    __syncthreads();
+  }
+}

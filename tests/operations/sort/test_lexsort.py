@@ -1,0 +1,71 @@
+"""Lexsort, on any mix of columns and however their bits fall among the words."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sort_support import KEY_TYPES, POLICIES, dense_ranks, random_keys
+
+import workbench as wb
+from workbench.operations import Item
+from workbench.operations.lexsort import Lexsort, PackingJob
+
+
+def test_the_documented_case(backend_name):
+    rows = np.array([[2, 1], [1, 9], [2, 0]])
+    assert wb.lexsort(rows.T[::-1], backend=backend_name).tolist() == [1, 2, 0]
+    assert wb.lexsort([[], []], backend=backend_name).shape == (0,)
+
+
+@pytest.mark.parametrize(("strategy", "size"), [("all_pairs", 150), ("onesweep", 2100)])
+def test_any_columns_in_either_direction(backend_name, strategy, size, rng):
+    """The first of these cannot sort in place."""
+    for _ in range(8):
+        dtypes = [
+            "f8",
+            *(KEY_TYPES[i] for i in rng.integers(0, len(KEY_TYPES), rng.integers(1, 5))),
+        ]
+        columns = [
+            rng.choice(random_keys(rng, each, rng.choice([1, 4, 99])), size) for each in dtypes
+        ]
+        columns, flags = columns[:: rng.choice([1, -1])], rng.random(len(columns)) < 0.5
+        ranks = [
+            dense_ranks(c) * (-1 if flag else 1) for c, flag in zip(columns, flags, strict=True)
+        ]
+        got = wb.lexsort(columns, descending=flags, policy=POLICIES[strategy], backend=backend_name)
+        assert_array_equal(got, np.lexsort(ranks))
+
+
+def test_narrow_swapped_and_strided_columns(backend_name, rng):
+    columns = rng.integers(-300, 300, (2, 600)).astype(">i2")[:, ::-2]
+    out = np.empty(300, "i4")
+    assert wb.lexsort(columns, dtype="i4", out=out, backend=backend_name) is out
+    assert_array_equal(out, np.lexsort(columns))
+
+
+def test_only_the_bits_that_vary_take_room(backend):
+    columns = np.array([[-2, 1, 0], [7, 7, 7], [2**40, 3 * 2**40, 2**41]])
+    job = PackingJob(Lexsort(inputs=(Item(columns.dtype),) * 3, length=3), np.dtype("u8"))
+    with backend.queue() as queue:
+        scratch, words = queue.allocate(job.load(backend).scratch_bytes), queue.allocate(24)
+        job.enqueue(queue, scratch, *map(queue.to_device, columns))
+        job.pack(queue, scratch, 0, words, 0)
+        assert queue.to_host(words, 3, "u8").tolist() == [0b00_00, 0b10_11, 0b01_10]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "error", "message"),
+    [
+        ([], {}, ValueError, "columns is empty"),
+        ([3, 1], {}, ValueError, r"columns\[0\] has shape \(\), but must be 1-D"),
+        (np.arange(3), {}, TypeError, "a sequence of 1-D arrays, or a 2-D array"),
+        (pd.DataFrame({"a": [1]}), {}, TypeError, "pass a list of its columns"),
+        ([[1, 2], [1]], {}, ValueError, r"columns\[1\] has shape \(1,\)"),
+        ([[1], ["a"]], {}, TypeError, r"columns\[1\] has dtype <U1"),
+        ([[1], [2]], {"descending": [True]}, ValueError, "1 flags, for 2 columns"),
+        ([[1]], {"descending": ["desc"]}, TypeError, "True or False, not 'desc'"),
+    ],
+)
+def test_bad_arguments_are_named(columns, options, error, message):
+    with pytest.raises(error, match=message):
+        wb.lexsort(columns, backend="numpy", **options)

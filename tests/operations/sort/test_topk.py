@@ -1,0 +1,86 @@
+"""Top-k is the first k of the stable sort, however it is found."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sort_support import ONESWEEP, bits_of, random_keys, stable_order
+
+import workbench as wb
+from workbench.hardware import gpu_model
+from workbench.operations import Item
+from workbench.operations.topk import TopK
+
+SELECT = wb.SortPolicy(strategy="AUTO", block_threads=64, items_per_thread=3)
+
+
+def check(keys, k, axis=-1, *, largest=True, **options):
+    values, indices = wb.topk(keys, k, axis, largest=largest, **options)
+    order = np.take(stable_order(keys, axis, largest), range(k), axis)
+    assert_array_equal(indices, order)
+    assert_array_equal(bits_of(values), bits_of(np.take_along_axis(keys, order, axis)))
+
+
+def test_the_documented_cases(backend_name):
+    options = {"policy": SELECT, "backend": backend_name}
+    least = wb.topk(np.int32([-(2**31), 5, 3]), 2, largest=False, **options)
+    assert least[0].tolist() == [-(2**31), 3]
+    assert wb.topk(np.uint8([0, 7, 7, 1]), 2, **options)[1].tolist() == [1, 2]
+    assert_array_equal(wb.topk([1, -np.nan, 3], 2, **options)[0], [np.nan, 3])
+    assert [each.shape for each in wb.topk(np.ones((2, 3)), 0, **options)] == [(2, 0), (2, 0)]
+    assert wb.topk([[1.0, 3], [4, 2]], 4, None, **options)[1].tolist() == [2, 1, 3, 0]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
+def test_any_keys_in_any_shape(backend_name, dtype, rng):
+    for shape, axis in ((1,), 0), ((3, 191), 1), ((193, 9), 0), ((2, 1700), -1), ((9000,), 0):
+        keys, k = random_keys(rng, dtype, shape), min(rng.choice([1, 7, 96]), shape[axis])
+        check(keys, k, axis, largest=rng.random() < 0.5, policy=SELECT, backend=backend_name)
+
+
+@pytest.mark.parametrize("largest", [False, True])
+def test_ordered_keys(backend, largest):
+    places = np.arange(6149, dtype="i4")
+    for keys in (
+        places,
+        places // 500,
+        places % 193,
+        *np.int32([[2**31 - 1], [-(2**31)]]) + 0 * places,
+    ):
+        check(keys, 96, largest=largest, policy=SELECT, backend=backend.name)
+
+
+@pytest.mark.parametrize("k", [1, 300, 500])
+def test_a_strategy_sorts_the_whole_rows(backend, k, rng):
+    check(random_keys(rng, "M8[s]", (2, 500)), k, policy=ONESWEEP, backend=backend.name)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "rows", "length", "k", "kernel"),
+    [
+        ("h100", 1, 2**28, 100, "select_keys"),
+        ("h100", 1, 2**24, 4096, "select_keys"),
+        ("t4", 1, 2**24, 4096, "partition"),
+        ("h100", 1, 2**24, 2**20, "partition"),
+        ("h100", 2**16, 256, 8, "sort_rows"),
+    ],
+)
+def test_the_default_selects_where_k_fits_a_tile(gpu, rows, length, k, kernel):
+    topk = TopK(inputs=(Item(np.dtype("f4")),), rows=rows, length=length, k=k)
+    assert topk.plan(gpu_model(gpu), topk.default_policy()).main_kernel == kernel
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"k": 4}, ValueError, "k is 4, but must be from 0 to the row's 3 keys"),
+        ({"k": -1}, ValueError, "k is -1"),
+        ({"k": 1.0}, TypeError, "k must be an integer"),
+        ({"k": True}, TypeError, "k must be an integer"),
+        ({"k": 1, "largest": "no"}, TypeError, "largest must be True or False"),
+        ({"k": 1, "out": np.empty(1, int)}, TypeError, "out must be a pair"),
+        ({"k": 1, "out": (np.empty(3, int), None)}, ValueError, r"result has shape \(1,\)"),
+    ],
+)
+def test_bad_arguments_are_named(options, error, message):
+    with pytest.raises(error, match=message):
+        wb.topk([1, 2, 3], backend="numpy", **options)

@@ -1,0 +1,141 @@
+"""The indices that sort rows by several columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.hardware import GpuModel
+from workbench.operations.item_types import is_floating, native
+from workbench.operations.job import CompositeJob, Job
+from workbench.operations.operation import Item
+from workbench.operations.sort import reference
+from workbench.operations.sort.job import SortJob, SortProblem, word_type
+from workbench.operations.sort.order import key_order
+from workbench.operations.sort.ordering import INDEX_AXIS, Ordering, checked_flag
+from workbench.operations.sort.plan import plan_sort
+from workbench.policies import Policy
+from workbench.runtime import Program, Queue, ceil_div
+
+_PACKING = Policy(block_threads=256, items_per_thread=8)
+_MEASURING_BLOCKS_PER_SM = 8
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class Lexsort(Ordering):
+    """Each column is an input, and the last is the primary one."""
+
+    name = "lexsort"
+    input_names = ("columns",)
+    number_inputs = None
+    axes: ClassVar = {"columns": ("2", "1", "3", "4"), **INDEX_AXIS}
+
+    descending: Any = False  # kept as a flag for each column
+    index_dtype: Any = np.int64
+
+    @classmethod
+    def name_inputs(cls, count: int) -> Sequence[str]:
+        return [f"columns[{index}]" for index in range(count)]
+
+    def __post_init__(self) -> None:
+        given = self.descending
+        flags = given if isinstance(given, tuple) else (given,) * self.columns
+        if len(flags) != self.columns:
+            raise ValueError(f"descending has {len(flags)} flags, for {self.columns} columns")
+        self.descending = tuple(checked_flag("descending", flag) for flag in flags)
+        self.index_dtype = self._index_type(self.index_dtype)
+
+    @property
+    def columns(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def outputs(self) -> tuple[Item, ...]:
+        return (Item(self.index_dtype),)
+
+    def plan(self, gpu: GpuModel, policy: Policy) -> Job:
+        """The host never learns how many bits vary, so it plans for all that the types have."""
+        key_bytes, index_bytes = sum(item.nbytes for item in self.inputs), self.index_dtype.itemsize
+        word = np.dtype(np.uint32 if key_bytes <= 4 else np.uint64)
+        words = ceil_div(key_bytes, word.itemsize)
+        carried = {"index_bytes" if words == 1 else "value_bytes": index_bytes}
+        sort = plan_sort(gpu, SortProblem(word, self.length)._replace(**carried), policy)
+        return LexsortJob(sort, PackingJob(self, word), words)
+
+    def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        order = np.arange(self.length, dtype=self.index_dtype)
+        for column, descending in zip(inputs, self.descending, strict=True):
+            order = order[reference.argsort(column[0, order], descending=descending)]
+        return (order[None],)
+
+
+class PackingJob(Job):
+    """Measures the columns, after which `pack` gives any word of their varying bits."""
+
+    def __init__(self, lexsort: Lexsort, word: np.dtype[Any]) -> None:
+        super().__init__(_PACKING)
+        self._lexsort, self._tiles = lexsort, ceil_div(lexsort.length, _PACKING.tile_items)
+        index = word_type(lexsort.index_dtype.itemsize)
+        self.program = Program.from_header(
+            "device/sort/pack_columns.cuh", Word=word, Index=index, Policy=_PACKING
+        )
+
+    def _lay_out_scratch(self) -> None:
+        self._reserve(self._lexsort.columns * self.module.size_of("measured"))
+
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        lexsort, entry_bytes = self._lexsort, self.module.size_of("measured")
+        blocks = min(self._tiles, _MEASURING_BLOCKS_PER_SM * queue.backend.model.sm_count)
+        queue.fill(scratch, 0, self.scratch_bytes)
+        for index, keys in enumerate(arrays):
+            dtype, descending = native(lexsort.inputs[index].dtype), lexsort.descending[index]
+            column = {
+                "order": key_order(dtype, descending=descending, bits=None)._asdict(),
+                "keys": keys,
+                "key_bytes": dtype.itemsize,
+                "is_floating": is_floating(dtype),
+            }
+            shape, measured = (blocks, _PACKING.block_threads), scratch + index * entry_bytes
+            arguments = {"column": column, "count": lexsort.length, "measured": measured}
+            self._launch(queue, "measure_column", shape, **arguments)
+
+    def pack(self, queue: Queue, scratch: int, number: int, words: int, indices: int) -> None:
+        sizes = {"columns": self._lexsort.columns, "count": self._lexsort.length, "number": number}
+        shape = self._tiles, _PACKING.block_threads
+        self._launch(
+            queue, "pack_word", shape, measured=scratch, words=words, indices=indices, **sizes
+        )
+
+
+class LexsortJob(CompositeJob):
+    """One word takes an argsort. Several take a sort of pairs each, whose values are the result."""
+
+    def __init__(self, sort: SortJob, packing: PackingJob, words: int) -> None:
+        super().__init__(sort, packing)
+        self._sort, self._packing, self._words = sort, packing, words
+
+    def _lay_out_scratch(self) -> None:
+        problem = self._sort.problem
+        self._reserve(self._sort.scratch_bytes)
+        self._measured = self._reserve(self._packing.scratch_bytes)
+        self._packed = self._sorted = self._reserve(problem.length * problem.key_bytes)
+        if self._words > 1 and not all(self._sort.in_place):
+            self._sorted = self._reserve(problem.length * problem.key_bytes)
+            self._order = self._reserve(problem.length * problem.value_bytes)
+
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        *columns, indices = arrays
+        measured, packed = scratch + self._measured, scratch + self._packed
+        self._packing.enqueue(queue, measured, *columns)
+        if self._words == 1:
+            self._packing.pack(queue, measured, 0, packed, 0)
+            return self._sort.enqueue(queue, scratch, packed, indices)
+        # A sort that cannot work in place alternates between two orders, and ends in the result.
+        other = indices if all(self._sort.in_place) else scratch + self._order
+        source, target = (other, indices) if self._words % 2 else (indices, other)
+        for number in range(self._words):
+            self._packing.pack(queue, measured, number, packed, source)
+            self._sort.enqueue(queue, scratch, packed, source, scratch + self._sorted, target)
+            source, target = target, source

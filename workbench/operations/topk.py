@@ -1,0 +1,160 @@
+"""The first k of each row's stable sort."""
+
+import dataclasses
+import operator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.algorithms import SortStrategy
+from workbench.arrays.rearrange import copy_strided
+from workbench.hardware import GpuModel
+from workbench.operations.item_types import is_floating, is_integer, native
+from workbench.operations.job import CompositeJob, Job
+from workbench.operations.operation import Item
+from workbench.operations.sort import defaults, reference
+from workbench.operations.sort.job import SortJob, SortProblem, word_type
+from workbench.operations.sort.order import key_order
+from workbench.operations.sort.ordering import INDEX_AXIS, Ordering, checked_flag
+from workbench.operations.sort.plan import plan_sort
+from workbench.policies import Policy, SortPolicy
+from workbench.runtime import Program, Queue, ceil_div
+
+_SHORT_ROW = 1024  # A block sorts several of these in the time that it would select from one.
+_FEWEST_PART_TILES = 4  # A part takes two sorts of a tile, however short it is.
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class TopK(Ordering):
+    """AUTO selects where k is small beside a tile. Any other policy sorts the whole rows."""
+
+    name = "topk"
+    axes: ClassVar = {"k": ("8", "1", "64", "256", "2048"), **INDEX_AXIS}
+    shape_axes = ("row_length",)
+
+    k: Any
+    largest: bool = True
+    index_dtype: Any = np.int64
+
+    def __post_init__(self) -> None:
+        if not is_integer(self.k):
+            raise TypeError(f"k must be an integer, not {self.k!r}")
+        self.k = operator.index(self.k)
+        if not 0 <= self.k <= self.length:
+            raise ValueError(
+                f"k is {self.k:,}, but must be from 0 to the row's {self.length:,} keys"
+            )
+        self.largest = checked_flag("largest", self.largest)
+        self.index_dtype = self._index_type(self.index_dtype)
+
+    @property
+    def outputs(self) -> tuple[Item, ...]:
+        return (*self.inputs, Item(self.index_dtype))
+
+    @property
+    def output_lengths(self) -> tuple[int, ...]:
+        return self.k, self.k
+
+    def plan(self, gpu: GpuModel, policy: Policy) -> Job:
+        sizes = self.length, self.rows, 0, self.index_dtype.itemsize
+        problem = SortProblem(native(self.dtype), *sizes, self.largest, keeps_keys=True)
+        if tile := _selecting_tile(gpu, problem, policy, self.k):
+            return SelectJob(gpu, problem, tile, self.k)
+        sort = plan_sort(gpu, problem, policy)
+        return sort if self.k == self.length else SortedPrefixJob(sort, self.k)
+
+    def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        order = reference.argsort(inputs[0], descending=self.largest)[:, : self.k]
+        return np.take_along_axis(inputs[0], order, -1), order.astype(self.index_dtype)
+
+
+def _selecting_tile(
+    gpu: GpuModel, problem: SortProblem, policy: Policy, k: int
+) -> SortPolicy | None:
+    """The smallest with room for three new candidates to each old one, or failing that for one."""
+    is_auto = isinstance(policy, SortPolicy) and policy.strategy is SortStrategy.AUTO
+    has_short_rows = problem.length <= _SHORT_ROW and problem.rows > 4 * gpu.sm_count
+    if not is_auto or has_short_rows or problem.length >= 2**32:
+        return None
+    assert isinstance(policy, SortPolicy)
+    tiles = [
+        dataclasses.replace(
+            policy,
+            block_threads=policy.block_threads or threads,
+            items_per_thread=policy.items_per_thread or items,
+        )
+        for threads, items in defaults.MERGE_TILES[:2]
+    ]
+    most = gpu.max_shared_bytes // problem.item_bytes - 2
+    roomy = (tile for room in (4, 2) for tile in tiles if room * k <= tile.tile_items <= most)
+    return next(roomy, None)
+
+
+class SelectJob(Job):
+    main_kernel = "select_keys"
+
+    def __init__(self, gpu: GpuModel, problem: SortProblem, policy: SortPolicy, k: int) -> None:
+        super().__init__(policy)
+        self._problem, self._k = problem, k
+        registers = policy.items_per_thread * problem.item_bytes // 4 + 30
+        shared_bytes = policy.tile_items * problem.item_bytes
+        resident = defaults.resident_blocks(gpu, policy.block_threads, registers, shared_bytes)
+        self.program = Program.from_header(
+            "device/select/topk.cuh",
+            Key=word_type(problem.key_bytes),
+            Index=word_type(problem.index_bytes),
+            FLOATING=is_floating(problem.dtype),
+            Policy=policy,
+            BLOCKS=resident,
+        )
+        # Rows are cut into as many parts as fill the GPU, which start on lines of memory.
+        self._stages: list[dict[str, int]] = []
+        length, parts = problem.length, 0
+        while parts != 1:
+            most = length // (_FEWEST_PART_TILES * policy.tile_items)
+            parts = max(min(gpu.sm_count * resident // problem.rows, most), 1)
+            part_length = min(ceil_div(length, 128 * parts) * 128, length)
+            parts = ceil_div(length, part_length)
+            self._stages.append({"length": length, "parts": parts, "part_length": part_length})
+            length = parts * k
+
+    def _lay_out_scratch(self) -> None:
+        nbytes = self._problem.rows * self.module.size_of("candidate")
+        self._candidates = [self._reserve(nbytes * later["length"]) for later in self._stages[1:]]
+
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        problem, (keys, values, indices) = self._problem, arrays
+        common = {"keys": keys, "values": values, "indices": indices}
+        common |= {"row_keys": problem.length, "k": self._k}
+        order = key_order(problem.dtype, descending=problem.descending, bits=None)._asdict()
+        name, earlier = self.main_kernel, 0
+        targets = [*(scratch + offset for offset in self._candidates), 0]
+        for sizes, candidates in zip(self._stages, targets, strict=True):
+            shape = problem.rows * sizes["parts"], self.policy.block_threads
+            stage = common | sizes | {"candidates": candidates}
+            self._launch(queue, name, shape, stage=stage, order=order, earlier=earlier)
+            name, earlier = "select_candidates", candidates
+
+
+class SortedPrefixJob(CompositeJob):
+    def __init__(self, sort: SortJob, k: int) -> None:
+        super().__init__(sort)
+        self._sort, self._k = sort, k
+        self._item_bytes = sort.problem.key_bytes, sort.problem.index_bytes
+
+    def _lay_out_scratch(self) -> None:
+        count = self._sort.problem.rows * self._sort.problem.length
+        self._reserve(self._sort.scratch_bytes)
+        self._sorted = [self._reserve(count * size) for size in self._item_bytes]
+
+    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
+        problem, wholes = self._sort.problem, [scratch + offset for offset in self._sorted]
+        self._sort.enqueue(queue, scratch, arrays[0], *wholes)
+        for output, whole, size in zip(arrays[1:], wholes, self._item_bytes, strict=True):
+            target, source = (
+                (output, (self._k * size, size)),
+                (whole, (problem.length * size, size)),
+            )
+            copy_strided(queue, (problem.rows, self._k), size, target, source)
