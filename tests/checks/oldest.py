@@ -17,7 +17,7 @@ TESTS = [
     "tests/measure/sweeps/test_cluster.py",
     "tests/tables/test_tables.py",
     "tests/released",
-    "tests/sort/test_sort_cases.py",
+    "tests/operations/sort/test_sort_cases.py",
 ]
 
 
