@@ -20,7 +20,7 @@ EXAMPLE = re.compile(r"^```(python|sh|bash)\n(.*?)^```", re.DOTALL | re.MULTILIN
 NEEDS_A_GPU = re.compile(
     r"\b(?:tune|tuned|profile)\(|tune (?!--list|--clear)|\b(pycuda|cupy|torch|jax)\b"
 )
-ONLY_PARSED = re.compile(r"^workbench (lab|bench)\b|--executor")
+ONLY_PARSED = re.compile(r"^workbench (lab|bench|precompile)\b|--executor")
 MOST_ROWS, MOST_TUNING_SECONDS = 2, 8
 
 

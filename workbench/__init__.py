@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from workbench.explorer.widgets.app import explore
     from workbench.hardware import occupancy
     from workbench.measure import policy_from_row, profile, sweep
+    from workbench.precompiling import precompile
     from workbench.sort import sort as _sort
     from workbench.subjects import InOut, Kernel, Out
     from workbench.tables import read_csv, to_csv
@@ -65,6 +66,7 @@ _LAZY = {
     "explore": "workbench.explorer.widgets.app",
     "occupancy": "workbench.hardware",
     "policy_from_row": "workbench.measure",
+    "precompile": "workbench.precompiling",
     "profile": "workbench.measure",
     "read_csv": "workbench.tables",
     "sweep": "workbench.measure",
@@ -108,6 +110,7 @@ __all__ = [
     "lexsort",
     "occupancy",
     "policy_from_row",
+    "precompile",
     "profile",
     "read_csv",
     "release_memory",

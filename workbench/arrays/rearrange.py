@@ -15,11 +15,20 @@ _THREADS = 256
 _SQUARE_SIDE = 32
 
 
-@cache
-def _module(backend: Backend, word_bytes: int, index_bytes: int) -> Module:
+def usual_programs() -> list[Program]:
+    """Those for rows of up to 2^32 items."""
+    return [_program(word_bytes, 4) for word_bytes in (1, 2, 4, 8, 16)]
+
+
+def _program(word_bytes: int, index_bytes: int) -> Program:
     word = np.dtype("V16" if word_bytes == 16 else f"u{word_bytes}")
     index = np.dtype(f"u{index_bytes}")
-    return backend.load(Program.from_header("device/rearrange.cuh", Word=word, Index=index))
+    return Program.from_header("device/rearrange.cuh", Word=word, Index=index)
+
+
+@cache
+def _module(backend: Backend, word_bytes: int, index_bytes: int) -> Module:
+    return backend.load(_program(word_bytes, index_bytes))
 
 
 def _launch(queue: Queue, name: str, word_bytes: int, index_bytes: int, **arguments: Any) -> None:

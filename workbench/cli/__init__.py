@@ -17,6 +17,7 @@ from workbench.runtime import BackendUnavailableError, CompileError, DeviceError
 _COMMANDS = {
     "lab": "open the notebooks in JupyterLab",
     "doctor": "say what this machine has, and which back end will run",
+    "precompile": "compile the kernels that calls will need, with or without a GPU",
     "sweep": "verify and time a primitive over a range of policies",
     "tune": "search for the fastest sort policy",
     "show": "print a saved table",
