@@ -15,7 +15,7 @@ else
 endif
 CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
 
-.PHONY: lab test lint sanitize sanitize-emulator soak architectures oldest oldest-nvcc
+.PHONY: lab test frameworks lint sanitize sanitize-emulator soak architectures oldest oldest-nvcc
 .NOTPARALLEL:
 
 lab: .venv/installed $(CUDA)
@@ -23,6 +23,9 @@ lab: .venv/installed $(CUDA)
 
 test: .venv/installed-test $(CUDA)
 	$(BIN)/pytest --numprocesses=logical --dist=loadgroup $(ARGS)
+
+# PyTorch and JAX, without which `make test` skips the tests that use them.
+frameworks: .venv/installed-test-frameworks
 
 lint: .venv/installed-test
 	$(BIN)/ruff check

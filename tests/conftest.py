@@ -1,5 +1,8 @@
 """One suite for both back ends: a test that takes `backend` runs on the emulator and on the GPU."""
 
+import os
+from importlib import import_module
+
 import numpy as np
 import pytest
 
@@ -27,6 +30,31 @@ def rng():
 @pytest.fixture(params=["numpy", "emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
 def backend_name(request):
     return request.param
+
+
+def _framework(request, name, has_cuda):
+    module = import_module(name) if os.environ.get("CI") else pytest.importorskip(name)
+    if request.node.get_closest_marker("gpu") and not has_cuda(module):
+        pytest.skip(f"this {name} is for the CPU alone")
+    return module
+
+
+@pytest.fixture
+def torch(request):
+    return _framework(request, "torch", lambda torch: torch.cuda.is_available())
+
+
+@pytest.fixture
+def jax(request):
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    return _framework(request, "jax", lambda jax: jax.default_backend() == "gpu")
+
+
+def pytest_itemcollected(item):
+    """Each takes seconds to import, so one worker has all its tests."""
+    for name in {"torch", "jax"}.intersection(item.fixturenames):
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(name))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,5 @@
 """Real CuPy, PyTorch, JAX and PyCUDA arrays; streams; huge sizes."""
 
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,6 @@ import workbench as wb
 from workbench.runtime import open_cuda
 
 pytestmark = pytest.mark.gpu
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 whole_gpu = pytest.mark.xdist_group("whole_gpu")
 
 
@@ -24,11 +22,6 @@ def cupy():
     yield module
     module.get_default_memory_pool().free_all_blocks()
     wb.release_memory()
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
 
 
 @pytest.fixture
@@ -90,8 +83,7 @@ class TestLibraries:
         assert wb.sort(tensor).device == tensor.device
         assert wb.argsort(tensor, dtype=torch.int32).dtype == torch.int32
 
-    def test_jax(self, keys):
-        jax = pytest.importorskip("jax")
+    def test_jax(self, jax, keys):
         array = jax.numpy.asarray(keys)
         check_library(array, keys, np.asarray)
         assert wb.sort(array).devices() == array.devices()
@@ -117,25 +109,8 @@ class TestLibraries:
         assert_array_equal(cupy.asarray(result).get(), np.sort(keys[:, ::2]))
 
 
-@pytest.mark.parametrize("device", ["cuda", "cpu"])
-@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "bool", "int64"])
-def test_torch_types(torch, keys, device, dtype):
-    tensor = torch.tensor(keys * 9).to(device, getattr(torch, dtype))
-    result = wb.sort(tensor, descending=True)
-    assert (result.device, result.dtype) == (tensor.device, tensor.dtype)
-    assert torch.equal(result.double(), tensor.double().sort(descending=True).values)
-
-
-def test_jax_on_the_cpu(keys):
-    jax = pytest.importorskip("jax")
-    array = jax.device_put(keys, jax.devices("cpu")[0])
-    assert wb.sort(array).devices() == array.devices()
-    assert_array_equal(wb.sort(array), np.sort(keys))
-
-
 @pytest.mark.parametrize("axis", [-1, 0, None])
-def test_jax_in_column_major_layout(rng, axis):
-    jax = pytest.importorskip("jax")
+def test_jax_in_column_major_layout(jax, rng, axis):
     from jax.experimental.layout import Format, Layout
 
     keys = rng.standard_normal((300, 200)).astype(np.float32)
@@ -145,8 +120,7 @@ def test_jax_in_column_major_layout(rng, axis):
     assert_array_equal(wb.sort(array, axis), np.sort(keys, axis))
 
 
-def test_jax_in_pinned_host_memory(keys):
-    jax = pytest.importorskip("jax")
+def test_jax_in_pinned_host_memory(jax, keys):
     pinned = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
     result = wb.sort(jax.device_put(keys, pinned))
     assert result.sharding.memory_kind == "pinned_host"

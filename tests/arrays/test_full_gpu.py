@@ -23,11 +23,6 @@ def cupy():
     return pytest.importorskip("cupy")
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
 @pytest.fixture(autouse=True)
 def _empty_caches(cupy, torch):
     def empty():

@@ -1,6 +1,5 @@
 """No buffer is reused, freed or read before our work on it is done, whatever stream that is on."""
 
-import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.testing import assert_array_equal
 import workbench as wb
 
 pytestmark = pytest.mark.gpu
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 COUNT = 100_000  # too many for one block, so the sort needs scratch
 BUSY_CYCLES = 600_000_000
@@ -200,20 +198,7 @@ def test_a_protocols_producer_is_waited_for_and_then_sees_the_result(keys, proto
             assert_array_equal(array.get(), np.sort(factor * keys))
 
 
-def test_a_sort_can_be_captured_in_a_pytorch_graph(keys):
-    torch = pytest.importorskip("torch")
-    array, graph = torch.zeros(COUNT, device="cuda"), torch.cuda.CUDAGraph()
-    wb.sort(array)
-    with torch.cuda.graph(graph):
-        result = wb.sort(array)
-    for host in keys, -keys:
-        array.copy_(torch.from_numpy(host))
-        graph.replay()
-        assert_array_equal(result.cpu().numpy(), np.sort(host))
-
-
-def test_jax_keys_that_are_still_being_computed(keys):
-    jax = pytest.importorskip("jax")
+def test_jax_keys_that_are_still_being_computed(jax, keys):
     slowly_negated = jax.jit(lambda x: jax.lax.fori_loop(0, 20_001, lambda _, y: -y, x))
     result = wb.sort(slowly_negated(jax.numpy.asarray(keys)))
     assert_array_equal(np.asarray(result * 2), np.sort(-2 * keys))

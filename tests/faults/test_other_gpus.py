@@ -216,6 +216,19 @@ for gpu.capturing in [], [80], [0, 80]:
     assert run(script) == ["1 2", "0 0", "0 2"]
 
 
+def test_xlas_buffers_are_sorted_on_its_stream_with_no_wait(run):
+    script = """
+from types import SimpleNamespace
+from workbench.arrays.libraries import XlaBuffer
+out, context = np.empty_like(keys), SimpleNamespace(stream=70)
+lent = [XlaBuffer(DLPackArray(a.ctypes.data, 3, device_type=CUDA), context) for a in (keys, out)]
+wb.sort(lent[0], out=lent[1])
+waits = [name for name, _ in calls if "Synchronize" in name or "Wait" in name]
+print(out, [stream for _, stream, _ in launches], waits)
+"""
+    assert run(script) == ["[1. 2. 3.] [70] []"]
+
+
 def test_version_2_of_the_interface_is_sorted_but_a_mask_is_refused(run):
     script = """
 print(wb.sort(interface_array(keys.ctypes.data, 3, version=2)).get())

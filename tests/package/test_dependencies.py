@@ -48,7 +48,9 @@ def test_lab_says_how_to_get_jupyterlab(monkeypatch, capsys):
     assert "`pip install jupyterlab`" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("extra", sorted(OPTIONAL.keys() - {"test"} | EXTRAS.keys()))
+@pytest.mark.parametrize(
+    "extra", sorted(OPTIONAL.keys() - {"test", "test-frameworks"} | EXTRAS.keys())
+)
 def test_a_messages_command_installs_what_its_extra_would(extra):
     assert shlex.split(install_command(extra).strip("`")) == ["pip", "install", *OPTIONAL[extra]]
 

@@ -61,8 +61,15 @@ def test_only_the_explorers_widgets_import_a_widget_library():
     assert {name.rpartition(".")[0] for name in users} == {"workbench.explorer.widgets"}
 
 
-@pytest.mark.parametrize("name", ["explore", "sort", "sweep", "tune"])
+def test_no_framework_is_imported_unless_it_is_asked_for():
+    for framework in "jax", "torch":
+        users = {name for name in MODULES if framework in imports(name, ast.iter_child_nodes)}
+        assert users == {f"workbench.{framework}"}
+        assert not any(users & set(imports(name)) for name in MODULES)
+
+
+@pytest.mark.parametrize("name", ["explore", "precompile", "sort", "sweep", "tune"])
 def test_no_submodule_hides_a_public_function(name):
-    for each in LAYERS:
+    for each in set(LAYERS) - {"workbench.jax", "workbench.torch"}:
         import_module(each)
     assert callable(getattr(workbench, name))

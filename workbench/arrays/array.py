@@ -50,6 +50,7 @@ class Array:
     writable: bool = True
     host: NDArray[Any] | None = None  # the same memory, where it is on the host
     view: View | None = None  # as a protocol gave it
+    has_gradient: bool = False  # Its library is recording what is computed from it.
 
     @property
     def shape(self) -> Shape:

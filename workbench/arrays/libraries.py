@@ -1,6 +1,8 @@
 """The array libraries that we know. None is imported unless the caller passes one of its arrays."""
 
 import sys
+import warnings
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +17,8 @@ from workbench.arrays.protocols import (
     read_dlpack,
 )
 from workbench.runtime import Queue, open_cuda
+
+_warned_of_gradient = False
 
 
 class NumPy(Library):
@@ -100,6 +104,7 @@ class PyTorch(Library):
             host = tensor.view(bits).numpy().view(dtype) if bits else tensor.numpy()
             array = self.on_host(name, tensor, host)
         array.writable = tensor is source
+        array.has_gradient = source.requires_grad and torch.is_grad_enabled()
         return array
 
     def empty(self, name: str, like: Array, layout: Layout) -> Array:
@@ -129,6 +134,18 @@ class PyTorch(Library):
         return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(array.layout.device))
 
 
+def warn_of_lost_gradient(array: Array) -> None:
+    """Once in a process, at the line of the script's call."""
+    global _warned_of_gradient
+    if not _warned_of_gradient:
+        _warned_of_gradient = True
+        warnings.warn(
+            f"{array.name} requires a gradient, but the result has none: "
+            "use the functions of workbench.torch, or pass its .detach()",
+            stacklevel=4,
+        )
+
+
 @lru_cache
 def _torch_dtype(dtype: np.dtype[Any]) -> Any:
     import torch
@@ -147,6 +164,11 @@ class Jax(Library):
     needs_finished_results = True
 
     def describe(self, name: str, source: Any) -> Array:
+        if isinstance(source, sys.modules["jax"].core.Tracer):
+            raise TypeError(
+                f"{name} is a JAX tracer, which has no items yet: "
+                "under jit, vmap or grad, use the functions of workbench.jax"
+            )
         device, *others = source.devices()
         if others:
             raise ValueError(f"{name} is sharded over {1 + len(others)} devices, not on one")
@@ -176,6 +198,28 @@ class Jax(Library):
 
         canonical: np.dtype[Any] = jax.dtypes.canonicalize_dtype(dtype)
         return canonical
+
+
+@dataclass
+class XlaBuffer:
+    """An operand or result of a running XLA program, as `buffer_callback` lends it."""
+
+    buffer: Any
+    context: Any
+
+
+class Xla(Library):
+    """Work on its buffers joins the program's own stream, so neither side waits for the other."""
+
+    def describe(self, name: str, source: XlaBuffer) -> Array:
+        if (gpu := dlpack_gpu(name, source.buffer)) is None:
+            return self.on_host(name, source, np.asarray(source.buffer))
+        # Its CUDA Array Interface has no bfloat16, and its DLPack orders no streams.
+        view = read_dlpack(name, source.buffer, on_gpu=False)
+        return self.from_view(name, source, view._replace(stream=source.context.stream), gpu)
+
+    def empty(self, name: str, like: Array, layout: Layout) -> Array:
+        raise TypeError(f"only XLA can allocate {name}: give it as `out`")
 
 
 class PyCuda(Library):
@@ -223,12 +267,14 @@ class OtherDevice(PyCuda):
         return None
 
 
-_NUMPY, _PYCUDA, _OTHER_DEVICE = NumPy(), PyCuda(), OtherDevice()
+_NUMPY, _JAX, _PYCUDA, _OTHER_DEVICE = NumPy(), Jax(), PyCuda(), OtherDevice()
 _BY_BASE_CLASS: dict[tuple[str, str], Library] = {
     ("numpy", "ndarray"): _NUMPY,
     ("cupy", "ndarray"): CuPy(),
     ("torch", "Tensor"): PyTorch(),
-    ("jaxlib", "ArrayImpl"): Jax(),
+    ("jaxlib", "ArrayImpl"): _JAX,
+    ("jax", "Tracer"): _JAX,
+    ("workbench", "XlaBuffer"): Xla(),
     ("pycuda", "GPUArray"): _PYCUDA,
 }
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from workbench import arrays
 from workbench.arrays import Array, Form, Workspace
+from workbench.arrays.libraries import warn_of_lost_gradient
 from workbench.arrays.workspace import LINE_BYTES
 from workbench.operations import saved
 from workbench.operations.item_types import NUMBER_TYPES, is_integer, is_number
@@ -54,6 +55,9 @@ def call(
         ragged = Offsets(segments[0].layout.size, segments[0].dtype.itemsize) if segments else None
         plan = _plans[key] = _Plan(kind, inputs, chosen, offsets=ragged, **options)
     outputs = plan.outputs(inputs, segments, out)
+    for array in inputs:
+        if array.has_gradient and any(output.dtype.kind not in "biu" for output in outputs):
+            warn_of_lost_gradient(array)
     plan.run(inputs + segments + outputs, handle)
     if plan.trimmed:
         *outputs, size = outputs

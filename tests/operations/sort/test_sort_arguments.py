@@ -152,8 +152,7 @@ def test_tiles_that_are_too_large():
         wb.SortPolicy(strategy="BLOCK", block_threads=1024, items_per_thread=48)
 
 
-def test_torch_knows_that_its_tensor_was_written():
-    torch = pytest.importorskip("torch")
+def test_torch_knows_that_its_tensor_was_written(torch):
     weights, keys = torch.ones(3, requires_grad=True), torch.tensor([3.0, 1, 2])
     total = (weights * keys).sum()
     wb.sort(keys, out=keys, backend="numpy")
@@ -166,8 +165,7 @@ def test_torch_knows_that_its_tensor_was_written():
 
 
 @pytest.mark.parametrize("dtype", ["complex128", "bfloat16"])
-def test_strided_torch_values(dtype):
-    torch = pytest.importorskip("torch")
+def test_strided_torch_values(torch, dtype):
     values = torch.arange(4).to(getattr(torch, dtype))[::2]
     assert wb.sort_pairs(torch.tensor([3, 1]), values, backend="numpy")[1].tolist() == [2, 0]
 

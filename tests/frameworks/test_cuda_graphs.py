@@ -1,0 +1,91 @@
+"""Every operation but `unique` can be captured in a CUDA graph, and replayed on other keys."""
+
+from importlib import import_module
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import workbench as wb
+from workbench.operations import OPERATIONS
+from workbench.runtime import open_cuda
+
+# Of integer keys, and offsets that suit them if they are one row.
+CALLS = {
+    "sort": lambda keys, _: [wb.sort(keys)],
+    "sort_with_indices": lambda keys, _: wb.sort(keys, 0, return_indices=True),
+    "argsort": lambda keys, _: [wb.argsort(keys, descending=True)],
+    "sort_pairs": lambda keys, _: wb.sort_pairs(keys, keys),
+    "topk": lambda keys, _: wb.topk(keys, 20),
+    "lexsort": lambda keys, _: [wb.lexsort([keys.reshape(-1), keys.reshape(-1) % 3])],
+    "inclusive_scan": lambda keys, _: [wb.inclusive_scan(keys, axis=-1)],
+    "exclusive_scan": lambda keys, _: [wb.exclusive_scan(keys)],
+    "argsort of segments": lambda keys, offsets: [wb.argsort(keys.reshape(-1), offsets=offsets)],
+    "scan of segments": lambda keys, offsets: [
+        wb.inclusive_scan(keys.reshape(-1), offsets=offsets)
+    ],
+}
+SHAPES = (1000,), (500, 300), (300_000,), (10_000_000,)  # one for each strategy of the sort
+
+
+def test_no_operation_is_left_out():
+    assert {kind.name for kind in OPERATIONS} - CALLS.keys() == {"unique"}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("name", CALLS)
+def test_a_pytorch_graph_replays_on_other_keys(torch, rng, name, shape, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_BACKEND", "numpy")  # for the host's arrays alone
+    uniform = rng.integers(-(2**31), 2**31, shape, np.int32)
+    offsets = np.sort(rng.integers(0, uniform.size + 1, 40))
+    arrays = torch.zeros(shape, dtype=torch.int32, device="cuda"), torch.tensor(offsets).cuda()
+    CALLS[name](*arrays)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = CALLS[name](*arrays)
+    for keys in uniform, uniform % 5, np.sort(uniform):  # The device picks a path for each.
+        arrays[0].copy_(torch.from_numpy(keys))
+        graph.replay()
+        for got, expected in zip(results, CALLS[name](keys, offsets), strict=True):
+            assert_array_equal(got.cpu().numpy(), expected)
+
+
+@pytest.mark.gpu
+def test_a_graph_has_the_drop_in_functions_too(torch):
+    ours, x = import_module("workbench.torch"), torch.zeros(8, 50_000, device="cuda").long()
+    ours.cumsum(ours.sort(x).values, -1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        sums = ours.cumsum(ours.sort(x).values, -1)
+    x.random_(1000)
+    graph.replay()
+    assert torch.equal(sums, x.sort().values.cumsum(-1))
+
+
+@pytest.mark.gpu
+@pytest.mark.xdist_group("whole_gpu")
+@pytest.mark.parametrize("library", ["torch", "pycuda"])
+def test_an_argsort_with_gigabytes_of_scratch(torch, library):
+    """A PyCUDA array's scratch is from our own pool, and its stream has to be named."""
+    from pycuda.gpuarray import GPUArray
+
+    count = 2**28 + 2**24
+    if open_cuda().device.total_memory() < 100 * count:
+        pytest.skip("this GPU is too small")
+    keys = torch.zeros(count, dtype=torch.int64, device="cuda")
+    order, stream, graph = torch.empty_like(keys), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    with open_cuda().activated():
+        source, out = (
+            GPUArray(count, np.int64, gpudata=each.data_ptr()) if library == "pycuda" else each
+            for each in (keys, order)
+        )
+        wb.argsort(source, out=out)
+        with torch.cuda.graph(graph, stream=stream):
+            wb.argsort(source, out=out, stream=stream if library == "pycuda" else None)
+    keys.random_()
+    graph.replay()
+    assert torch.equal(order, keys.argsort(stable=True))
+    del graph, keys, order, source, out
+    torch.cuda.empty_cache()
+    wb.release_memory()
