@@ -1,7 +1,6 @@
 // CUDA's keywords and built-in functions for a host compiler, on top of the scheduler.
 #pragma once
 
-#include <math.h>
 #include <string.h>
 
 #include <type_traits>

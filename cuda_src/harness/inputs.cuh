@@ -3,6 +3,8 @@
 // Needs: Item.
 #pragma once
 
+#include <math.h>
+
 #include <device/grid.cuh>
 
 // In the order of the names in workbench/subjects/inputs.py.

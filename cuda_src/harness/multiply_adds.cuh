@@ -2,6 +2,8 @@
 // The stub defines Number, CHAINS and STEPS.
 #pragma once
 
+#include <math.h>
+
 #include <type_traits>
 
 template <typename T>
