@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import workbench as wb
+from workbench.arrays import to_numpy
 from workbench.runtime import open_cuda
 
 pytestmark = pytest.mark.gpu
@@ -47,6 +49,35 @@ def check_library(array, keys, to_host):
     maxima = wb.inclusive_scan(array, op="max")
     assert type(maxima) is type(array)
     assert_array_equal(to_host(maxima), np.maximum.accumulate(keys.ravel()))
+    assert_array_equal(to_host(wb.inclusive_scan(array, 0, op="max")), np.maximum.accumulate(keys))
+    assert_array_equal(to_host(wb.topk(array, 5)[0]), np.sort(keys)[:, :-6:-1])
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch", "jax.numpy", "pycuda.gpuarray"])
+def test_the_family_on_each_library(library, rng):
+    module = pytest.importorskip(library)
+    if library.startswith("pycuda"):
+        pytest.importorskip("pycuda.autoprimaryctx")
+    to_device = getattr(module, "to_gpu", None) or module.asarray
+    to_device = partial(to_device, device="cuda") if library == "torch" else to_device
+    host, offsets = rng.integers(0, 900, 20_000, "i4"), np.int32([3, 3, 40, 15_000, 19_999])
+    keys, distinct = to_device(host), to_device(np.arange(host.size, dtype="i4")[::-1].copy())
+
+    def check(result, expected):
+        assert type(result) is type(keys)
+        assert_array_equal(to_numpy("result", result), expected)
+
+    for given in offsets.tolist(), to_device(offsets):
+        for function in wb.sort, wb.argsort, wb.exclusive_scan:
+            check(function(keys, offsets=given), function(host, offsets=offsets, backend="numpy"))
+    check(wb.lexsort([distinct, keys]), np.lexsort([-np.arange(host.size), host]))
+    for pair in zip(
+        wb.unique(keys, True, True, True), np.unique(host, True, True, True), strict=True
+    ):
+        check(*pair)
+    check(wb.unique(distinct), np.arange(host.size))
+    with pytest.raises(ValueError, match="offsets is on GPU 0, but keys is on the host"):
+        wb.sort(host, offsets=to_device(offsets))
 
 
 @pytest.mark.usefixtures("_no_host_transfers")

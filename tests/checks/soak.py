@@ -1,4 +1,4 @@
-"""Makes many random sorts and scans from several threads, and checks each against NumPy.
+"""Makes many random calls of every operation from several threads, and checks each against NumPy.
 
 It fails on a wrong result, a hang, or growth in memory. It needs the GPU to itself.
 """
@@ -148,7 +148,7 @@ def main():
     add = parser.add_argument
     add("--seed", type=int, default=0)
     add("--calls", type=int, default=20_000)
-    add("--families", type=int, default=84, help="each costs a compile or two")
+    add("--families", type=int, default=132, help="each costs a compile or two")
     add("--largest", type=int, default=2**24, metavar="ITEMS")
     add("--hang", type=float, default=120, metavar="SECONDS", help="the limit for a fifth of it")
     add("--backend", choices=["cuda", "emulator"], default="cuda")

@@ -15,7 +15,12 @@ _TYPES = [
     *map(np.dtype, ["?", "i1", "u1", "i2", "u2", "f2", ml_dtypes.bfloat16, "m8[s]"]),
     *map(np.dtype, 2 * ["i4", "u4", "f4", "i8", "u8", "f8"]),
 ]
-_CALLS = "sort", "argsort", "inclusive_scan", "sort_pairs", "sort", "exclusive_scan", "argsort"
+_CALLS = (
+    *("sort", "argsort", "inclusive_scan", "sort_pairs", "topk", "sort", "lexsort"),
+    *("exclusive_scan", "argsort", "unique", "sort_pairs"),
+)
+_OF_ONE_ROW = "lexsort", "unique"
+_WITH_BITS = "sort", "argsort", "sort_pairs"
 _SORT_POLICIES = [
     wb.SortPolicy(strategy="hybrid", block_threads=256, items_per_thread=8),
     wb.SortPolicy(block_threads=64, items_per_thread=3),
@@ -41,6 +46,7 @@ class Family:
     options: dict  # those that shape the program
     has_bits: bool
     value_type: str
+    is_ragged: bool = False
 
     @property
     def share(self):
@@ -54,18 +60,23 @@ def families(seed, count, largest):
     for number, size in enumerate(np.geomspace(8, largest, count).round().astype(int).tolist()):
         call, dtype, options, rows = _CALLS[number % len(_CALLS)], _pick(rng, _TYPES), {}, 1
         is_scan = call.endswith("scan")
-        if rng.random() < 0.25:
+        is_ragged = (is_scan or call in _WITH_BITS) and rng.random() < 0.25
+        if not is_ragged and rng.random() < 0.25:
             options["policy"] = _pick(rng, _SCAN_POLICIES if is_scan else _SORT_POLICIES)
-        elif not is_scan and rng.random() < 0.3:
+        elif not is_ragged and call not in _OF_ONE_ROW and rng.random() < 0.3:
             rows = int(size ** rng.uniform(0, 0.7))
         if is_scan:
             product = [] if dtype.kind == "m" else ["product"]
             options["op"] = _pick(rng, ["sum", "sum", "min", "max", *product])
-        if call == "argsort":
+        if call == "sort" and rng.random() < 0.3:
+            options["return_indices"] = True
+        if call == "unique":
+            options |= {f"return_{name}": rng.random() < 0.5 for name in ("index", "inverse")}
+        if call in ("argsort", "topk", "lexsort"):
             options["dtype"] = _pick(rng, ["i4", "i8"])
-        has_bits = not is_scan and dtype.kind in "iu" and rng.random() < 0.25
+        has_bits = call in _WITH_BITS and dtype.kind in "iu" and rng.random() < 0.25
         value_type = _pick(rng, ["u1", "u2", "u4", "u4", "u8", "c16"])
-        yield Family(call, dtype, size, rows, options, has_bits, value_type)
+        yield Family(call, dtype, size, rows, options, has_bits, value_type, is_ragged)
     # Whatever the seed, some are large enough for the default sort to consider buckets.
     for call, dtype, size in ("sort", "u4", 3 * largest), ("argsort", "i8", largest // 4):
         yield Family(call, np.dtype(dtype), size, 1, {}, False, "")
@@ -112,6 +123,12 @@ def _scan_items(rng, dtype, op, count):
     return _keys(rng, dtype, count)
 
 
+def _offsets(rng, count):
+    """Cuts in clusters, so that empty, tiny and huge segments meet."""
+    cuts = rng.random(int(count ** rng.random()) + 1) ** _pick(rng, [1, 1, 8])
+    return np.sort((cuts * (count + 1)).astype(np.int64))
+
+
 @dataclass(frozen=True)
 class Case:
     family: Family
@@ -129,17 +146,28 @@ class Case:
         options, count = dict(family.options), family.rows * length
         if "op" in options:
             distribution, items = _scan_items(rng, family.dtype, options["op"], count)
-            inputs = [items]
+            options["axis"] = -1
         else:
-            distribution, keys = _keys(rng, family.dtype, count)
-            inputs = [keys.reshape(family.rows, length)]
-            options["descending"] = bool(rng.integers(2))
+            distribution, items = _keys(rng, family.dtype, count)
+        inputs = [items.reshape(family.rows, length) if family.rows > 1 else items]
+        match family.call:
+            case "topk":
+                options |= {"k": int(length ** rng.random()), "largest": bool(rng.integers(2))}
+            case "lexsort":
+                inputs += [_keys(rng, family.dtype, count)[1] for _ in range(family.size % 3)]
+                options["descending"] = tuple(rng.random(len(inputs)) < 0.5)
+            case "unique":
+                options["return_counts"] = bool(rng.integers(2))
+            case "sort" | "argsort" | "sort_pairs":
+                options["descending"] = bool(rng.integers(2))
         if family.has_bits:
             options["bits"] = tuple(sorted(rng.integers(8 * family.dtype.itemsize + 1, size=2)))
+        if family.is_ragged:
+            options["offsets"] = _offsets(rng, count)
         if family.call == "sort_pairs":
-            inputs.append(np.arange(count).astype(family.value_type).reshape(family.rows, length))
-        # The CUDA Array Interface has no name for some of the types.
-        on_device = family.dtype.kind in "iuf" and rng.random() < 0.7
+            inputs.append(np.arange(count).astype(family.value_type).reshape(inputs[0].shape))
+        # The CUDA Array Interface has no name for some of the types, and unique takes no `out`.
+        on_device = family.dtype.kind in "iuf" and family.call != "unique" and rng.random() < 0.7
         in_place, shift = rng.random() < 0.3, int(rng.integers(4))
         return cls(family, distribution, inputs, options, in_place, on_device, shift)
 
@@ -162,10 +190,12 @@ class Case:
                 return _to_device(queue, array, self.shift) if on_device else array.copy()
 
             inputs = [place(array) for array in self.inputs]
-            outputs = [
-                placed if self.in_place and given.dtype == result.dtype else place(_unlike(result))
-                for placed, given, result in zip(inputs, self.inputs, expected, strict=True)
-            ]
+            if self.family.call == "unique":
+                return self._call(inputs, stream=stream, backend=backend.name)
+            outputs = [place(_unlike(result)) for result in expected]
+            for at, (given, result) in enumerate(zip(self.inputs, expected, strict=False)):
+                if self.in_place and (given.dtype, given.shape) == (result.dtype, result.shape):
+                    outputs[at] = inputs[at]
             queue.synchronize()
             out = tuple(outputs) if len(outputs) > 1 else outputs[0]
             self._call(inputs, out=out, stream=stream, backend=backend.name)
@@ -178,10 +208,10 @@ class Case:
                 ]
 
     def is_right(self, results, expected):
-        if all(a.tobytes() == b.tobytes() for a, b in zip(results, expected, strict=True)):
-            return True
-        if self.family.dtype.kind not in "fV" or self.family.call in ("argsort", "sort_pairs"):
-            return False
+        same = [a.tobytes() == b.tobytes() for a, b in zip(results, expected, strict=True)]
+        is_open = "op" in self.options or (self.family.call in ("sort", "unique") and all(same[1:]))
+        if all(same) or self.family.dtype.kind not in "fV" or not is_open:
+            return all(same)
         # Which zero or which NaN comes where is left open, but a sort loses no pattern of bits.
         with np.errstate(invalid="ignore"):
             values = [each[0].astype(np.float64) for each in (results, expected)]
@@ -191,6 +221,7 @@ class Case:
         )
 
     def _call(self, inputs, **options):
+        inputs = [inputs] if self.family.call == "lexsort" else inputs
         results = getattr(wb, self.family.call)(*inputs, **self.options, **options)
         return list(results) if isinstance(results, tuple) else [results]
 

@@ -264,3 +264,27 @@ for tiles in sms // 2, sms, 8 * sms:
 """
     assert run(script) == ["[True, True]", "[True, False]", "[True, True]"]
     assert run(script, capability=(8, 0)) == ["[False, False]"] * 3
+
+
+def test_keys_on_a_gpu_take_offsets_from_either_side_and_give_unique_its_size(run):
+    script = """
+def on_gpu(items, dtype):
+    array = mock_driver.GPUArray((len(items),), dtype)
+    array.host[:] = items
+    return array
+keys = on_gpu([3, 1, 3, 1, 3, 0, 1], "f4")
+for offsets in [1, 4], [4, 7], on_gpu([0, 2], "i4"):
+    print(wb.inclusive_scan(keys, offsets=offsets).get())
+print(*(each.get() for each in wb.unique(keys, return_counts=True)))
+try:
+    wb.sort(keys, offsets=on_gpu([0, 2], "i2"))
+except TypeError as error:
+    print(error)
+"""
+    assert run(script) == [
+        "[3. 1. 4. 5. 3. 0. 1.]",
+        "[3. 1. 3. 1. 3. 3. 4.]",
+        "[3. 4. 3. 1. 3. 0. 1.]",
+        "[0. 1. 3.] [1 3 3]",
+        "offsets has dtype int16, but on a GPU must be native, of 32 or 64 bits",
+    ]

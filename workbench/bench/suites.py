@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.bench import hostile, splats
+from workbench.bench import family, hostile, splats
 from workbench.bench.tuned_cub import tuned_rows
 from workbench.measure import Configuration, Options, configurations
 from workbench.measure.sweeps.sweep import sweep_grid
@@ -21,7 +21,7 @@ from workbench.subjects.calls import WholeCall
 from workbench.subjects.inputs import suits
 from workbench.tables import to_table
 
-SUITES = ("sort", "tuned", "splats", "hostile", "scan", "calls", "rows", "host", "costs")
+SUITES = ("sort", "tuned", "splats", "hostile", "scan", "calls", "rows", "family", "host", "costs")
 SUBJECTS = {"keys": "sort", "pairs": "sort_pairs", "argsort": "argsort"}
 OPERATIONS = (  # a key type, and what is sorted
     *(f"{dtype}_keys" for dtype in ("uint32", "float32", "uint64", "float64")),
@@ -30,7 +30,8 @@ OPERATIONS = (  # a key type, and what is sorted
 LARGE_SIZE = 2**26  # enough for buckets at every key width
 _CUB_SUITES = ("sort", "splats", "hostile", "scan")
 # The grid has over two thousand times to take, so each gets a tenth of a sweep's longest.
-_OPTIONS = Options(model=False, sampling_seconds=0.05)
+# The family's rows compile their CUB as they run.
+_OPTIONS = Options(model=False, sampling_seconds=0.05, timeout=180)
 _ROW_LENGTHS = tuple(2**power for power in range(4, 21, 2))
 _CALLS = {"keys": WholeCall(Sort), "argsort": WholeCall(Argsort)}
 
@@ -87,6 +88,8 @@ def suite_grid(suite: str, chosen: Selection) -> Iterator[Configuration]:
             rows = {"dtype": "float32", "distribution": "normal", "row_length": _ROW_LENGTHS}
             for subject in _CALLS.values():
                 yield from _by_default(subject, caller="torch", size=2**24, **rows)
+        case "family" if "torch" in callers:
+            yield from family.grid()
         case "host" if "cupy" in callers:
             yield from _by_default(_CALLS["keys"], caller="numpy", dtype="int32", size=LARGE_SIZE)
 

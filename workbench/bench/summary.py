@@ -11,6 +11,10 @@ from workbench.measure.sweeps.sizes import count_text
 _KINDS = {subject: kind for kind, subject in SUBJECTS.items()} | {"inclusive_scan": "sum"}
 _ORDERED = ("sorted", "reversed", "equal")
 _LARGEST_SMALL = 2**20
+_FAMILY_COLUMNS = (
+    *("primitive", "distribution", "size", "row_length", "axis", "k", "segments", "caller"),
+    *("time_ms", "speedup_over_peer"),
+)
 
 
 def speedups(table: pd.DataFrame) -> pd.DataFrame:
@@ -49,8 +53,8 @@ def _means_by_size(cells: pd.DataFrame) -> Iterator[str]:
 
 def summary(table: pd.DataFrame) -> str:
     """A table of speed-ups for each suite and peer."""
-    parts = []
-    for (suite, peer), rows in speedups(table).groupby(["suite", "peer"], sort=False):
+    parts, is_family = [], table["suite"] == "family"
+    for (suite, peer), rows in speedups(table[~is_family]).groupby(["suite", "peer"], sort=False):
         wide = rows.pivot_table("speedup", ["operation", "input"], "size", sort=False)
         mean, worst = geometric_mean(rows["speedup"]), rows["speedup"].min()
         parts += [
@@ -60,4 +64,7 @@ def summary(table: pd.DataFrame) -> str:
             *(_means_by_size(rows) if suite == "sort" else ()),
             "",
         ]
+    if is_family.any():
+        cases = table[is_family].filter(_FAMILY_COLUMNS).round(3).astype("string").fillna("")
+        parts += ["family: the caller's time / ours", cases.to_string(index=False), ""]
     return "\n".join(parts)

@@ -1,4 +1,4 @@
-"""Times the sort and the scan beside CUB, and beside CuPy and PyTorch where they are installed.
+"""Times the operations beside CUB, and beside CuPy and PyTorch where they are installed.
 
 Every output is checked before it is timed. The first run compiles for a few minutes.
 """

@@ -3,7 +3,7 @@
 import ctypes
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -85,16 +85,19 @@ class CubPeer:
         pointer = ctypes.c_void_p
         self._library.run.argtypes = [*[pointer] * 6, ctypes.c_int64, ctypes.c_int, pointer]
 
-    def launchers(self, queue: "CudaQueue", count: int, *arrays: int) -> list[Callable[[], object]]:
+    def launchers(
+        self, queue: "CudaQueue", count: int, *arrays: int, more: Sequence[int] = ()
+    ) -> list[Callable[[], object]]:
         """A function that queues one run, for each width of the item count: time them all, and
-        take the best. `arrays` are the addresses of the items in and out, then of any values."""
+        take the best. `arrays` are the addresses of the items in and out, then of any values.
+        `more` are any arguments of 64 bits that this `run` takes after the stream."""
         addresses = (*arrays, 0, 0)[:4]
         widths = (False, True) if count < 2**31 else (True,)
 
         def call(scratch: int, nbytes: int, wide: bool) -> int:
             size = ctypes.c_size_t(nbytes)
             arguments = scratch, ctypes.byref(size), *addresses, count, wide, int(queue.stream)
-            if error := self._library.run(*arguments):
+            if error := self._library.run(*arguments, *map(ctypes.c_int64, more)):
                 raise DeviceError(f"CUB: {self._library.error_text(error).decode()}")
             return size.value
 

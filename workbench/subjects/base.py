@@ -63,7 +63,8 @@ class Trial:
     other_runs: Sequence[Callable[[], object]] = ()  # that do the same; the fastest counts
     verifies_run: bool = True  # False if `verify` launches with other arguments than `run`
     passes: float = 1  # how many times `bytes_moved` counts each byte
-    peer: Callable[[], object] | None = None  # another library's call: both are timed by the clock
+    # Another library's calls, of which the fastest counts. Both sides are then timed by the clock.
+    peers: Sequence[Callable[[], object]] = ()
     arithmetic: Arithmetic | None = None
 
 

@@ -1,6 +1,5 @@
 """A script's whole call as something to sweep: by the clock, beside the library's own sort."""
 
-import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,9 +14,9 @@ from workbench.runtime import Queue
 from workbench.subjects.base import Trial
 from workbench.subjects.operations import OperationSubject
 from workbench.subjects.verification import WrongAnswerError
-from workbench.subjects.workload import Input, Workload
+from workbench.subjects.workload import Input
 
-CALL_AXES = ("caller", "row_length")
+CALL_AXES = ("caller", "row_length", "axis")
 
 
 class WholeCall(OperationSubject):
@@ -26,16 +25,7 @@ class WholeCall(OperationSubject):
 
     def __init__(self, kind: type[Operation]) -> None:
         super().__init__(kind)
-        self.axes = {**kind.axes, **dict.fromkeys(CALL_AXES, ())}
-
-    def operation(self, workload: Workload) -> Operation:
-        length = dict(workload.options).get("row_length", workload.size)
-        own = super().operation(dataclasses.replace(workload, size=length, options=()))
-        return dataclasses.replace(own, rows=workload.size // length)
-
-    def completed(self, workload: Workload) -> Workload:
-        options = {**self.operation(workload).axis_values, **dict(workload.options)}
-        return dataclasses.replace(workload, options=tuple(options.items()))
+        self.axes = {**kind.axes, "caller": ()}
 
     def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
         operation, caller = self.operation(source.workload), dict(source.workload.options)["caller"]
@@ -52,7 +42,7 @@ class WholeCall(OperationSubject):
                 raise WrongAnswerError(f"our result differs from that of {caller}")
 
         size, moved = source.workload.size, operation.bytes_moved
-        return Trial(ours, verify, lambda: None, size, moved, None, peer=partial(theirs, keys))
+        return Trial(ours, verify, lambda: None, size, moved, None, peers=[partial(theirs, keys)])
 
     def _arrays_and_peer(self, caller: str, source: Input) -> tuple[Any, Callable[..., Any], Any]:
         size, dtype = source.workload.size, source.workload.dtype

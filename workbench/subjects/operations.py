@@ -47,7 +47,8 @@ class OperationSubject(Primitive[Policy]):
     def operation(self, workload: Workload) -> Operation:
         """The workload's items are cut into any rows or columns that it asks for."""
         options = {name: value for name, value in workload.options if value != "default"}
-        options.pop("value_dtype", None)
+        for name in "value_dtype", "caller", "axis":  # The last two are a whole call's.
+            options.pop(name, None)
         columns = positive("columns", options.pop("columns", 2 if "columns" in self.axes else 1))
         length = positive("row_length", options.pop("row_length", workload.size // columns or 1))
         if "k" in self.axes:
@@ -66,7 +67,8 @@ class OperationSubject(Primitive[Policy]):
         return self.kind(inputs=inputs, rows=rows, length=length, **options)
 
     def completed(self, workload: Workload) -> Workload:
-        values = {"value_dtype": workload.value_dtype.name, **self.operation(workload).axis_values}
+        values = {**dict(workload.options), **self.operation(workload).axis_values}
+        values["value_dtype"] = workload.value_dtype.name
         shape = [(name, value) for name, value in workload.options if name in self.shape_axes]
         own = [(name, values[name]) for name in self.axes]
         return dataclasses.replace(workload, options=(*own, *shape))

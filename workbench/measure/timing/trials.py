@@ -170,14 +170,16 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
             with on_a_later_run():
                 for run in (trial.run, *trial.other_runs):
                     timings.append(
-                        loaded.time_call(run) if trial.peer else loaded.time(run, trial.reset, warm)
+                        loaded.time_call(run)
+                        if trial.peers
+                        else loaded.time(run, trial.reset, warm)
                     )
                     trial.check()
                 if trial.verifies_run:  # A sample that did nothing left the answer before it.
                     trial.verify()
             timing = min(timings, key=lambda each: each.time_ms)
-            if trial.peer:
-                peer_ms = loaded.time_call(trial.peer).time_ms
+            if trial.peers:
+                peer_ms = min(loaded.time_call(peer).time_ms for peer in trial.peers)
                 row |= {"peer_time_ms": peer_ms, "speedup_over_peer": peer_ms / timing.time_ms}
         gb_per_s = trial.bytes_moved / timing.time_ms / 1e6
         copy_gb_per_s = loaded.copy_gb_per_s(warm, trial.bytes_moved)
