@@ -20,6 +20,7 @@ from soak_cases import Case, families
 from soak_rivals import FREE_SMS, Rivals, new_stream
 
 import workbench as wb
+from workbench.operations import call
 from workbench.runtime import BackendUnavailableError, open_backend
 
 ROUNDS = 5
@@ -74,6 +75,8 @@ class Soak:
 
     def memory(self):
         wb.release_memory()
+        call._plans.clear()  # These are bounded, but how full they are comes and goes.
+        call.loaded_job.cache_clear()
         gc.collect()
         ctypes.CDLL(None).malloc_trim(0)
         used = {
