@@ -1,6 +1,7 @@
 """A unit of CUDA source, and the few lines that instantiate one of the library's kernel headers."""
 
 import hashlib
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -106,14 +107,20 @@ class Program:
     @cached_property
     def headers(self) -> dict[Path, str]:
         """The text of every one on the include path that the source reaches."""
-        headers = {}
+        headers, seen = {}, set()
         pending: list[tuple[str, tuple[Path, ...]]] = [(self.source, ())]
         while pending:
             text, beside = pending.pop()
             for name in _INCLUDE.findall(text):
-                candidates = (folder / name for folder in (*beside, *self.include_path))
-                path = next((path.resolve() for path in candidates if path.is_file()), None)
-                if path and path not in headers:
+                candidates = (
+                    os.path.join(folder, name) for folder in (*beside, *self.include_path)
+                )
+                if (
+                    found := next(filter(os.path.isfile, candidates), None)
+                ) is None or found in seen:
+                    continue
+                seen.add(found)
+                if (path := Path(os.path.realpath(found))) not in headers:
                     headers[path] = path.read_text(errors="replace")
                     pending.append((headers[path], (path.parent,)))
         return headers

@@ -1,7 +1,7 @@
 """What binds a kernel, and what would lift its occupancy, in words."""
 
 from bisect import bisect_left
-from functools import partial
+from functools import lru_cache, partial
 
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render.markup import brief, counted
@@ -57,6 +57,7 @@ def _waste(entry: Entry, *, in_l1: bool) -> str:
     return "; " + " and ".join(found) if found else ""
 
 
+@lru_cache(maxsize=1024)  # A table is drawn again as each of its rows finishes.
 def what_would_lift(threads: int, registers: int, shared_bytes: int, gpu: GpuModel) -> str:
     """The smallest change that helps, such as "3 fewer registers give one more block"."""
     fit = partial(occupancy, threads=threads, gpu=gpu)

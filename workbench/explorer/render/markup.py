@@ -4,7 +4,7 @@ from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 STYLE = files(__package__).joinpath("style.css").read_text("utf-8")
 
@@ -14,17 +14,19 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
 
     Attributes are spelt with underscores: `class_`, `data_action`.
     """
-    pairs = Markup().join(
-        Markup(' {}="{}"').format(key.rstrip("_").replace("_", "-"), value)
+    pairs = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"'
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, join(*children))
+    return Markup(f"<{name}{pairs}>{join(*children)}</{name}>")
 
 
 def join(*children: Any) -> Markup:
     given = (child for child in children if child is not None)
-    return Markup().join(join(*child) if isinstance(child, list) else child for child in given)
+    return Markup(
+        "".join(join(*each) if isinstance(each, list) else escape(each) for each in given)
+    )
 
 
 def note(*children: object) -> Markup:
