@@ -1,120 +1,166 @@
-"""Measures the rows that the explorer and the lessons show where there is no GPU.
+"""Measures the atlas: the rows that the explorer and the lessons show where there is no GPU.
 
-python -m workbench.explorer.record [PRIMITIVE ...] [--counters] [--to FOLDER]
+It measures only the rows that the files lack or whose source has changed, so it resumes.
 """
 
 import argparse
-from collections import Counter
-from itertools import chain, islice
+import math
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workbench.algorithms import (
-    CarryAlgorithm,
-    LoadAlgorithm,
-    LoadModifier,
-    RankAlgorithm,
-    ScanAlgorithm,
-    StoreAlgorithm,
-)
-from workbench.explorer.model.bundled_rows import lesson_kernels, recording_path
-from workbench.explorer.model.request import SUGGESTED, default_axes
-from workbench.measure import Configuration, Options, Runner, configurations
+from workbench.explorer.atlas import planned, recordable
+from workbench.explorer.model.bundled_rows import is_counted, key_of, measured_rows, recording_path
+from workbench.measure import Configuration, Options, Runner
+from workbench.measure.sweeps.sweep import progress_bar
+from workbench.measure.timing.target import Target
 from workbench.paths import DATA
 from workbench.runtime import BackendUnavailableError
-from workbench.subjects import PRIMITIVES, Primitive
-from workbench.tables import Status, to_csv, to_table
+from workbench.subjects import Primitive
+from workbench.tables import Row, Status, to_csv, to_table
+from workbench.tables.printing import gist
 
-# The lessons' runs. Each primitive's first view is recorded as well.
-_LESSONS: dict[str, list[dict[str, Any]]] = {
-    "block_load": [
-        {"load_algorithm": ["DIRECT", "VECTORIZE", "STRIPED"], "load_modifier": LoadModifier}
-    ],
-    "block_store": [
-        {"store_algorithm": StoreAlgorithm, "items_per_thread": SUGGESTED["items_per_thread"]},
-        {"store_algorithm": StoreAlgorithm, "dtype": "uint64"},
-    ],
-    "block_scan": [{"scan_algorithm": ScanAlgorithm, "items_per_thread": [1, 2, 4, 16]}],
-    "block_rank": [
-        {"rank_algorithm": RankAlgorithm, "radix_bits": SUGGESTED["radix_bits"]},
-        {"rank_algorithm": RankAlgorithm, "distribution": "equal"},
-    ],
-    "ring_partition": [
-        {"by_splitters": bool, "stable_ranks": bool, "distribution": ["uniform", "normal"]}
-    ],
-    "downsweep": [
-        {"rank_algorithm": ["MEMOIZE", "MATCH"], "radix_bits": range(4, 9), "size": 2**26},
-        {"block_threads": [128, 256], "items_per_thread": [4, 8, 16]},
-        {"load_algorithm": LoadAlgorithm},
-        {"scan_algorithm": ScanAlgorithm},
-        {"load_modifier": ["DEFAULT", "CG", "LDG"]},
-    ],
-    "sort": [
-        {"dtype": ["uint32", "float32"], "distribution": ["uniform", "flights", "sorted"]},
-        {"dtype": ["uint32", "uint64"], "strategy": ["ONESWEEP", "HYBRID"]},
-    ],
-    "scan": [{"carry_algorithm": CarryAlgorithm, "size": [2**24, 2**26]}],
-    "matmul_naive": [{"BLOCK_X": [1, 4, 16, 32]}],
-    "matmul_tiled": [{"TILE": [8, 16, 32]}],
-    "matmul_blocked": [
-        {"TM": [2, 4, 8], "TN": [2, 4, 8]},
-        {"BM": [64, 128], "BN": [64, 128], "BK": [16, 32], "TM": 8, "TN": [4, 8]},
-    ],
-    "transpose": [{"padding": [0, 1], "items_per_thread": SUGGESTED["items_per_thread"]}],
-}
+_FINAL = (Status.OK, Status.INVALID)
+_SAVE_SECONDS = 15  # the most work that a kill can lose
 
 
-def recordable() -> dict[str, Primitive[Any]]:
-    return PRIMITIVES | lesson_kernels()
+class Recording:
+    """One primitive's file. A row of an older source stays until a new one takes its place."""
 
+    def __init__(
+        self, primitive: Primitive[Any], target: Target, folder: Path, *, counters: bool = True
+    ) -> None:
+        self.path = recording_path(primitive, target.model, folder)
+        self._plan, saved = planned(primitive), measured_rows(self.path)
+        if others := {row["gpu"] for row in saved.values()} - {target.gpu}:
+            raise ValueError(
+                f"{self.path} was recorded on an {others.pop()}, but this is an {target.gpu}: "
+                "delete it, or name another folder with --to"
+            )
+        self._rows = {each: saved[key_of(each)] for each in self._plan if key_of(each) in saved}
+        self._has_changed = False
+        self.failures: list[str] = []
+        self.pending: dict[Configuration, Options] = {}
+        for each, wanted in self._plan.items():
+            row, options = (
+                self._rows.get(each),
+                replace(wanted, counters=wanted.counters & counters),
+            )
+            if (
+                not row
+                or _lack(row, options)
+                or row["source_hash"] != each.source_hash(target.model)
+            ):
+                self.pending[each] = options
 
-def planned(primitive: Primitive[Any]) -> list[Configuration]:
-    """Its configurations to record, with those of one workload together."""
-    runs = [default_axes(primitive), *_LESSONS.get(primitive.name, [])]
-    grid = dict.fromkeys(each for axes in runs for each in configurations(primitive, **axes))
-    workloads = list(dict.fromkeys(each.workload for each in grid))
-    return sorted(grid, key=lambda each: workloads.index(each.workload))
-
-
-def record(
-    runner: Runner, primitives: list[Primitive[Any]], folder: Path, *, counters: bool = False
-) -> bool:
-    """Writes a file for each primitive whose rows all work or are invalid; True if all were."""
-    folder.mkdir(parents=True, exist_ok=True)
-    grids = {primitive: planned(primitive) for primitive in primitives}
-    # One stream, so that later primitives compile while earlier ones are timed.
-    rows = runner.rows(chain(*grids.values()), Options(counters=counters))
-    all_written = True
-    for primitive, grid in grids.items():
-        table = to_table(islice(rows, len(grid)))
-        path = recording_path(primitive, runner.target.model, folder)
-        failed = table[~table["status"].isin([Status.OK, Status.INVALID])]
-        if failed.empty:
-            to_csv(table, path)
-            counts = ", ".join(f"{n} {status}" for status, n in Counter(table["status"]).items())
-            print(f"{path}: {counts}", flush=True)
+    def add(self, configuration: Configuration, row: Row) -> None:
+        if row["status"] in _FINAL:
+            self._rows[configuration], self._has_changed = row, True
+        if lack := _lack(row, self.pending[configuration]):
+            self.failures.append(f"{' '.join(map(str, configuration.cells.values()))}: {lack}")
         else:
-            print(f"{path} is unchanged, since rows failed:\n{failed.T.to_string()}", flush=True)
-        all_written &= failed.empty
-    return all_written
+            del self.pending[configuration]
+
+    def save(self) -> None:
+        if self._has_changed:
+            to_csv(
+                to_table(self._rows[each] for each in self._plan if each in self._rows), self.path
+            )
+            self._has_changed = False
+
+    def __str__(self) -> str:
+        done = f"{self.path}: {len(self._plan) - len(self.pending):,} of {len(self._plan):,} rows"
+        return "\n  ".join([done, *self.failures])
 
 
-def main() -> int:
-    known = recordable()
+def _lack(row: Row, options: Options) -> str:
+    """Why the row should be measured again, whatever its source."""
+    if row["status"] != Status.OK:
+        return "" if row["status"] in _FINAL else f"{row['status']}, {gist(row['detail'])}"
+    if options.cub and row.get("cub_status") not in _FINAL:
+        return f"no time of CUB's, {gist(row.get('cub_detail') or '')}"
+    if options.counters and not is_counted(row):
+        return f"no counters, {gist(row.get('counters_detail') or '')}"
+    return ""
+
+
+def record(runner: Runner, recordings: Sequence[Recording], stop: threading.Event) -> None:
+    """Measures their pending rows, the first views first, until `stop` is set."""
+    stages: dict[Options, dict[Configuration, Recording]] = defaultdict(dict)
+    for recording in recordings:
+        for each, options in recording.pending.items():
+            stages[options][each] = recording
+    saved = time.monotonic()
+    try:
+        with progress_bar("atlas", None, total=sum(map(len, stages.values()))) as bar:
+            for options in sorted(stages, key=lambda each: (not each.counters, not each.cub)):
+                # One stream, so that later primitives compile while earlier ones are timed.
+                with closing(runner.rows(stages[options], options, stop)) as rows:
+                    for (each, recording), row in zip(stages[options].items(), rows, strict=False):
+                        recording.add(each, row)
+                        bar.update()
+                        if time.monotonic() > saved + _SAVE_SECONDS:
+                            _save(recordings)
+                            saved = time.monotonic()
+                if stop.is_set():
+                    return
+    finally:
+        _save(recordings)
+
+
+def _save(recordings: Sequence[Recording]) -> None:
+    for recording in recordings:
+        recording.save()
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m workbench.explorer.record", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="PRIMITIVE", help="by default, all of them")
-    parser.add_argument("--counters", action="store_true", help="with Nsight Compute's columns")
+    parser.add_argument("--minutes", type=float, help="stop after this long, and keep what is done")
+    parser.add_argument(
+        "--counters",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="read the first views' counters, which needs Nsight Compute",
+    )
     parser.add_argument("--to", type=Path, default=DATA, metavar="FOLDER", help="default: data/")
-    args = parser.parse_args()
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """0 once every row is recorded, and otherwise 1."""
+    parser, known, stop = _parser(), recordable(), threading.Event()
+    args = parser.parse_args(arguments)
     if unknown := [name for name in args.names if name not in known]:
         parser.error(f"{unknown[0]!r} is not a primitive: choose {', '.join(known)}")
+    if args.minutes is not None:
+        if not 0 < args.minutes < math.inf:
+            parser.error(f"--minutes must be a number above 0, not {args.minutes:g}")
+        timer = threading.Timer(60 * args.minutes, stop.set)
+        timer.daemon = True
+        timer.start()
     try:
         runner = Runner("cuda")
+        args.to.mkdir(parents=True, exist_ok=True)
+        recordings = [
+            Recording(known[name], runner.target, args.to, counters=args.counters)
+            for name in dict.fromkeys(args.names or known)
+        ]
     except BackendUnavailableError as error:
         parser.error(f"recording needs a GPU: {error}")
-    with runner:
-        chosen = [known[name] for name in args.names or known]
-        return 0 if record(runner, chosen, args.to, counters=args.counters) else 1
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    with runner, suppress(KeyboardInterrupt):
+        record(runner, recordings, stop)
+    print(*recordings, sep="\n")
+    if left := sum(len(each.pending) for each in recordings):
+        print(f"Rows still to record: {left:,}. The same command goes on with them.")
+    return 1 if left else 0
 
 
 if __name__ == "__main__":

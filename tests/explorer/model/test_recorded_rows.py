@@ -4,27 +4,35 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.explorer import lessons, record
+from workbench.explorer import atlas, lessons
 from workbench.explorer.model import bundled_rows
 from workbench.explorer.model.bundled_rows import EXAMPLE_SOURCE, example_kernel, recorded_rows
 from workbench.explorer.model.nearest import Neighbourhood
-from workbench.explorer.model.request import Request, default_axes
+from workbench.explorer.model.request import Request, first_view
 from workbench.explorer.model.results import Results
 from workbench.explorer.render.tables import bandwidth_table, timing_note
 from workbench.hardware import gpu_model
-from workbench.measure import configurations
+from workbench.measure import Options, configurations
+from workbench.paths import DATA
 from workbench.runtime import Program
 
 H100 = gpu_model("h100")
+RECORDED = {path.stem[5:] for path in DATA.glob("h100_*.csv")} - {"counters"}
 
 
 def entries(primitive="block_store", **arguments):
     return Results(Request.of(primitive, backend="emulator", **arguments)).entries
 
 
-@pytest.mark.parametrize("name", record.recordable())
-def test_every_planned_row_is_recorded(name):
-    rows = recorded_rows(record.planned(record.recordable()[name]), H100, warm=False)
+def test_no_recording_has_gone():
+    assert len(RECORDED) >= 18
+
+
+@pytest.mark.parametrize("name", sorted(RECORDED))
+def test_the_first_view_and_the_lessons_are_recorded(name):
+    primitive = atlas.recordable()[name]
+    grid = first_view(primitive).configurations() + atlas.lesson_rows(primitive)
+    rows = recorded_rows(grid, H100, Options())
     assert None not in rows
     assert all(row["status"] == "invalid" or row["time_ms"] > 0 for row in rows)
     assert all("H100" in row["gpu"] and row["origin"] == "recorded" for row in rows)
@@ -122,10 +130,27 @@ def test_the_nearest_recorded_view_changes_only_what_it_must(asked, offered):
     assert around.nearest() == around.view | offered
 
 
-@pytest.mark.parametrize("name", record.recordable())
+def test_the_benchmarks_sorts_stand_in_for_rows_that_the_recording_lacks(monkeypatch):
+    recording = {"another row": {"gpu": entries("sort")[0]["gpu"]}}
+    monkeypatch.setattr(bundled_rows, "measured_rows", lambda _: recording)
+    asked = {"strategy": "AUTO", "dtype": "float64", "size": 2**20, "distribution": "zipf"}
+    (entry,) = entries("sort", cub=True, **asked)
+    bench = wb.read_csv(DATA / "bench.csv").query("suite == primitive == 'sort'")
+    (row,) = bench[(bench[list(asked)] == list(asked.values())).all(axis=1)].itertuples()
+    assert (entry["time_ms"], entry["cub_time_ms"]) == (row.time_ms, row.cub_time_ms)
+    assert "cub_time_ms" not in entries("sort", **asked)[0].row
+
+
+def test_a_tile_that_is_left_open_follows_the_strategy():
+    around = neighbourhood("sort", strategy="AUTO")
+    assert around.view["block_threads"] == [0]
+    assert set(around.recorded_values()["strategy"]) == {"AUTO", "ONESWEEP", "HYBRID"}
+
+
+@pytest.mark.parametrize("name", sorted(RECORDED))
 def test_what_is_offered_or_listed_as_recorded_has_times(name):
-    primitive = record.recordable()[name]
-    first = default_axes(primitive)
+    primitive = atlas.recordable()[name]
+    first = first_view(primitive).axes
     assert neighbourhood(primitive, **first).nearest() is None
     view = dict(neighbourhood(primitive, **first, warm=True).nearest())
     assert (view.pop("gpu"), view.pop("warm")) == (["h100"], [False])

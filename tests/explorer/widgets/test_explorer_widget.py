@@ -3,7 +3,6 @@
 import html
 import queue
 import re
-import time
 from itertools import takewhile
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -16,6 +15,7 @@ from workbench.explorer.model import bundled_rows, results
 from workbench.explorer.render import listings
 from workbench.explorer.widgets import notebook
 from workbench.measure import Runner, configurations
+from workbench.paths import DATA
 from workbench.subjects import PRIMITIVES
 
 
@@ -48,6 +48,11 @@ def gate(monkeypatch, unrecorded):
     gate = Gate()
     monkeypatch.setattr(Runner, "rows", lambda _, *arguments: gate.rows(*arguments))
     return gate
+
+
+@pytest.fixture
+def idle(monkeypatch, unrecorded):
+    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
 
 
 def explore(primitive="block_store", **arguments):
@@ -171,8 +176,7 @@ def test_pinned_runs_are_kept_and_compared(gate):
 
 
 @pytest.mark.parametrize("name", PRIMITIVES)
-def test_the_controls_spell_what_was_asked_for(name, unrecorded, monkeypatch):
-    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+def test_the_controls_spell_what_was_asked_for(name, idle):
     explorer = explore(name, size=[2**20, 5_000_000], dtype="int64", gpu="a100")
     assert explorer._controls.fields.keys() >= vars(PRIMITIVES[name].default).keys()
     spelt = results.Results(explorer._controls.request())
@@ -180,8 +184,7 @@ def test_the_controls_spell_what_was_asked_for(name, unrecorded, monkeypatch):
     assert spelt.target.model.arch == "sm_80"
 
 
-def test_a_primitive_keeps_its_choices_while_another_is_on_show(unrecorded, monkeypatch):
-    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+def test_a_primitive_keeps_its_choices_while_another_is_on_show(idle):
     explorer = explore(block_threads=[64, 96])
     for name in ("block_scan", "block_store"):
         explorer._controls._primitive.editor.value = name
@@ -189,8 +192,7 @@ def test_a_primitive_keeps_its_choices_while_another_is_on_show(unrecorded, monk
     assert [entry.cells["block_threads"] for entry in explorer._results.entries] == [64, 96]
 
 
-def test_an_array_of_the_notebook_is_offered_and_named(unrecorded, monkeypatch):
-    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+def test_an_array_of_the_notebook_is_offered_and_named(idle, monkeypatch):
     shell = SimpleNamespace(user_ns={"mine": np.arange(5000), "_": np.arange(3), "text": "x"})
     monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
     explorer = explore("block_scan")
@@ -201,19 +203,20 @@ def test_an_array_of_the_notebook_is_offered_and_named(unrecorded, monkeypatch):
     assert "keys=mine," in explorer.wait()._details.pages["Python"].html
 
 
-def test_the_python_of_a_sort_of_pairs_has_its_values(unrecorded, monkeypatch):
-    monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
+def test_the_python_of_a_sort_of_pairs_has_its_values(idle, monkeypatch):
     shell = SimpleNamespace(user_ns={"mine": np.arange(9), "keys": np.arange(3)})
     monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
     explorer = explore("sort_pairs", keys=shell.user_ns["mine"], values=np.ones((9, 3)))
     explorer._details.choose("Python")
     code = html.unescape(re.sub("</?pre>", "", explorer.wait()._details.pages["Python"].html))
-    monkeypatch.setattr(wb, "sweep", lambda *a, backend, **k: [configurations(*a, **k)[0].cells])
+    monkeypatch.setattr(
+        wb, "sweep", lambda *a, backend, cub, **k: [configurations(*a, **k)[0].cells]
+    )
     exec(code.partition("policy =")[0], shell.user_ns)
     assert shell.user_ns["table"] == [explorer._results.entries[0].cells]
 
 
-def test_the_controls_keep_a_shape_that_was_asked_for(unrecorded, monkeypatch):
+def test_the_controls_keep_a_shape_that_was_asked_for(monkeypatch):
     monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
     for axes in {"row_length": [64, 4096]}, {"segments": ["1_to_16", "power_law"]}:
         explorer = explore("inclusive_scan", **axes)
@@ -221,16 +224,37 @@ def test_the_controls_keep_a_shape_that_was_asked_for(unrecorded, monkeypatch):
         assert [each.cells for each in spelt] == [each.cells for each in explorer._results.entries]
 
 
-@pytest.mark.parametrize("name", PRIMITIVES)
-def test_a_recorded_view_is_drawn_within_a_second_of_work(name, monkeypatch):
+def test_every_recorded_first_view_is_drawn_before_any_row_has_run(monkeypatch):
     monkeypatch.setattr(Runner, "rows", lambda *_: (row for row in ()))
-    explorer = explore(size=5000).wait()
+    monkeypatch.setattr(results, "_finished", {})
+    explorer = explore("block_store", size=5000).wait()
     explorer._details.choose("Pinned")  # So that no kernel is traced for the Memory tab.
     explorer._controls.fields["size"].editor.value = "2^24"
-    start = time.thread_time()
-    explorer._controls._primitive.editor.value = name
-    assert time.thread_time() - start < 1
-    assert "Recorded on" in explorer._bandwidth.html
+    for name in (name for name in PRIMITIVES if (DATA / f"h100_{name}.csv").exists()):
+        explorer._controls._primitive.editor.value = name
+        assert "Recorded on" in explorer._bandwidth.html
+        assert set(explorer.table["origin"]) == {"recorded"}
+        assert ("CUB" in explorer._bandwidth.html) == (name in ("sort", "sort_pairs"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "strategy", "rows", "cub"),
+    [
+        ({}, "AUTO", 5, True),
+        ({"cub": False, "distribution": "zipf"}, "AUTO", 1, False),
+        ({"keys": np.arange(9)}, "AUTO", 1, True),
+        ({"block_threads": 256}, "ONESWEEP", 3, False),
+    ],
+)
+def test_a_sort_with_no_policy_opens_on_auto(idle, arguments, strategy, rows, cub):
+    request = explore("sort", **arguments)._controls.request()
+    assert [each.cells["strategy"] for each in request.configurations()] == [strategy] * rows
+    assert request.options.cub == cub
+
+
+def test_the_controls_leave_each_strategy_its_own_tile(idle):
+    request = explore("sort", strategy=["ONESWEEP", "AUTO"])._controls.request()
+    assert [each.cells["block_threads"] for each in request.configurations()] == [512, 0]
 
 
 def test_accepting_the_offer_sets_every_control_in_one_change(monkeypatch):

@@ -3,17 +3,20 @@
 import hashlib
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from workbench.hardware import GPU_MODELS, GpuModel
-from workbench.measure import Configuration, configurations
+from workbench.measure import Configuration, Options, configurations
 from workbench.paths import DATA, EXAMPLES, NOTEBOOKS
 from workbench.subjects import Kernel, Primitive
 from workbench.subjects.user_kernel.files import load_kernel
 from workbench.tables import Row, axes_of, read_csv
+from workbench.tables.columns import COUNTERS, CUB
+
+Key = tuple[frozenset[tuple[str, Any]], bool]  # a row's axes, and `warm`
 
 EXAMPLE_SOURCE = NOTEBOOKS / "transpose.cu"
 
@@ -44,19 +47,25 @@ def recording_path(primitive: Primitive[Any], gpu: GpuModel, folder: Path = DATA
     return folder / f"{gpu.name}_{primitive.name}.csv"
 
 
-def recorded_rows(grid: list[Configuration], gpu: GpuModel, *, warm: bool) -> list[Row | None]:
-    """For each configuration, the row of exactly that one, if there is one."""
+def recorded_rows(grid: list[Configuration], gpu: GpuModel, options: Options) -> list[Row | None]:
+    """For each configuration, the row of exactly that one, if there is one. It has CUB's columns
+    and the counters only if they were both recorded and asked for."""
     primitive = grid[0].primitive
-    path = recording_path(primitive, gpu, DATA)
-    is_own = isinstance(primitive, Kernel)
-    if not path.is_file() or (isinstance(primitive, Kernel) and not _is_a_lessons(primitive)):
+    if isinstance(primitive, Kernel) and not _is_a_lessons(primitive):
         return [None] * len(grid)
-    rows = _read(path, path.stat().st_mtime_ns)
-    found = [rows.get((frozenset(each.cells.items()), warm)) for each in grid]
-    return [
-        row if row and (not is_own or _is_of_source(row, each, gpu)) else None
-        for row, each in zip(found, grid, strict=True)
-    ]
+    rows = _rows_of(primitive, gpu)
+
+    def find(configuration: Configuration) -> Row | None:
+        row = rows.get(key_of(configuration, warm=options.warm))
+        if not row or (
+            isinstance(primitive, Kernel) and not _is_of_source(row, configuration, gpu)
+        ):
+            return None
+        hidden = {} if options.cub and row.get("cub_status") else CUB
+        hidden = hidden | ({} if options.counters and is_counted(row) else COUNTERS)
+        return {name: row[name] for name in row if name not in hidden} | {"origin": "recorded"}
+
+    return [find(each) for each in grid]
 
 
 def timed_cells(primitive: Primitive[Any]) -> list[Row]:
@@ -64,15 +73,39 @@ def timed_cells(primitive: Primitive[Any]) -> list[Row]:
     return [
         dict(axes) | {"gpu": gpu.name, "warm": warm}
         for gpu in GPU_MODELS
-        if (path := recording_path(primitive, gpu, DATA)).is_file()
+        if (rows := _rows_of(primitive, gpu))
         if not isinstance(primitive, Kernel) or _is_unedited(primitive, gpu)
-        for (axes, warm), row in _read(path, path.stat().st_mtime_ns).items()
+        for (axes, warm), row in rows.items()
         if row["time_ms"]
     ]
 
 
+def key_of(configuration: Configuration, *, warm: bool = False) -> Key:
+    return frozenset(configuration.cells.items()), warm
+
+
+def is_counted(row: Row) -> bool:
+    return row.get("measured_compute_percent") is not None
+
+
+def measured_rows(path: Path) -> dict[Key, Row]:
+    """Those of a recording, which need not exist."""
+    return _read(path, path.stat().st_mtime_ns) if path.is_file() else {}
+
+
+def _rows_of(primitive: Primitive[Any], gpu: GpuModel) -> dict[Key, Row]:
+    """The benchmark's sorts are measured rows too, and stand in where a recording has none."""
+    rows = measured_rows(recording_path(primitive, gpu, DATA))
+    path = DATA / "bench.csv"
+    if isinstance(primitive, Kernel) or "strategy" not in vars(primitive.default) or not rows:
+        return rows
+    sorts = _benchmarked(path, path.stat().st_mtime_ns, primitive) if path.is_file() else {}
+    device = next(iter(rows.values()))["gpu"]
+    return {key: row for key, row in sorts.items() if row["gpu"] == device} | rows
+
+
 def _is_unedited(kernel: Kernel, gpu: GpuModel) -> bool:
-    return _is_a_lessons(kernel) and any(recorded_rows(configurations(kernel), gpu, warm=False))
+    return any(recorded_rows(configurations(kernel), gpu, Options()))
 
 
 def _is_a_lessons(kernel: Kernel) -> bool:
@@ -89,11 +122,20 @@ def _is_of_source(row: Row, configuration: Configuration, gpu: GpuModel) -> bool
 
 
 @lru_cache(maxsize=32)
-def _read(path: Path, _modified: int) -> dict[tuple[frozenset[tuple[str, Any]], bool], Row]:
+def _read(path: Path, _modified: int) -> dict[Key, Row]:
+    return _keyed(read_csv(path))
+
+
+@lru_cache(maxsize=8)
+def _benchmarked(path: Path, _modified: int, primitive: Primitive[Any]) -> dict[Key, Row]:
     table = read_csv(path)
-    axes, rows = axes_of(table), {}
-    for cells in table[table["origin"] == "measured"].to_dict("records"):
-        row = {str(name): None if pd.isna(cell) else cell for name, cell in cells.items()}
-        key = frozenset((name, row[name]) for name in axes)
-        rows[key, bool(row["warm"])] = row | {"origin": "recorded"}
-    return rows
+    own = table[(table["suite"] == "sort") & (table["primitive"] == primitive.label)]
+    others = {*axes_of(table), "suite"} - configurations(primitive)[0].cells.keys()
+    return _keyed(own.drop(columns=list(others)))
+
+
+def _keyed(table: pd.DataFrame) -> dict[Key, Row]:
+    measured = table[table["origin"] == "measured"].astype(object)
+    rows = cast(list[Row], measured.where(measured.notna(), None).to_dict("records"))
+    axes = axes_of(table)
+    return {(frozenset((name, row[name]) for name in axes), row["warm"]): row for row in rows}

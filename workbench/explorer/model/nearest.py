@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench.explorer.model.bundled_rows import timed_cells
+from workbench.explorer.model.request import is_filled, open_fields
 from workbench.explorer.model.results import Results
 
 View = Mapping[str, Sequence[Any]]  # each control's values
@@ -28,12 +29,18 @@ class Neighbourhood:
                 and request.axes.get(name, ["default"]) == ["default"]
             )
         ]
+        grid = [entry.configuration for entry in entries]
+        left_open = open_fields(grid)
         self.view: View = {
             **{name: list(dict.fromkeys(each.cells[name] for each in entries)) for name in names},
+            **{name: [0] for name in left_open},
             "gpu": [results.target.model.name],
             "warm": [request.options.warm],
         }
         recorded = timed_cells(request.primitive) if results.target.device is None else []
+        for cells, name in itertools.product(recorded, left_open):
+            settings = {field: cells[field] for field, _ in grid[0].settings}
+            cells[name] = 0 if is_filled(name, settings, grid[0]) else cells[name]
         self._rows = [{name: cells[name] for name in self.view} for cells in recorded]
         self._is_whole = all(entry.recorded or not entry.source_hash for entry in entries)
 

@@ -1,6 +1,6 @@
 """What the user asked to see, as the arguments of a sweep."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,8 +24,11 @@ SUGGESTED = {  # what a number is varied over, until the user says otherwise
     "items_per_thread": [4, 8, 16, 32],
     "line_items": [1, 2, 4, 8, 16, 32, 64],
     "radix_bits": [4, 5, 6, 7, 8],
-    "size": [2**20, 2**22, 2**24, 2**26],
+    "size": [2**16, 2**20, 2**24, 2**28],
 }
+# These open on what a script's call would run, since its speed depends most on the keys.
+_OPEN_ON_AUTO = ("sort", "sort_pairs")
+_FIRST_INPUTS = ["uniform", "normal", "flights", "sawtooth", "sorted"]
 # Where a primitive's main choice is not its first.
 _FIRST_VARIED: dict[type, str] = {
     DownsweepPolicy: "rank_algorithm",
@@ -63,8 +66,31 @@ class Request:
         return grid
 
 
+def first_view(primitive: Primitive[Any], /, **given: Any) -> Request:
+    """What the explorer opens on, if the `given` arguments vary nothing."""
+    usual = default_axes(primitive)
+    if primitive.label in _OPEN_ON_AUTO and given.keys().isdisjoint(vars(primitive.default)):
+        inputs = {"distribution": _FIRST_INPUTS} if given.get("keys") is None else {}
+        usual = {"strategy": "AUTO", "cub": True} | inputs
+    return Request.of(primitive, **usual | given)
+
+
+def open_fields(grid: Sequence[Configuration]) -> list[str]:
+    """Those that the grid leaves at 0, such as a sort's tile, which each strategy then fills."""
+    zeros = dict.fromkeys(
+        name for each in grid for name, value in each.settings if type(value) is int and not value
+    )
+    return [name for name in zeros if all(is_filled(name, dict(e.settings), e) for e in grid)]
+
+
+def is_filled(name: str, settings: Mapping[str, Any], like: Configuration) -> bool:
+    """Whether a 0 for this field would give these very settings."""
+    filled = like.primitive.settings({**settings, name: 0}, like.workload)
+    return bool(filled[name] == settings[name])
+
+
 def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
-    """What a primitive's first view varies."""
+    """A primitive's main choice, with the values to vary it over."""
     fields = vars(primitive.default)
     first_choice = next((name for name in fields if isinstance(fields[name], Choice)), None)
     if not (name := _FIRST_VARIED.get(type(primitive.default), first_choice)):

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from workbench.explorer.model.bundled_rows import recorded_rows
+from workbench.explorer.model.bundled_rows import is_counted, recorded_rows
 from workbench.explorer.model.request import Request
 from workbench.hardware import GpuModel
 from workbench.measure import Configuration, Runner
@@ -77,12 +77,13 @@ class Results:
         self.target = runner.target
         self._runner = _runners.setdefault(self.target, runner)
 
-        gpu, warm = self.target.model, request.options.warm
+        gpu = self.target.model
         self.entries = [Entry(each, gpu, each.cells, each.source_hash(gpu)) for each in grid]
         for entry in self.entries:
             entry.live = _finished.get(self._key(entry))
         if self.target.device is None:
-            for entry, row in zip(self.entries, recorded_rows(grid, gpu, warm=warm), strict=True):
+            recorded = recorded_rows(grid, gpu, request.options)
+            for entry, row in zip(self.entries, recorded, strict=True):
                 entry.recorded = row
 
     @property
@@ -102,7 +103,10 @@ class Results:
             if other is not self._runner and other.target.device is None:
                 other.close()  # Or each GPU model that was ever chosen would keep a worker.
         grid = [entry.configuration for entry in entries]
-        with closing(self._runner.rows(grid, self.request.options, stop)) as rows:
+        options = self.request.options
+        if all(is_counted(entry.recorded or {}) for entry in entries):
+            options = replace(options, counters=False)  # Or it would warn that it has no GPU.
+        with closing(self._runner.rows(grid, options, stop)) as rows:
             for entry, row in zip(entries, rows, strict=False):
                 entry.live = _finished[self._key(entry)] = row
                 yield entry

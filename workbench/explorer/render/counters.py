@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from workbench.explorer.model.bundled_rows import is_counted
 from workbench.explorer.model.differences import label, varied
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render.advice import what_binds
@@ -20,12 +21,12 @@ _PAIRS = {  # the column of the model, by that of the counters
 
 
 def has_counters(entries: Sequence[Entry]) -> bool:
-    return any(_is_counted(entry) or entry["counters_detail"] for entry in entries)
+    return any(_is_counted(entry) or _reason(entry) for entry in entries)
 
 
 def counters_table(entries: Sequence[Entry], selected: Entry | None = None) -> Markup:
     """Below it is a sentence on the `selected` row, or else on each."""
-    reasons = dict.fromkeys(filter(None, (entry["counters_detail"] for entry in entries)))
+    reasons = dict.fromkeys(filter(None, map(_reason, entries)))
     notes = [note(f"No counters were read: {reason}") for reason in reasons]
     if not any(map(_is_counted, entries)):
         return join(notes or note("These rows have no counters: ask for them with counters=True."))
@@ -56,7 +57,16 @@ def counters_table(entries: Sequence[Entry], selected: Entry | None = None) -> M
 
 
 def _is_counted(entry: Entry) -> bool:
-    return entry["measured_compute_percent"] is not None
+    return is_counted(entry.row or {})
+
+
+def _reason(entry: Entry) -> str:
+    """Why it has no counters, if they were asked for."""
+    if _is_counted(entry) or not (reason := (entry.live or {}).get("counters_detail")):
+        return ""
+    return (
+        "none are recorded for these rows, and there is no GPU." if entry.recorded else str(reason)
+    )
 
 
 def _beside(entry: Entry, measured: str, modelled: str, unit: str) -> Markup:

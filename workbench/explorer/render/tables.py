@@ -126,8 +126,7 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
         sentences.append("Rows that are not recorded were checked in the emulator, and not timed.")
     remarks = dict.fromkeys(entry["detail"] for entry in entries if entry["time_ms"])
     sentences += [f"Beware: {each}." for each in remarks if each][:1]
-    on_cub = dict.fromkeys((entry.live or {}).get("cub_detail") for entry in entries)
-    sentences += [f"Beside CUB: {shorten(each, 200)}." for each in on_cub if each]
+    sentences += dict.fromkeys(filter(None, map(_on_cub, entries)))
     primitives = dict.fromkeys(entry.configuration.primitive for entry in entries)
     for primitive in primitives:
         if (rounds := getattr(primitive, "timed_rounds", 1)) > 1:
@@ -138,6 +137,17 @@ def timing_note(entries: Sequence[Entry]) -> Markup:
     if any(entry["throttled"] for entry in entries):
         sentences.append("The GPU was throttled during some rows.")
     return note(" ".join(sentences))
+
+
+def _on_cub(entry: Entry) -> str:
+    """Which CUB was timed and how it departed from the policy, or else why it has no time."""
+    row = (entry.row if entry["cub_status"] else entry.live) or {}
+    if entry["origin"] == "recorded" and row.get("cub_status") == Status.UNVERIFIED:
+        return "CUB runs only on a GPU, and its time was not recorded for every row."
+    peer = row["cub_version"] if row.get("cub_time_ms") else "CUB"
+    if detail := row.get("cub_detail"):
+        return f"Beside {peer}: {shorten(detail, 200)}."
+    return f"Beside {peer}." if row.get("cub_time_ms") else ""
 
 
 def _resources_note(entries: Sequence[Entry]) -> Markup:

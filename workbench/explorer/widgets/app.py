@@ -10,7 +10,7 @@ import pandas as pd
 
 from workbench.explorer.model import export
 from workbench.explorer.model.nearest import Neighbourhood
-from workbench.explorer.model.request import Request, default_axes
+from workbench.explorer.model.request import Request, first_view
 from workbench.explorer.model.results import Results, table_of
 from workbench.explorer.render import tables
 from workbench.explorer.render.counters import counters_table, has_counters
@@ -35,13 +35,12 @@ def explore(primitive: str | Primitive[Any] = "block_store", /, **arguments: Any
     `primitive` is a name, such as "block_store", or a `Kernel` of your own. The arguments set the
     controls, and are those of `sweep`: the policy's fields, `dtype`, `size`, `distribution`,
     `keys`, `backend`, `device`, `gpu`, `cub`, `counters`, `warm` and `timeout`. If they vary
-    nothing, the primitive's main choice is varied.
+    nothing, the primitive's main choice is varied. A sort with no policy opens on AUTO beside CUB.
     """
-    results = Results(request := Request.of(primitive, **arguments))
-    if len(results.entries) == 1:
-        axes = default_axes(request.primitive) | dict(request.axes)
-        results = Results(dataclasses.replace(request, axes=axes))
-    return Explorer(results)
+    request = Request.of(primitive, **arguments)
+    if len(request.configurations()) == 1:
+        request = first_view(request.primitive, **arguments)
+    return Explorer(Results(request))
 
 
 class Explorer(widgets.Box):  # type: ignore[misc]

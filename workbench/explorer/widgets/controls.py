@@ -1,19 +1,20 @@
 """The explorer's controls, and the request that they make."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
 
 from workbench.explorer.model.nearest import View
-from workbench.explorer.model.request import Request, default_axes
+from workbench.explorer.model.request import Request, first_view
 from workbench.explorer.model.results import Results
 from workbench.explorer.widgets import notebook
 from workbench.explorer.widgets.fields import ChoiceField, Field, Menu, axis_fields
 from workbench.hardware import GPU_MODELS
 from workbench.runtime import BackendUnavailableError, open_cuda
-from workbench.subjects import PRIMITIVES
+from workbench.subjects import PRIMITIVES, Primitive
 
 _GENERATED, _GIVEN = "(generated)", "(the keys given)"
 _THIS_GPU = "this"
@@ -42,6 +43,8 @@ class Controls(widgets.VBox):  # type: ignore[misc]
         # Each primitive keeps its choices while another is on show.
         grid = [entry.configuration for entry in first.entries]
         self._fields_of = {own: axis_fields(grid, self._changed)}
+        self._cub_of: dict[Primitive[Any], bool] = {}
+        self._shown = own
         self._lay_out()
 
     def request(self) -> Request:
@@ -88,13 +91,18 @@ class Controls(widgets.VBox):  # type: ignore[misc]
 
     def choose(self, view: View) -> None:
         """Sets every control, as one change."""
-        self._is_muted = True
-        self._keys.editor.value = _GENERATED
-        (self._gpu.editor.value,), (self._warm.value,) = view["gpu"], view["warm"]
-        for name in self.fields.keys() & view.keys():
-            self.fields[name].choose(view[name])
-        self._is_muted = False
+        with self._muted():
+            self._keys.editor.value = _GENERATED
+            (self._gpu.editor.value,), (self._warm.value,) = view["gpu"], view["warm"]
+            for name in self.fields.keys() & view.keys():
+                self.fields[name].choose(view[name])
         self._changed()
+
+    @contextmanager
+    def _muted(self) -> Iterator[None]:
+        was_muted, self._is_muted = self._is_muted, True
+        yield
+        self._is_muted = was_muted
 
     def _changed(self) -> None:
         if not self._is_muted:
@@ -107,9 +115,13 @@ class Controls(widgets.VBox):  # type: ignore[misc]
     def _lay_out(self) -> None:
         """Shows the chosen primitive's fields. An array of keys disables those that it fixes."""
         primitive = self._primitives[self._primitive.editor.value]
+        self._cub_of[self._shown], self._shown = self._cub.value, primitive
         if primitive not in self._fields_of:
-            first_view = Request(primitive, default_axes(primitive)).configurations()
-            self._fields_of[primitive] = axis_fields(first_view, self._changed)
+            first = first_view(primitive)
+            self._fields_of[primitive] = axis_fields(first.configurations(), self._changed)
+            self._cub_of[primitive] = bool(first.options.cub)
+        with self._muted():
+            self._cub.value = self._cub_of[primitive]
         self.fields = self._fields_of[primitive]
         self._keys_name = self._keys.editor.value if primitive.reads_input else _GENERATED
         for name in self.fields.keys() & {"dtype", "size", "distribution"}:

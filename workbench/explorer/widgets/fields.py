@@ -10,7 +10,7 @@ import ipywidgets as widgets
 
 from workbench.algorithms import Choice
 from workbench.explorer.model.differences import cell_text
-from workbench.explorer.model.request import SUGGESTED
+from workbench.explorer.model.request import SUGGESTED, open_fields
 from workbench.measure import Configuration
 from workbench.measure.sweeps.grid import every_combination
 from workbench.measure.sweeps.sizes import parse_counts
@@ -188,6 +188,8 @@ def axis_fields(
     primitive, rows = grid[0].primitive, [each.cells for each in grid]
     if grid[0].workload.keys is not None:
         rows = [row | {"distribution": "uniform"} for row in rows]
+    left_open = dict.fromkeys(open_fields(grid), 0)
+    rows = [row | left_open for row in rows]
     # None for a whole number.
     choices: dict[str, Any] = (
         {"dtype": primitive.dtypes, "size": None} if primitive.has_size else {}
