@@ -148,8 +148,11 @@ def test_07_beating_cub(claim):
     claim(
         "take two passes and the delays (float32) three", *passes[["uint32", "float32"]] == [2, 3]
     )
-    claim("in place of four", *times.flights < times.uniform)
-    claim("are only copied", *times["sorted"] < times.uniform / 3)
+    claim("seven to a pass", *barriers.uniform - barriers.flights == 7 * (4 - passes))
+    saved = 1 - times.flights / times.uniform
+    claim("saves nearly half of the time", 0.43 < saved["uint32"] < 0.5)
+    claim("and about an eighth", 0.1 < saved["float32"] < 0.15)
+    claim("in under a third of the time", *times["sorted"] < times.uniform / 3)
 
     lines = rows("ring_partition", line_items=[1, 2, 4, 8, 16, 32, 64]).percent_of_copy
     claim("under a fifth of a copy's speed", lines[1] < 20)
@@ -158,7 +161,7 @@ def test_07_beating_cub(claim):
     times = rows("ring_partition", **axes).time_ms.unstack()
     claim("nearly twice as long", 1.8 < times[False]["normal"] / times[False]["uniform"] < 2.05)
     claim("cost a fifth more", 1.15 < times[True]["uniform"] / times[False]["uniform"] < 1.25)
-    claim("the same on both", spread(times[True]) < 0.02)
+    claim("on normal keys no more than that", spread(times[True]) < 0.02)
 
     times = rows("sort", strategy=["ONESWEEP", "HYBRID"], dtype=["uint32", "uint64"]).time_ms
     gain = times["ONESWEEP"] / times["HYBRID"]
@@ -173,6 +176,7 @@ def test_07_beating_cub(claim):
     claim("Sorted keys need no pass", set(bench.idxmax(axis=1)) == {"sorted"})
     claim("The flights gain about as much, or more", (bench.flights > 0.95 * bench.uniform).all())
     claim("Words gain little", bench.words.max() < 1.6)
+    claim("Only integer types", *bench.words.isna() == bench.index.str.contains("float"))
     claim("about level with CUB", bench.sawtooth[~wide].between(0.9, 1.2).all())
 
 
