@@ -28,8 +28,8 @@ _NUMBERS = {
 }
 _DTYPES = ("uint8", "uint32", "uint64", "float32", "float64")
 _BLIND_TO_VALUES = ("thread_load", "block_load", "block_scan")  # and the device-wide scans
-# A tenth of a second is hundreds of samples. NumPy takes its time over 2^28 items.
-_OPTIONS = Options(sampling_seconds=0.1, timeout=180)
+# Samples are taken for as long as in the benchmark. NumPy is slow to check 2^28 items.
+_OPTIONS = Options(sampling_seconds=0.05, timeout=180)
 
 # The lessons' runs.
 _LESSONS: dict[str, list[dict[str, Any]]] = {
