@@ -38,6 +38,8 @@ class Neighbourhood:
             "warm": [request.options.warm],
         }
         recorded = timed_cells(request.primitive) if results.target.device is None else []
+        # No row has an axis such as `row_length` unless it was asked for.
+        recorded = [cells for cells in recorded if cells.keys() >= self.view.keys()]
         for cells, name in itertools.product(recorded, left_open):
             settings = {field: cells[field] for field, _ in grid[0].settings}
             cells[name] = 0 if is_filled(name, settings, grid[0]) else cells[name]
