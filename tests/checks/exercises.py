@@ -21,9 +21,9 @@ from workbench.algorithms import Choice
 from workbench.hardware import gpu_model
 from workbench.operations import Item
 from workbench.operations.scan import InclusiveScan
-from workbench.operations.sort import hybrid_shape
+from workbench.operations.sort import defaults, hybrid, hybrid_shape
 from workbench.operations.sort.hybrid import HybridJob
-from workbench.operations.sort.job import SortArrays, SortProblem
+from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.plan import plan_sort
 from workbench.runtime import Program
 from workbench.subjects import PRIMITIVES, Input, Workload
@@ -31,6 +31,7 @@ from workbench.subjects.operations import OperationSubject
 
 AUTO = wb.SortPolicy(strategy="AUTO")
 _FEW_BINS = hybrid_shape.Level(1, 4, 15_000, 12), hybrid_shape.Level(4, 2, 15_000, 12)
+_SOME_BINS = hybrid_shape.Level(1, 6, 12_500, 12), hybrid_shape.Level(6, 6, 3840, 24)
 
 
 class Exercise(NamedTuple):
@@ -44,7 +45,7 @@ def add_selection(parser: argparse.ArgumentParser):
 
 
 def exercises(backend, pattern="*"):
-    kinds = _sorts, _scans, _family, _tile_primitives, _large_sorts
+    kinds = _sorts, _scans, _family, _tile_primitives, _large_tiles, _large_sorts
     found = [exercise for kind in kinds for exercise in kind(backend)]
     if not (chosen := {each.name: each for each in found if fnmatch(each.name, pattern)}):
         raise SystemExit(f"no exercise is named like {pattern!r}")
@@ -153,6 +154,28 @@ def _sort_exercise(backend, policy, dtype, kind, length, rows=1, *, inputs=None)
     return Exercise(name, job.program, partial(_sort, backend, job, inputs or _INPUTS))
 
 
+def _large_tiles(backend):
+    """The very programs that sort 2^28 keys, on few enough for the emulator."""
+    for dtype, kind in ("u4", "keys"), ("u4", "pairs"), ("i8", "argsort"):
+        problem = SortProblem(
+            np.dtype(dtype), 2**28, 1, 4 * (kind == "pairs"), 8 * (kind == "argsort")
+        )
+        large = plan_sort(backend.model, problem, AUTO)
+        shape = large.shape._replace(levels=_SOME_BINS, blocks=2)
+        histogram = defaults.histogram(backend.model, problem)
+        with (
+            mock.patch.object(hybrid, "hybrid_shape", return_value=shape),
+            mock.patch.object(defaults, "histogram", return_value=histogram),
+        ):
+            policies = large.policy, defaults.fallback(backend.model, problem, AUTO)
+            job = HybridJob(backend.model, problem._replace(length=50_001), *policies, forced=False)
+        assert job.program == large.program
+        inputs = [_even, _clustered, _bunched, _falling]
+        yield Exercise(
+            f"sort {kind} large hybrid", job.program, partial(_sort, backend, job, inputs)
+        )
+
+
 def _large_sorts(backend):
     """The default's tiles, and two levels. The emulator would take minutes."""
     if backend.name == "cuda":
@@ -239,8 +262,8 @@ def _sort(backend, job, inputs):
             if problem.value_bytes:
                 values_in = queue.to_device(places)
                 values_out = values_in if in_place else queue.allocate(places.nbytes)
-            arrays = SortArrays(keys_in, keys_out, values_in, values_out)
-            job.sort(queue, queue.allocate(job.scratch_bytes), arrays)
+            arrays = filter(None, (keys_in, values_in, keys_out, values_out))
+            job.enqueue(queue, queue.allocate(job.scratch_bytes), *arrays)
             if keys_out:
                 assert_array_equal(queue.to_host(keys_out, shape, keys.dtype), np.sort(keys))
             if values_out:

@@ -9,9 +9,11 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from canaries import launch_canary
 from exercises import add_selection, exercises
+from scratch_bands import banded_scratch
 from watchful_emulators import HazardEmulator, SanitizedEmulator
 
 from workbench.runtime import toolchain
@@ -69,8 +71,9 @@ def main():
             return launch_canary(EMULATORS[args.tool](), args.canary)
         for scramble in False, True:
             emulator = EMULATORS[args.tool](2 * args.seed + scramble, scramble_lanes=scramble)
-            for exercise in exercises(emulator, args.only):
-                exercise.run()
+            with banded_scratch() if scramble and args.tool == "memory" else nullcontext():
+                for exercise in exercises(emulator, args.only):
+                    exercise.run()
         return 0
 
     tools = [args.tool] if args.tool else EMULATORS

@@ -9,9 +9,11 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from canaries import CANARIES, launch_canary
 from exercises import add_selection, exercises
+from scratch_bands import banded_scratch
 
 from workbench.runtime import BackendUnavailableError, open_cuda
 
@@ -39,7 +41,9 @@ def under(tool, *arguments):
 
 def check(tool, args):
     start = time.monotonic()
-    found, printed = under(tool, "--watched", "--only", args.only, f"--hang={args.hang}")
+    found, printed = under(
+        tool, "--watched", f"--tool={tool}", "--only", args.only, f"--hang={args.hang}"
+    )
     clean = found == 0 and FINISHED in printed
     verdict = "clean" if clean else f"FAILED\n{printed}"
     print(f"{tool}, {time.monotonic() - start:.0f} s: {verdict}", flush=True)
@@ -70,9 +74,10 @@ def main():
     chosen = exercises(gpu, args.only)
     if args.watched:
         faulthandler.dump_traceback_later(args.hang, exit=True)
-        for exercise in chosen:
-            print(exercise.name)
-            exercise.run()
+        with banded_scratch() if args.tool == "memcheck" else nullcontext():
+            for exercise in chosen:
+                print(exercise.name)
+                exercise.run()
         return print(FINISHED)
 
     if not shutil.which("compute-sanitizer"):

@@ -5,9 +5,11 @@ import pytest
 from canaries import CANARIES, launch_canary
 from exercises import exercises
 from sanitize_emulator import watched
+from scratch_bands import banded_scratch
 from watchful_emulators import HazardEmulator
 
 from workbench.algorithms import Choice, SortStrategy
+from workbench.operations.sort.schedule import Schedule
 from workbench.policies import cpp_constant
 from workbench.runtime import DeviceError
 
@@ -47,3 +49,13 @@ def test_a_sort_reads_nothing_outside_its_buffers(strategy):
     """A stray read changes no result. `make sanitize-emulator` looks for one in every kernel."""
     done = watched("memory", "--only", f"sort keys uint32 * {strategy} *")
     assert done.returncode == 0, done.stderr
+
+
+def test_a_part_of_the_scratch_that_is_too_small_is_caught(backend, monkeypatch):
+    (exercise,) = exercises(backend, "sort keys uint32 2x3001 *")
+    sizes = Schedule.part_sizes
+    with banded_scratch():
+        exercise.run()
+        monkeypatch.setattr(Schedule, "part_sizes", lambda *a: sizes(*a) | {"segment_of_tile": 4})
+        with pytest.raises(DeviceError, match="list_rows wrote past part"):
+            exercise.run()

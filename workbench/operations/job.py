@@ -56,6 +56,11 @@ class Job(ABC):
         self.scratch_bytes += aligned(nbytes)
         return offset
 
+    def _reuse(self, offset: int, nbytes: int) -> int:
+        """For a part that takes the place of those from `offset` on, once they are done with."""
+        self._reserve(max(offset + nbytes - self.scratch_bytes, 0))
+        return offset
+
     def _launch(
         self, queue: Queue, name: str, shape: LaunchShape, early: bool = True, /, **arguments: Any
     ) -> None:

@@ -91,8 +91,8 @@ class HybridJob(SortJob):
             "tags": reserve(pages * 4),
         }
         self._lists = [reserve(count * offset) for count in self._pages[1:-1]]
-        reserve(max(reused + schedule_sizes["segments"] - self.scratch_bytes, 0))
-        placed = {"segments": reused, "look_back": self._spare_keys + keys_bytes}
+        segments = self._reuse(reused, schedule_sizes["segments"])
+        placed = {"segments": segments, "look_back": self._spare_keys + keys_bytes}
         self._schedule.reserve(reserve, oversize, tiles, **placed)
 
         self._lists.append(reserve(pages * offset))
