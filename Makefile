@@ -15,7 +15,7 @@ else
 endif
 CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
 
-.PHONY: lab test frameworks lint sanitize sanitize-emulator soak architectures oldest oldest-nvcc
+.PHONY: lab test frameworks lint sanitize sanitize-emulator soak soak-large architectures oldest oldest-nvcc
 .NOTPARALLEL:
 
 lab: .venv/installed $(CUDA)
@@ -43,6 +43,9 @@ sanitize-emulator: .venv/installed-test
 
 soak architectures oldest: .venv/installed-test $(CUDA)
 	$(BIN)/python tests/checks/$@.py $(ARGS)
+
+soak-large: .venv/installed-test-frameworks $(CUDA)
+	$(BIN)/python tests/checks/soak_large.py $(ARGS)
 
 # The oldest release that we claim, from conda-forge: NVIDIA's wheels of CUDA 12 have no nvcc.
 OLDEST := .venv/cuda-12.0

@@ -1,4 +1,4 @@
-"""Makes many random calls of every operation from several threads, and checks each against NumPy.
+"""Makes many random calls from several threads, and checks each against NumPy.
 
 It fails on a wrong result, a hang, or growth in memory. It needs the GPU to itself.
 """
