@@ -56,7 +56,7 @@ if TYPE_CHECKING:
 
     sort: _SortModule
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that a script that only sorts loads neither pandas nor widgets.
 _LAZY = {
