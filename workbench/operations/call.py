@@ -23,6 +23,7 @@ from workbench.policies import Policy
 from workbench.runtime import Backend
 
 _MOST_PLANS = 1024
+_INT64 = np.dtype(np.int64)
 _PLAIN = {type(None), bool, int, str, type}  # Equal values of one of these types mean the same.
 _plans: dict[Hashable, "_Plan"] = {}
 
@@ -44,8 +45,9 @@ def call(
     segments = [] if offsets is None else [checked_offsets(offsets, inputs[0])]
     handle = None if stream is None else arrays.stream_handle(stream)
     chosen = arrays.choose_backend(backend, inputs[0])
+    library = inputs[0].library
     key: tuple[Any, ...] = (
-        (kind, chosen, saved.changes, inputs[0].library),
+        (kind, chosen, saved.changes, library, library.supported(_INT64)),  # JAX's x64 can change.
         *[array.layout for array in inputs + segments],
         *[(type(each), each) if type(each) in _PLAIN else _key(each) for each in options.values()],
     )
@@ -60,13 +62,18 @@ def call(
             warn_of_lost_gradient(array)
     plan.run(inputs + segments + outputs, handle)
     if plan.trimmed:
-        *outputs, size = outputs
-        count = int(arrays.download(size).item()) if inputs[0].layout.size else 0
-        return [
-            arrays.first_items(array, count) if at in plan.trimmed else array.library.result(array)
-            for at, array in enumerate(outputs)
-        ]
+        return _trimmed_results(outputs, plan.trimmed)
     return [array.library.result(array) for array in outputs]
+
+
+def _trimmed_results(outputs: Sequence[Array], trimmed: Sequence[int]) -> list[Any]:
+    """Waits for the last output, which is the length of those that are `trimmed`."""
+    *results, length = outputs
+    count = int(arrays.download(length).item()) if results[0].layout.size else 0
+    return [
+        arrays.first_items(array, count) if at in trimmed else array.library.result(array)
+        for at, array in enumerate(results)
+    ]
 
 
 def _key(option: Any) -> Hashable:

@@ -28,6 +28,7 @@ class Unique(Ordering):
     axes: ClassVar = {"extras": ("none", *reversed(EXTRAS), "+".join(EXTRAS))}
 
     extras: str = "none"  # what it gives beside the keys, such as "index+counts"
+    index_dtype: Any = np.int64  # that of the extras
 
     def __post_init__(self) -> None:
         named = set(str(self.extras).lower().split("+")) - {"none"}
@@ -35,10 +36,11 @@ class Unique(Ordering):
             raise ValueError(f"extras is {self.extras!r}: join any of {', '.join(EXTRAS)} by +")
         self.wanted = [name for name in EXTRAS if name in named]
         self.extras = "+".join(self.wanted) or "none"
-        self.index_dtype = self._index_type(np.int64)
+        self.index_dtype = self._index_type(self.index_dtype)
 
     @property
     def outputs(self) -> tuple[Item, ...]:
+        """The distinct keys, the extras, and then the number of distinct keys."""
         return (*self.inputs, *[Item(self.index_dtype)] * (len(self.wanted) + 1))
 
     @property

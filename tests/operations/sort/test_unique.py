@@ -40,3 +40,13 @@ def test_a_few_values_do_not_keep_the_memory_of_many():
     values = wb.unique(np.arange(1000) % 3, backend="numpy")
     assert values.tolist() == [0, 1, 2]
     assert values.base is None
+
+
+def test_jaxs_indices_are_as_wide_as_it_allows_at_each_call(jax, backend):
+    """Calls on the same keys must not share a plan, or a job, that writes wider ones."""
+    keys, options = np.array([True, False, True]), {"policy": ONESWEEP, "backend": backend.name}
+    for is_wide in False, True, False:
+        with jax.enable_x64(is_wide):
+            given = jax.device_put(keys, jax.devices("cpu")[0])
+            _, inverse = wb.unique(given, return_inverse=True, **options)
+        assert (inverse.dtype.itemsize, inverse.tolist()) == (8 if is_wide else 4, [1, 0, 1])
