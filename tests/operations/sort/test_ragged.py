@@ -11,7 +11,8 @@ from sort_support import ONESWEEP, POLICIES, bits_of, random_keys, stable_order
 import workbench as wb
 from workbench.operations import Item
 from workbench.operations.offsets import Offsets
-from workbench.operations.sort import SortPairs
+from workbench.operations.sort import SortPairs, SortWithIndices, hybrid_shape
+from workbench.operations.sort.hybrid_shape import Level
 
 TILE = wb.SortPolicy(strategy="BLOCK", block_threads=64, items_per_thread=3)
 
@@ -49,6 +50,11 @@ def test_values_too_wide_to_carry(backend_name, rng):
     offsets = np.array([5, 9, 400, 690], ">u2")
     got = wb.sort_pairs(keys, values, offsets=offsets, policy=TILE, backend=backend_name)
     assert_array_equal(got[1], values[ragged_order(keys, offsets)])
+
+
+def test_values_of_no_bytes(backend_name):
+    options = {"offsets": [0, 3], "backend": backend_name}
+    assert wb.sort_pairs([3, 1, 2, 0], np.ones((4, 0)), **options)[0].tolist() == [1, 2, 3, 0]
 
 
 def test_indices_count_from_the_start_of_the_array(backend_name, rng):
@@ -119,3 +125,19 @@ def test_a_sort_with_its_indices(backend, policy, dtype, shape, rng):
         assert got[0] is keys
         assert_array_equal(got[1], order)
         assert_array_equal(bits_of(keys), bits_of(np.take_along_axis(expected, order, -1)))
+
+
+def test_indices_lend_their_memory_through_two_levels_and_oversize_buckets(
+    backend, rng, monkeypatch
+):
+    monkeypatch.setattr(
+        hybrid_shape, "_levels", lambda *_: (Level(1, 2, 1, 400), Level(2, 2, 1, 400))
+    )
+    keys = np.float32(np.where(rng.random(130_001) < 0.3, -0.0, rng.standard_normal(130_001)))
+    sort = SortWithIndices(inputs=(Item(keys.dtype),), length=keys.size)
+    assert (
+        4 * sort.plan(backend.model, POLICIES["hybrid"]).shape.large_finish.tile_items < keys.size
+    )
+    got = run_guarded(backend, sort, POLICIES["hybrid"], keys)
+    assert_array_equal(got[1], order := stable_order(keys))
+    assert_array_equal(bits_of(got[0]), bits_of(keys[order]))

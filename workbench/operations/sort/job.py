@@ -1,6 +1,7 @@
 """What there is to sort, and what every strategy for sorting it has in common."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -108,12 +109,18 @@ class SortJob(Job):
         self._order = order._asdict()
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
-        if self.problem.index_bytes:
-            self.sort(queue, scratch, SortArrays(*arrays[:-1])._replace(values_out=arrays[-1]))
-        elif self.problem.value_bytes:
-            self.sort(queue, scratch, SortArrays(*arrays[::2], *arrays[1::2]))
-        else:
-            self.sort(queue, scratch, SortArrays(*arrays[:: len(arrays) // 2]))
+        problem, first_output = self.problem, self._count_inputs(arrays)
+        named = SortArrays(
+            keys_in=arrays[0],
+            keys_out=arrays[first_output] if problem.writes_keys else 0,
+            values_in=arrays[1] if problem.value_bytes else 0,
+            values_out=arrays[-1] if problem.carried_bytes else 0,
+        )
+        self.sort(queue, scratch, named)
+
+    def _count_inputs(self, arrays: Sequence[int]) -> int:
+        """But for an argsort, each has an output. That holds for values of no bytes too."""
+        return 1 if self.problem.index_bytes else len(arrays) // 2
 
     @abstractmethod
     def sort(self, queue: Queue, scratch: int, arrays: SortArrays) -> None: ...

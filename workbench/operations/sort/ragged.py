@@ -42,7 +42,7 @@ class RaggedJob(SortJob):
         self._reserve_spares(1)
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
-        inputs = 2 if self.problem.value_bytes else 1
+        inputs = self._count_inputs(arrays)
         queue.fill(scratch, 0, self._cleared_bytes)
         self._flags.mark(queue, self.module, scratch, arrays[inputs])
         super().enqueue(queue, scratch, *arrays[:inputs], *arrays[inputs + 1 :])
@@ -51,16 +51,11 @@ class RaggedJob(SortJob):
         source, length = self._source(queue, arrays), self.problem.length
         data, schedule = self._data(arrays, scratch), self._schedule.argument(scratch)
         launch = partial(self._launch, queue, data=data, schedule=schedule)
-        window = self._tile.tile_items * 15 // 17  # See ragged.cuh.
-        shape, flags = (ceil_div(length, window), self._tile.block_threads), self._flags
-        launch(
-            "sort_segments",
-            shape,
-            flags=flags.argument(scratch),
-            length=length,
-            window=window,
-            source=source,
-        )
+        # The rest of the tile is for the last segment, which runs past the window's end.
+        window = self._tile.tile_items * 15 // 17
+        shape = ceil_div(length, window), self._tile.block_threads
+        flags = self._flags.argument(scratch)
+        launch("sort_segments", shape, flags=flags, length=length, window=window, source=source)
         if self._most_long:
             launch("count_digits", self._passes.count_shape)
             launch("onesweep", self._passes.move_shape)
