@@ -16,6 +16,7 @@ from workbench.operations import OPERATIONS
 from workbench.operations.call import loaded_job
 from workbench.runtime import open_backend
 from workbench.subjects import operations, sort_check
+from workbench.tables.columns import to_table
 
 NAMES = [kind.name for kind in OPERATIONS]
 SIZE = 300
@@ -79,11 +80,17 @@ def test_an_operations_own_axes(runner, name, axis, given, named):
         ("unique", {"extras": "sizes"}, "join any of index, inverse, counts"),
         ("sort", {"segments": "9_to_1"}, "give a range of lengths"),
         ("sort", {"segments": "1_to_9", "row_length": 8}, "not both"),
+        ("sort", {"segments": "1_to_9", "row_length": 8, "size": 8}, "not both"),
     ],
 )
 def test_a_bad_axis_is_named_before_anything_runs(name, axes, message):
     with pytest.raises((TypeError, ValueError), match=message):
         wb.sweep(name, **axes)
+
+
+def test_rows_and_the_whole_array_share_a_table():
+    grid = configurations("inclusive_scan", row_length=[7, None], size=SIZE)
+    assert to_table(each.cells for each in grid).row_length.fillna(0).tolist() == [7, 0]
 
 
 @pytest.mark.parametrize("name", NAMES)

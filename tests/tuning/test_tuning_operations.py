@@ -90,6 +90,8 @@ def test_the_command_line_tunes_an_operation(tmp_path, policy_of, capsys):
     ("operation", "arguments", "message"),
     [
         ("block_store", {"save": True}, "no call would use a saved policy of block_store"),
+        ("sort", {"save": True, "row_length": 32}, "saved policy for rows or segments"),
+        ("argsort", {"save": True, "segments": "1_to_9"}, "saved policy for rows or segments"),
         ("shuffle", {}, "not a primitive: choose"),
         (KEYS, {"keys": KEYS}, "keys are given twice"),
         ("inclusive_scan", {"op": ["min", "max"]}, "one value for each axis"),

@@ -49,6 +49,8 @@ class OperationSubject(Primitive[Policy]):
         options = {name: value for name, value in workload.options if value != "default"}
         for name in "value_dtype", "caller", "axis":  # The last two are a whole call's.
             options.pop(name, None)
+        if "row_length" in options and "segments" in options:
+            raise ValueError("give row_length or segments, but not both")
         columns = positive("columns", options.pop("columns", 2 if "columns" in self.axes else 1))
         length = positive("row_length", options.pop("row_length", workload.size // columns or 1))
         if "k" in self.axes:
@@ -56,8 +58,6 @@ class OperationSubject(Primitive[Policy]):
         if not (rows := workload.size // columns // length):
             raise ValueError(f"size is {workload.size:,}, too few for {columns} x {length:,} items")
         if "segments" in options:
-            if rows > 1:
-                raise ValueError("give row_length or segments, but not both")
             offsets = segment_offsets(str(options.pop("segments")), length)
             options["offsets"] = Offsets(offsets.size)
         inputs = (
@@ -69,7 +69,8 @@ class OperationSubject(Primitive[Policy]):
     def completed(self, workload: Workload) -> Workload:
         values = {**dict(workload.options), **self.operation(workload).axis_values}
         values["value_dtype"] = workload.value_dtype.name
-        shape = [(name, value) for name, value in workload.options if name in self.shape_axes]
+        given = [(name, value) for name, value in workload.options if value != "default"]
+        shape = [(name, value) for name, value in given if name in self.shape_axes]
         own = [(name, values[name]) for name in self.axes]
         return dataclasses.replace(workload, options=(*own, *shape))
 

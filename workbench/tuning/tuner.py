@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.measure.sweeps.runner import Options
-from workbench.operations import saved
+from workbench.operations import Operation, saved
 from workbench.policies import Policy
 from workbench.subjects import Kernel, Primitive
 from workbench.subjects.operations import OperationSubject
@@ -89,6 +89,10 @@ def request_of(
             f"no call would use a saved policy of {whose}{request.ours.name}: "
             f"put the winner's {spelling} in your source"
         )
+    if save and not (isinstance(subject, Kernel) or _operation_of(request).is_tunable):
+        raise ValueError(
+            "no call would use a saved policy for rows or segments: pass the winner as `policy`"
+        )
     if save:
         saved.require_writable()
     return request
@@ -106,8 +110,11 @@ def save_winner(outcome: Outcome) -> None:
 
 
 def key_of(outcome: Outcome) -> saved.Key:
-    operation = cast(OperationSubject, outcome.request.ours).operation(outcome.request.workload)
-    return saved.Key.of(outcome.row["gpu"], operation)
+    return saved.Key.of(outcome.row["gpu"], _operation_of(outcome.request))
+
+
+def _operation_of(request: Request) -> Operation:
+    return cast(OperationSubject, request.ours).operation(request.workload)
 
 
 def _tuned_kernel(outcome: Outcome) -> TunedKernel:
