@@ -157,8 +157,7 @@ def lexsort(
     `columns` is a sequence of 1-D arrays of any key types, or a 2-D array with a row for each.
     `descending` may have a flag for each. See the module for the other options.
     """
-    flags = tuple(descending) if isinstance(descending, list | np.ndarray) else descending
-    options = {"policy": policy, "descending": flags, "index_dtype": dtype}
+    options = {"policy": policy, "descending": _flags_of(descending), "index_dtype": dtype}
     return call(Lexsort, _columns_of(columns), [out], stream, backend, **options)[0]
 
 
@@ -189,6 +188,12 @@ def _columns_of(columns: Any) -> list[Any]:
         if len(shape := describe(f"columns[{index}]", column).shape) != 1:
             raise ValueError(f"columns[{index}] has shape {shape}, but must be 1-D")
     return listed
+
+
+def _flags_of(descending: Any) -> Any:
+    """A tuple if there are several, in any sequence or array."""
+    flags = descending.tolist() if hasattr(descending, "tolist") else descending
+    return tuple(flags) if isinstance(flags, Sequence) and not isinstance(flags, str) else flags
 
 
 def _check_pair(out: Any, names: str) -> None:

@@ -52,6 +52,11 @@ class Lexsort(Ordering):
         return len(self.inputs)
 
     @property
+    def is_tunable(self) -> bool:
+        """A saved policy knows only the first column's type, and may not fit wider words."""
+        return len(set(self.inputs)) == 1
+
+    @property
     def outputs(self) -> tuple[Item, ...]:
         return (Item(self.index_dtype),)
 
@@ -60,9 +65,11 @@ class Lexsort(Ordering):
         key_bytes, index_bytes = sum(item.nbytes for item in self.inputs), self.index_dtype.itemsize
         word = np.dtype(np.uint32 if key_bytes <= 4 else np.uint64)
         words = ceil_div(key_bytes, word.itemsize)
-        carried = {"index_bytes" if words == 1 else "value_bytes": index_bytes}
-        sort = plan_sort(gpu, SortProblem(word, self.length)._replace(**carried), policy)
-        return LexsortJob(sort, PackingJob(self, word), words)
+        if words == 1:
+            problem = SortProblem(word, self.length, index_bytes=index_bytes)
+        else:
+            problem = SortProblem(word, self.length, value_bytes=index_bytes)
+        return LexsortJob(plan_sort(gpu, problem, policy), PackingJob(self, word), words)
 
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         order = np.arange(self.length, dtype=self.index_dtype)

@@ -79,7 +79,8 @@ class Operation(ABC):
         sizes = enumerate(zip(self.output_lengths, self.outputs, strict=True))
         written = sum(n * item.nbytes for at, (n, item) in sizes if at not in self.trimmed_outputs)
         read = self.length * sum(item.nbytes for item in self.inputs)
-        return self.rows * (read + written) + prod(self.offsets or [0])
+        offsets = self.offsets.length * self.offsets.item_bytes if self.offsets else 0
+        return self.rows * (read + written) + offsets
 
     @property
     def is_tunable(self) -> bool:

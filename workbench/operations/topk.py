@@ -24,6 +24,8 @@ from workbench.runtime import Program, Queue, ceil_div
 
 _SHORT_ROW = 1024  # A block sorts several of these in the time that it would select from one.
 _FEWEST_PART_TILES = 4  # A part takes two sorts of a tile, however short it is.
+_PART_ALIGNMENT = 128  # items, so that the parts of an aligned row start on lines of memory
+_OTHER_REGISTERS = 30  # that a thread needs beside those for its items
 
 
 @dataclass(kw_only=True, unsafe_hash=True)
@@ -58,8 +60,14 @@ class TopK(Ordering):
         return self.k, self.k
 
     def plan(self, gpu: GpuModel, policy: Policy) -> Job:
-        sizes = self.length, self.rows, 0, self.index_dtype.itemsize
-        problem = SortProblem(native(self.dtype), *sizes, self.largest, keeps_keys=True)
+        problem = SortProblem(
+            native(self.dtype),
+            self.length,
+            self.rows,
+            index_bytes=self.index_dtype.itemsize,
+            descending=self.largest,
+            keeps_keys=True,
+        )
         if tile := _selecting_tile(gpu, problem, policy, self.k):
             return SelectJob(gpu, problem, tile, self.k)
         sort = plan_sort(gpu, problem, policy)
@@ -73,12 +81,12 @@ class TopK(Ordering):
 def _selecting_tile(
     gpu: GpuModel, problem: SortProblem, policy: Policy, k: int
 ) -> SortPolicy | None:
-    """The smallest with room for three new candidates to each old one, or failing that for one."""
-    is_auto = isinstance(policy, SortPolicy) and policy.strategy is SortStrategy.AUTO
-    has_short_rows = problem.length <= _SHORT_ROW and problem.rows > 4 * gpu.sm_count
-    if not is_auto or has_short_rows or problem.length >= 2**32:
+    """The smallest that holds 4k items, or failing that 2k. None if the rows are to be sorted."""
+    if not isinstance(policy, SortPolicy) or policy.strategy is not SortStrategy.AUTO:
         return None
-    assert isinstance(policy, SortPolicy)
+    has_many_short_rows = problem.length <= _SHORT_ROW and problem.rows > 4 * gpu.sm_count
+    if has_many_short_rows or problem.length >= 2**32:  # A candidate's index has 32 bits.
+        return None
     tiles = [
         dataclasses.replace(
             policy,
@@ -87,18 +95,23 @@ def _selecting_tile(
         )
         for threads, items in defaults.MERGE_TILES[:2]
     ]
-    most = gpu.max_shared_bytes // problem.item_bytes - 2
-    roomy = (tile for room in (4, 2) for tile in tiles if room * k <= tile.tile_items <= most)
-    return next(roomy, None)
+    most = gpu.max_shared_bytes // problem.item_bytes - 2  # less a spare slot and the counter
+    for least in 4 * k, 2 * k:
+        for tile in tiles:
+            if least <= tile.tile_items <= most:
+                return tile
+    return None
 
 
 class SelectJob(Job):
+    """Each stage keeps the k best of every part of a row, and those are the next stage's row."""
+
     main_kernel = "select_keys"
 
     def __init__(self, gpu: GpuModel, problem: SortProblem, policy: SortPolicy, k: int) -> None:
         super().__init__(policy)
         self._problem, self._k = problem, k
-        registers = policy.items_per_thread * problem.item_bytes // 4 + 30
+        registers = policy.items_per_thread * problem.item_bytes // 4 + _OTHER_REGISTERS
         shared_bytes = policy.tile_items * problem.item_bytes
         resident = defaults.resident_blocks(gpu, policy.block_threads, registers, shared_bytes)
         self.program = Program.from_header(
@@ -109,13 +122,13 @@ class SelectJob(Job):
             Policy=policy,
             BLOCKS=resident,
         )
-        # Rows are cut into as many parts as fill the GPU, which start on lines of memory.
+        # Rows are cut into as many parts as fill the GPU.
         self._stages: list[dict[str, int]] = []
         length, parts = problem.length, 0
         while parts != 1:
             most = length // (_FEWEST_PART_TILES * policy.tile_items)
             parts = max(min(gpu.sm_count * resident // problem.rows, most), 1)
-            part_length = min(ceil_div(length, 128 * parts) * 128, length)
+            part_length = min(ceil_div(length, parts * _PART_ALIGNMENT) * _PART_ALIGNMENT, length)
             parts = ceil_div(length, part_length)
             self._stages.append({"length": length, "parts": parts, "part_length": part_length})
             length = parts * k
@@ -139,6 +152,8 @@ class SelectJob(Job):
 
 
 class SortedPrefixJob(CompositeJob):
+    """Sorts the whole rows into the scratch, and copies out the first k of each."""
+
     def __init__(self, sort: SortJob, k: int) -> None:
         super().__init__(sort)
         self._sort, self._k = sort, k
@@ -153,8 +168,6 @@ class SortedPrefixJob(CompositeJob):
         problem, wholes = self._sort.problem, [scratch + offset for offset in self._sorted]
         self._sort.enqueue(queue, scratch, arrays[0], *wholes)
         for output, whole, size in zip(arrays[1:], wholes, self._item_bytes, strict=True):
-            target, source = (
-                (output, (self._k * size, size)),
-                (whole, (problem.length * size, size)),
-            )
+            target = output, (self._k * size, size)
+            source = whole, (problem.length * size, size)
             copy_strided(queue, (problem.rows, self._k), size, target, source)

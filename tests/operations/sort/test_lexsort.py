@@ -43,6 +43,21 @@ def test_narrow_swapped_and_strided_columns(backend_name, rng):
     assert_array_equal(out, np.lexsort(columns))
 
 
+@pytest.mark.parametrize("flags", [range(2), pd.Series([False, True]), np.array([0, 1])])
+def test_flags_in_any_sequence(flags):
+    assert wb.lexsort([[2, 1, 0], [5, 5, 4]], descending=flags, backend="numpy").tolist() == [
+        1,
+        0,
+        2,
+    ]
+
+
+def test_a_policy_that_was_saved_for_one_type_is_not_for_a_mix():
+    narrow, wide = Item(np.dtype("u1")), Item(np.dtype("f8"))
+    assert Lexsort(inputs=(narrow, narrow), length=9).is_tunable
+    assert not Lexsort(inputs=(narrow, wide), length=9).is_tunable
+
+
 def test_only_the_bits_that_vary_take_room(backend):
     columns = np.array([[-2, 1, 0], [7, 7, 7], [2**40, 3 * 2**40, 2**41]])
     job = PackingJob(Lexsort(inputs=(Item(columns.dtype),) * 3, length=3), np.dtype("u8"))

@@ -1,6 +1,7 @@
 """Top-k is the first k of the stable sort, however it is found."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sort_support import ONESWEEP, bits_of, random_keys, stable_order
@@ -77,6 +78,7 @@ def test_the_default_selects_where_k_fits_a_tile(gpu, rows, length, k, kernel):
         ({"k": 1.0}, TypeError, "k must be an integer"),
         ({"k": True}, TypeError, "k must be an integer"),
         ({"k": 1, "largest": "no"}, TypeError, "largest must be True or False"),
+        ({"k": 1, "largest": pd.Series([1, 0])}, TypeError, "largest must be True or False"),
         ({"k": 1, "out": np.empty(1, int)}, TypeError, "out must be a pair"),
         ({"k": 1, "out": (np.empty(3, int), None)}, ValueError, r"result has shape \(1,\)"),
     ],

@@ -46,9 +46,15 @@ class Sort(Ordering):
         return reference.argsort(*keys_and_offsets, descending=self.descending, bits=self.bits)
 
     def _problem(self, value_bytes: int = 0, index_bytes: int = 0) -> SortProblem:
-        sizes = self.length, self.rows, value_bytes, index_bytes
         return SortProblem(
-            native(self.dtype), *sizes, self.descending, self.bits, offsets=self.offsets
+            native(self.dtype),
+            self.length,
+            self.rows,
+            value_bytes,
+            index_bytes,
+            self.descending,
+            self.bits,
+            offsets=self.offsets,
         )
 
 

@@ -22,11 +22,8 @@ class GatherJob(CompositeJob):
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
         keys_in, values_in, *offsets, keys_out, values_out = arrays
-        problem, unsorted, indices = (
-            self._pairs.problem,
-            scratch + self._unsorted,
-            scratch + self._sorted,
-        )
+        problem = self._pairs.problem
+        unsorted, indices = scratch + self._unsorted, scratch + self._sorted
         shape = problem.value_bytes, problem.rows, problem.length
         rearrange.number_items(queue, unsorted, *shape)
         self._pairs.enqueue(queue, scratch, keys_in, unsorted, *offsets, keys_out, indices)

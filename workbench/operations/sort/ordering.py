@@ -37,6 +37,7 @@ class Ordering(Operation):
 
 
 def checked_flag(name: str, value: Any) -> bool:
-    if isinstance(value, np.ndarray) or value not in (False, True):
+    is_array = isinstance(value, np.ndarray) or getattr(value, "shape", ()) != ()
+    if is_array or value not in (False, True):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
