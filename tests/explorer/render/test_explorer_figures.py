@@ -94,6 +94,13 @@ def test_one_axis_makes_bars_and_two_a_heat_map_with_no_estimates():
     assert "1.00|8.00|2.00|\N{EN DASH}" in texts or "1.00|2.00|8.00|\N{EN DASH}" in texts
 
 
+def test_bars_mark_cubs_speed_where_it_was_timed():
+    entries = timed([0.5, 0.25], block_threads=[64, 128])
+    assert ">CUB<" not in speed_chart(entries)
+    entries[0].live["speedup_over_cub"] = 0.02  # CUB's 100 G/s then sets the scale.
+    assert {"CUB", "100"} <= set(re.findall(r">([^<>]+)</text>", speed_chart(entries)))
+
+
 @pytest.mark.parametrize(
     ("value", "text"), [(0.024567, "0.0246"), (9.996, "10.0"), (2934.6, "2,935"), (0, "0.00")]
 )

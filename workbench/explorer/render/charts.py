@@ -64,15 +64,19 @@ def bar_chart(
     noise: Any,
     is_best: Sequence[bool],
     unit: str,
-    selected: int | None = None,
+    selected: int | None,
+    cubs: Any,
 ) -> Markup:
-    """Labelled bars, from the top down. A NaN leaves a gap."""
+    """Labelled bars, from the top down, with a mark at each of `cubs`. A NaN leaves a gap."""
 
     def draw(figure: Any) -> None:
         axes, places, lengths = figure.subplots(), range(len(values)), values.fillna(0).to_numpy()
         colours = [GREEN if best else BLUE for best in is_best]
         bars = axes.barh(places, lengths, 0.66, xerr=lengths * noise, color=colours, ecolor=_INK)
         axes.bar_label(bars, [significant(value) for value in values], padding=4)
+        marks = None
+        if not np.isnan(cubs).all():  # At the bars' lower edge, clear of their labels.
+            marks = axes.scatter(cubs, np.add(places, 0.33), marker="^", color=_INK, label="CUB")
         axes.set_yticks(places, values.index)
         axes.tick_params(axis="y", length=0)
         axes.xaxis.set_major_formatter("{x:,g}")
@@ -84,7 +88,7 @@ def bar_chart(
         bars.errorbar.set_label("noise")
         kinds = {GREEN: "fastest, to within noise", BLUE: "slower" if any(is_best) else "speed"}
         swatches = (_swatch(colour, kinds[colour]) for colour in kinds if colour in colours)
-        _legend(figure, *swatches, bars.errorbar, band)
+        _legend(figure, *swatches, bars.errorbar, marks, band)
 
     return _chart(1.05 + 0.27 * max(len(values), 3), draw)
 

@@ -106,6 +106,6 @@ def python(
         f"policy = wb.policy_from_row(table.iloc[0]{kernel and ', '}{kernel})",
     ]
     if isinstance(primitive, OperationSubject):
-        use = f"wb.{primitive.kind.name}({', '.join(primitive.kind.input_names)}, policy=policy)"
-        lines.append(f"# To run it on your data: {use}")
+        function = primitive.kind.name.removesuffix("_with_indices")
+        lines.append(f"# To run it on your data, give wb.{function} the argument policy=policy.")
     return "\n".join([*lines, "print(policy.to_cpp())"])

@@ -145,7 +145,8 @@ def _cost(request: Requests, step: Step) -> Markup:
         headline = counted(extra, "extra pass") if extra else "No bank conflict"
         detail = "from bank conflicts" if extra else ""
         if (lanes := LINE_BYTES // int(request["bytes"][0])) < WARP_THREADS:
-            detail += f"{'; ' * bool(extra)}the banks serve {lanes} lanes at a time"
+            groups = f"{WARP_THREADS // lanes} groups of {lanes} lanes"
+            detail += f" in {groups}, which the banks serve in turn"
     else:
         count = int(sectors(request)[0])
         headline = counted(count, "sector")

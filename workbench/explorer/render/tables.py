@@ -9,6 +9,7 @@ from workbench.explorer.model.differences import cell_text, speed_of, standings,
 from workbench.explorer.model.results import Entry
 from workbench.explorer.render.advice import what_would_lift
 from workbench.explorer.render.markup import brief, join, note, problem, significant, tag, whole
+from workbench.subjects.operations import OperationSubject
 from workbench.tables import Status
 
 _MODELLED = {
@@ -158,7 +159,13 @@ def _resources_note(entries: Sequence[Entry]) -> Markup:
     }
     rows = ((entry.resources, entry.gpu.arch) for entry in entries)
     found = (sources[row["origin"]].format(**row | {"arch": arch}) for row, arch in rows if row)
-    return note(" ".join(dict.fromkeys(found)))
+    kernels = dict.fromkeys(
+        row["kernel"]
+        for entry in entries
+        if isinstance(entry.configuration.primitive, OperationSubject) and (row := entry.resources)
+    )
+    main = [f"Each row's figures are its main kernel's: {', '.join(kernels)}."] if kernels else []
+    return note(" ".join([*main, *dict.fromkeys(found)]))
 
 
 def table_of_rows(

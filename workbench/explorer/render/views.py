@@ -19,6 +19,7 @@ from workbench.measure import Configuration, Options
 from workbench.measure.sweeps.emulation import Emulation
 from workbench.measure.sweeps.station import Station
 from workbench.measure.timing.trials import attempt
+from workbench.subjects.operations import OperationSubject
 from workbench.tables import Row, Status
 from workbench.tables.printing import gist
 
@@ -41,7 +42,9 @@ def speed_chart(entries: Sequence[Entry], selected: Entry | None = None) -> Mark
         leaders = standings(entries)
         noise = np.array([entry["noise"] or 0 for entry in entries])
         is_best = [each in leaders for each in entries]
-        picture = charts.bar_chart(speeds, noise, is_best, speed.unit, _place(selected, entries))
+        cubs = speeds / [entry["speedup_over_cub"] or np.nan for entry in entries]
+        place = _place(selected, entries)
+        picture = charts.bar_chart(speeds, noise, is_best, speed.unit, place, cubs.to_numpy())
         return join(picture, timing_note(entries))
 
     *others, rows, columns = sorted(axes, key=lambda axis: _texts(entries, axis).nunique())
@@ -96,6 +99,9 @@ def _panel(entry: Entry, title: str) -> Panel:
     trace, build = row["trace"], entry.configuration.build(entry.gpu)
     steps, remarks = compiled_steps(trace, build, entry.gpu)
     remarks += [f"This is {trace.caveat}."] if trace.caveat else []
+    primitive, workload = entry.configuration.primitive, entry.configuration.workload
+    if isinstance(primitive, OperationSubject):  # Its accesses depend on the size.
+        remarks.append(f"It is traced on {primitive.small(build.policy, workload).size:,} items.")
     remarks += [] if steps else ["It touches neither global nor shared memory."]
     return Panel(title, remarks, build.kernel, steps)
 

@@ -22,6 +22,8 @@ _VARIED = "(varied)"
 class Field(widgets.VBox):  # type: ignore[misc]
     """A name and a `vary` box above an editor. Calls `changed` once for each thing a user does."""
 
+    hint = ""
+
     def __init__(self, name: str, editor: Any, changed: Callable[[], None], *, can_vary: bool):
         self.name, self.editor = name, editor
         self.vary = widgets.Checkbox(description="vary", indent=False)
@@ -58,7 +60,8 @@ class Field(widgets.VBox):  # type: ignore[misc]
     def mark_recorded(self, values: Sequence[Any] | None) -> None:
         """Lists the values that have recorded times. None is for a view that can have none."""
         listed = self._listed(values) if values else "none"
-        self.recorded.value = "" if values is None else f"recorded: {listed}"
+        recorded = "" if values is None else f"recorded: {listed}"
+        self.recorded.value = "; ".join(filter(None, (self.hint, recorded)))
 
     def _listed(self, values: Sequence[Any]) -> str:
         return ", ".join(cell_text(self.name, value) for value in sorted(values))
@@ -220,6 +223,8 @@ def axis_fields(
         else:
             texts = [*map(str, members)], [*map(str, chosen)], str(defaults[name])
             fields[name] = ChoiceField(name, *texts, changed)
+    for name in left_open if "strategy" in fields else ():
+        fields[name].hint = "0 leaves it to the strategy"
     return fields
 
 

@@ -9,13 +9,22 @@ const NEIGHBOURS = {
 function redraw(el, html) {
   const all = (selector) => [...el.querySelectorAll(selector)];
   const identity = (details) => details.closest("tr").textContent;
-  const focused = el.contains(document.activeElement) && document.activeElement.dataset.focus;
+  const focused = el.contains(document.activeElement) && document.activeElement;
   const opened = all("details[open]").map(identity);
   const scrolled = all(".wb-scroll").map((box) => [box.scrollLeft, box.scrollTop]);
   el.innerHTML = html;
   all("details").forEach((details) => (details.open = opened.includes(identity(details))));
   all(".wb-scroll").forEach((box, i) => box.scrollTo(...(scrolled[i] ?? [0, 0])));
-  if (focused) el.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus();
+  if (!focused) return;
+  const successor = el.querySelector(`[data-focus="${CSS.escape(focused.dataset.focus)}"]`);
+  successor ? successor.focus() : holdFocus(el);
+}
+
+// For what cannot have the focus itself, or has gone. The next key would otherwise edit the notebook.
+function holdFocus(el) {
+  el.tabIndex = -1;
+  el.focus({ preventScroll: true });
+  el.addEventListener("blur", () => el.removeAttribute("tabindex"), { once: true });
 }
 
 function moveByKey(event) {
@@ -42,7 +51,9 @@ function render({ model, el }) {
   el.classList.add("wb");
   el.addEventListener("click", (event) => {
     const target = event.target.closest("[data-action]");
-    if (target) model.send({ action: target.dataset.action });
+    if (!target) return;
+    if (!el.contains(document.activeElement)) holdFocus(el);
+    model.send({ action: target.dataset.action });
   });
   el.addEventListener("keydown", moveByKey);
   const draw = () => redraw(el, model.get("html"));
