@@ -159,4 +159,5 @@ def test_what_is_offered_or_listed_as_recorded_has_times(name):
     listed = neighbourhood(primitive, **view).recorded_values()
     for axis in view:
         for value in listed[axis]:
-            assert any(entry["time_ms"] for entry in entries(primitive, **view | {axis: value}))
+            rows = recorded_rows(configurations(primitive, **view | {axis: value}), H100, Options())
+            assert any(row and row["time_ms"] for row in rows)
