@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from workbench.explorer import atlas, lessons
-from workbench.explorer.model import bundled_rows
+from workbench.explorer.model import bundled_rows, nearest
 from workbench.explorer.model.bundled_rows import EXAMPLE_SOURCE, example_kernel, recorded_rows
 from workbench.explorer.model.nearest import Neighbourhood
 from workbench.explorer.model.request import Request, first_view
@@ -139,6 +139,18 @@ def test_the_benchmarks_sorts_stand_in_for_rows_that_the_recording_lacks(monkeyp
     (row,) = bench[(bench[list(asked)] == list(asked.values())).all(axis=1)].itertuples()
     assert (entry["time_ms"], entry["cub_time_ms"]) == (row.time_ms, row.cub_time_ms)
     assert "cub_time_ms" not in entries("sort", **asked)[0].row
+
+
+def test_a_row_of_another_result_type_is_no_neighbour_of_the_default(monkeypatch):
+    (other,) = configurations("inclusive_scan", result_dtype="uint32")
+    cells = [
+        *nearest.timed_cells(other.primitive)[:1],
+        other.cells | {"gpu": "h100", "warm": False},
+    ]
+    monkeypatch.setattr(nearest, "timed_cells", lambda _: cells)
+    listed = neighbourhood("inclusive_scan", scan_algorithm=wb.ScanAlgorithm).recorded_values()
+    assert (other.cells["items_per_thread"], listed["items_per_thread"]) == (60, [30])
+    assert listed["result_dtype"] == ["uint64", "default"]
 
 
 def test_a_tile_that_is_left_open_follows_the_strategy():

@@ -5,9 +5,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from workbench.explorer.model.bundled_rows import timed_cells
 from workbench.explorer.model.request import is_filled, open_fields
 from workbench.explorer.model.results import Results
+from workbench.measure import Configuration
+from workbench.subjects import Workload
 
 View = Mapping[str, Sequence[Any]]  # each control's values
 
@@ -19,30 +23,24 @@ class Neighbourhood:
 
     def __init__(self, results: Results) -> None:
         request, entries = results.request, results.entries
-        # An axis that is left at "default" follows the others, so it is not one to match.
-        names = [
-            name
-            for name in entries[0].cells
-            if name != "primitive"
-            and not (
-                "default" in request.primitive.axes.get(name, ())
-                and request.axes.get(name, ["default"]) == ["default"]
-            )
-        ]
         grid = [entry.configuration for entry in entries]
-        left_open = open_fields(grid)
+        # A control that is left at 0 or "default" follows the others.
+        following: dict[str, Any] = dict.fromkeys(open_fields(grid), 0)
+        for name, usual in request.primitive.axes.items():
+            if "default" in usual and request.axes.get(name, ["default"]) == ["default"]:
+                following[name] = "default"
+        names = [name for name in entries[0].cells if name != "primitive"]
         self.view: View = {
             **{name: list(dict.fromkeys(each.cells[name] for each in entries)) for name in names},
-            **{name: [0] for name in left_open},
+            **{name: [value] for name, value in following.items()},
             "gpu": [results.target.model.name],
             "warm": [request.options.warm],
         }
         recorded = timed_cells(request.primitive) if results.target.device is None else []
         # No row has an axis such as `row_length` unless it was asked for.
         recorded = [cells for cells in recorded if cells.keys() >= self.view.keys()]
-        for cells, name in itertools.product(recorded, left_open):
-            settings = {field: cells[field] for field, _ in grid[0].settings}
-            cells[name] = 0 if is_filled(name, settings, grid[0]) else cells[name]
+        for name, value in following.items():
+            recorded += [row | {name: value} for row in recorded if _follows(name, row, grid[0])]
         self._rows = [{name: cells[name] for name in self.view} for cells in recorded]
         self._is_whole = all(entry.recorded or not entry.source_hash for entry in entries)
 
@@ -87,3 +85,13 @@ class Neighbourhood:
                 if recorded.issuperset(itertools.product(*(view | {name: [value]}).values()))
             ]
         return view
+
+
+def _follows(name: str, row: Mapping[str, Any], like: Configuration) -> bool:
+    """Whether the row has the value that its other cells give to this field or axis."""
+    primitive = like.primitive
+    if name not in primitive.axes:
+        return is_filled(name, {field: row[field] for field, _ in like.settings}, like)
+    others = tuple((axis, row[axis]) for axis in primitive.axes if axis != name)
+    workload = primitive.completed(Workload(np.dtype(row["dtype"]), row["size"], options=others))
+    return bool(dict(workload.options)[name] == row[name])

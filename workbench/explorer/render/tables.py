@@ -205,7 +205,7 @@ def _title(axis: str, entries: Sequence[Entry]) -> str:
 
 def _breakable(text: str) -> Markup | str:
     """A long name may break after an underscore, where its table is crowded."""
-    if len(text) <= 16:
+    if len(text) <= 12:
         return text
     return tag("span", Markup("_<wbr>").join(text.split("_")), class_="wb-wraps")
 
