@@ -19,6 +19,7 @@ from watchful_emulators import HazardEmulator, SanitizedEmulator
 from workbench.runtime import toolchain
 
 EMULATORS = {"memory": SanitizedEmulator, "hazards": HazardEmulator}
+SHARES = 2 * os.cpu_count()  # of the exercises, for each tool
 REPORT_OF_CANARY = {
     ("memory", "past_the_end"): "heap-buffer-overflow",
     ("memory", "long_shift"): "shift exponent",
@@ -43,10 +44,25 @@ def watched(tool, *arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-def check(tool, name, seed):
-    done = watched(tool, "--only", name, "--seed", str(seed))
-    print(f"{tool}: {name}: {f'FAILED{os.linesep}{done.stderr}' if done.returncode else 'clean'}")
+def check(tool, share, args):
+    """A process takes seconds to start, so each runs many exercises, up to its first fault."""
+    done = watched(tool, "--only", args.only, f"--seed={args.seed}", f"--share={share}")
+    begun = done.stdout.splitlines()
+    for name in begun[: -1 if done.returncode else None]:
+        print(f"{tool}: {name}: clean")
+    if done.returncode:
+        print(f"{tool}: {''.join(begun[-1:])}: FAILED\n{done.stderr}")
     return not done.returncode
+
+
+def run_share(args):
+    emulators = [EMULATORS[args.tool](2 * args.seed + n, scramble_lanes=bool(n)) for n in (0, 1)]
+    twins = list(zip(*(exercises(emulator, args.only) for emulator in emulators), strict=True))
+    for in_order, scrambled in twins[args.share :: SHARES]:
+        print(in_order.name)
+        in_order.run()
+        with banded_scratch() if args.tool == "memory" else nullcontext():
+            scrambled.run()
 
 
 def check_canary(tool, name):
@@ -62,6 +78,7 @@ def main():
     parser.add_argument("--tool", choices=EMULATORS, help="only this one")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--watched", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--share", type=int, default=0, help=argparse.SUPPRESS)
     parser.add_argument("--canary", help=argparse.SUPPRESS)
     args = parser.parse_args()
 
@@ -69,19 +86,14 @@ def main():
         os.environ.pop("LD_PRELOAD", None)  # not for the compiler
         if args.canary:
             return launch_canary(EMULATORS[args.tool](), args.canary)
-        for scramble in False, True:
-            emulator = EMULATORS[args.tool](2 * args.seed + scramble, scramble_lanes=scramble)
-            with banded_scratch() if scramble and args.tool == "memory" else nullcontext():
-                for exercise in exercises(emulator, args.only):
-                    exercise.run()
-        return 0
+        return run_share(args)
 
     tools = [args.tool] if args.tool else EMULATORS
-    names = [exercise.name for exercise in exercises(HazardEmulator(), args.only)]
+    shares = range(min(SHARES, len(exercises(HazardEmulator(), args.only))))
     sys.stdout.reconfigure(line_buffering=True)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        checks = [threads.submit(check_canary, *at) for at in REPORT_OF_CANARY if at[0] in tools]
-        checks += [threads.submit(check, tool, name, args.seed) for name in names for tool in tools]
+        checks = [threads.submit(check, tool, share, args) for tool in tools for share in shares]
+        checks += [threads.submit(check_canary, *at) for at in REPORT_OF_CANARY if at[0] in tools]
     failures = sum(not each.result() for each in checks)
     print(f"{failures} of {len(checks)} checks failed.")
     return int(bool(failures))

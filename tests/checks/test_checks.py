@@ -48,7 +48,7 @@ def test_blocks_need_a_flag_between_two_fences(canary):
 def test_a_sort_reads_nothing_outside_its_buffers(strategy):
     """A stray read changes no result. `make sanitize-emulator` looks for one in every kernel."""
     done = watched("memory", "--only", f"sort keys uint32 * {strategy} *")
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, strategy in done.stdout) == (0, True), done.stderr
 
 
 def test_a_part_of_the_scratch_that_is_too_small_is_caught(backend, monkeypatch):
