@@ -1,6 +1,7 @@
 """Compiles every exercise and the default sorts and scans with nvcc, for GPUs that are not here.
 
-Each is planned for that GPU's shared memory, and must fit on one of its SMs.
+Each is planned for that GPU's shared memory, and must fit on one of its SMs. On the GPU and with
+the compiler that they were tuned for, the defaults must not spill registers either.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from workbench.operations.sort import Argsort
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.plan import plan_sort
 from workbench.operations.topk import TopK
-from workbench.runtime import CompileError, Program
+from workbench.runtime import CompileError, Program, toolchain
 from workbench.runtime.nvcc import compile_offline
 
 SHAPES = (1, 4000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
@@ -29,6 +30,14 @@ SHAPES = (1, 4000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strateg
 BEFORE_TURING = {
     "sm_60": GpuModel((6, 0), 64, 32, 48 * 1024, ()),
     "sm_70": GpuModel((7, 0), 64, 32, 96 * 1024, ()),
+}
+HEADLINES = ("u8", 0, 0), ("u4", 4, 0), ("f4", 0, 4)  # keys, and the bytes of values and of indices
+TUNED_FOR = "sm_90", "13.0"
+# Bytes, by job and kernel. The benchmark's figures were measured with these.
+ALLOWED_SPILLS = {
+    ("default sort of 1x268435456 f8: HYBRID", "finish_large"): 16,
+    ("default sort of u8 with 0 bytes each", "finish"): 24,
+    ("default sort of f4 with 4 bytes each", "onesweep"): 36,
 }
 
 
@@ -40,6 +49,10 @@ def default_jobs(gpu):
             yield f"default sort of {rows}x{length} {dtype}: {job.policy.strategy}", job
         scan = InclusiveScan(inputs=(Item(np.dtype(dtype)),), length=2**28, result_dtype=dtype)
         yield f"default scan of {dtype}", scan.plan(gpu, scan.default_policy())
+    for dtype, value_bytes, index_bytes in HEADLINES if gpu.arch == TUNED_FOR[0] else ():
+        problem = SortProblem(np.dtype(dtype), 2**28, 1, value_bytes, index_bytes)
+        name = f"default sort of {dtype} with {value_bytes + index_bytes} bytes each"
+        yield name, plan_sort(gpu, problem, AUTO)
     wide = {"inputs": (Item(np.dtype("f8")),), "length": 2**26}
     for each in TopK(k=2048, **wide), Argsort(offsets=Offsets(1000), **wide):
         yield f"default {each.name} of f8", each.plan(gpu, AUTO)
@@ -74,7 +87,15 @@ def check(model, name, program, job=None):
         fits = fits and resident.blocks_per_sm > 0
     if job or not fits:
         print(f"{'' if fits else 'FAILED: '}{model.arch}: {name}: {main if job else kernels}")
-    return fits
+    is_tuned = job and (model.arch, toolchain.nvcc_release()) == TUNED_FOR
+    spills = {
+        kernel: each.spill_bytes
+        for kernel, each in kernels.items()
+        if is_tuned and each.spill_bytes > ALLOWED_SPILLS.get((name, kernel), 0)
+    }
+    if spills:
+        print(f"FAILED: {model.arch}: {name} spills bytes of registers: {spills}")
+    return fits and not spills
 
 
 def main():
@@ -93,8 +114,10 @@ def main():
         own = [(model, name, job.program, job) for name, job in jobs.items()]
         # The default sorts have the strategies' kernels already, and those take the longest.
         small = [each for each in exercises(gpu) if "hybrid" not in each.name]
-        own += [(model, each.name, each.program) for each in small]
         builds += own[number :: len(args.gpus)] if args.quick else own
+        # Their tiles fit anywhere, so after the first GPU the others take turns at them.
+        in_turn = small[number :: len(args.gpus)] if number or args.quick else small
+        builds += [(model, each.name, each.program) for each in in_turn]
         builds += [(model, name, program) for name, program in supporting_programs().items()]
 
     sys.stdout.reconfigure(line_buffering=True)
