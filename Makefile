@@ -21,7 +21,9 @@ CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
 lab: .venv/installed $(CUDA)
 	$(BIN)/workbench lab $(ARGS)
 
+# Hundreds of processes import the package, and each would compile it where bytecode is not saved.
 test: .venv/installed-test $(CUDA)
+	$(BIN)/python -m compileall -q workbench
 	$(BIN)/pytest --numprocesses=logical --dist=loadgroup $(ARGS)
 
 # PyTorch and JAX, without which `make test` skips the tests that use them.

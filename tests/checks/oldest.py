@@ -34,7 +34,7 @@ def main():
         subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", *pins], check=True)
         # The nvcc that the other tests use may be in their environment alone.
         path = os.pathsep.join([os.environ["PATH"], str(Path(toolchain.nvcc()).parent)])
-        command = [python, "-m", "pytest", "-q", "-m", "not gpu", *(sys.argv[1:] or TESTS)]
+        command = [python, "-m", "pytest", "-q", "-nlogical", "-mnot gpu", *(sys.argv[1:] or TESTS)]
         return subprocess.run(command, cwd=ROOT, env=os.environ | {"PATH": path}).returncode
 
 

@@ -14,6 +14,7 @@ PAGES = {
     page.name: examples
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if page.name != "headers.md"  # tests/cuda_src/test_headers.py runs its kernel and its script
+    if page.name != "recipes.md"
     if (examples := EXAMPLE.findall(page.read_text()))
 }
 
@@ -39,6 +40,17 @@ def test_the_examples_of_a_page_run_in_order(page, backend, names, monkeypatch):
         monkeypatch.setenv("WORKBENCH_BACKEND", "emulator")
     shorten(monkeypatch)
     run_examples(PAGES[page], names, has_gpu)
+
+
+def test_the_recipes_agree_with_pytorch(torch, capsys, monkeypatch):
+    """They choose their own device, and each checks its result."""
+    monkeypatch.setenv("WORKBENCH_BACKEND", "numpy")  # for tensors on the CPU
+    blocks = [text for _, text in EXAMPLE.findall((ROOT / "docs/recipes.md").read_text())]
+    try:
+        exec("".join(blocks), {})
+    finally:
+        torch.set_default_device(None)
+    assert capsys.readouterr().out.count("PyTorch takes") == 4
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("d*/*.md")], ids=lambda p: p.name)

@@ -42,7 +42,12 @@ def test_mypy_accepts_what_the_manual_shows_and_refuses_mistakes(tmp_path):
                 lines.append(f"assert_type({given}.{field}, wb.{type(value).__name__})")
     (tmp_path / "script.py").write_text("\n".join(lines))
     checkout = Path(__file__).parents[2]
-    options = ["--strict", "--follow-imports=silent", f"--cache-dir={checkout}/.mypy_cache/user"]
+    options = [
+        "--strict",
+        "--follow-imports=silent",
+        "--no-site-packages",
+        f"--cache-dir={checkout}/.mypy_cache/user",
+    ]
     printed = subprocess.run(
         [sys.executable, "-m", "mypy", *options, "script.py"],
         cwd=tmp_path,

@@ -3,9 +3,9 @@
 import html
 import queue
 import re
+import threading
 from itertools import takewhile
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -258,14 +258,19 @@ def test_the_controls_leave_each_strategy_its_own_tile(idle):
 
 
 def test_accepting_the_offer_sets_every_control_in_one_change(monkeypatch):
-    runs = Mock(side_effect=lambda *_: (row for row in ()))
-    monkeypatch.setattr(Runner, "rows", runs)
+    runs, of_earlier_tests = [], set(threading.enumerate())
+
+    def rows(*_):
+        runs.append(threading.current_thread())
+        yield from ()
+
+    monkeypatch.setattr(Runner, "rows", rows)
     monkeypatch.setattr(results, "_finished", {})
     explorer = explore("block_scan", keys=np.arange(5000), gpu="a100", warm=True).wait()
     explorer._offer._handle_custom_msg({"action": "accept"}, [])
     table = explorer.wait().table
     assert table["origin"].tolist() == ["recorded"] * 3
-    assert (runs.call_count, explorer._offer.html) == (2, "")
+    assert (len(set(runs) - of_earlier_tests), explorer._offer.html) == (2, "")
 
 
 def test_bad_arguments_raise():

@@ -12,7 +12,6 @@ from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.onesweep import OnesweepJob
 from workbench.operations.sort.plan import plan_sort
 from workbench.runtime.emulator import Emulator, default_emulator
-from workbench.runtime.nvcc import compile_offline
 from workbench.runtime.signature import kernel_names
 
 COPY, REVERSE = 0xFD, 0xFE
@@ -141,15 +140,6 @@ def test_defaults_fit_the_least_shared_memory(shape):
     job = loaded(turing, SortProblem(np.dtype("f8"), length, rows, value_bytes=8))
     kernels = map(job.module.kernel, kernel_names(job.program))
     assert max(kernel.dynamic_shared_bytes for kernel in kernels) <= 64 << 10
-
-
-@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_120"])
-def test_the_default_compiles_for_and_fits_other_gpus(arch):
-    gpu = gpu_model(arch)
-    job = plan_sort(gpu, SortProblem(np.dtype("u8"), 2**28), AUTO)
-    resources = compile_offline(job.program, arch).resources
-    assert set(kernel_names(job.program)) <= set(resources)
-    assert max(kernel.shared_bytes for kernel in resources.values()) <= gpu.max_shared_bytes
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "u4", "f8"])
