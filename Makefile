@@ -15,7 +15,7 @@ else
 endif
 CUDA := $(addprefix .venv/installed-,$(CUDA_EXTRA))
 
-.PHONY: lab test frameworks lint sanitize sanitize-emulator soak soak-large architectures oldest oldest-nvcc
+.PHONY: lab test peers frameworks lint sanitize sanitize-emulator soak soak-large architectures oldest oldest-nvcc
 .NOTPARALLEL:
 
 lab: .venv/installed $(CUDA)
@@ -24,7 +24,10 @@ lab: .venv/installed $(CUDA)
 # Hundreds of processes import the package, and each would compile it where bytecode is not saved.
 test: .venv/installed-test $(CUDA)
 	$(BIN)/python -m compileall -q workbench
-	$(BIN)/pytest --numprocesses=logical --dist=loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses=logical --dist=loadgroup -m "not peers" $(ARGS)
+
+peers: .venv/installed-test $(CUDA)
+	$(BIN)/pytest --numprocesses=logical -m peers $(ARGS)
 
 # PyTorch and JAX, without which `make test` skips the tests that use them.
 frameworks: .venv/installed-test-frameworks

@@ -9,6 +9,11 @@ import pytest
 from workbench.runtime import BackendUnavailableError, open_backend, open_cuda
 
 
+def pytest_configure():
+    """The workers already fill the processors, so more threads in each would only spin."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         try:

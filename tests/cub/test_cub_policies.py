@@ -65,6 +65,7 @@ def test_cubs_silent_departures_are_told():
     ("name", "fields"),
     [("downsweep", {}), ("sort", {"rank_algorithm": EARLY}), ("scan", {}), ("block_rank", {})],
 )
+@pytest.mark.peers
 def test_cubs_counterpart_compiles_with_the_rows_own_tile(name, fields):
     gpu = gpu_model("h100")
     tile = {"block_threads": 128, "items_per_thread": 8}
@@ -117,6 +118,7 @@ ANY = {"rank_algorithm": "MATCH_EARLY_COUNTS_ANY"}
         ),
     ],
 )
+@pytest.mark.peers
 def test_the_warning_of_48_kb_agrees_with_ptxas(name, policy, fits):
     with warnings.catch_warnings(record=True, action="always") as caught:
         policy.to_cpp(cub=True)
@@ -162,6 +164,7 @@ def test_the_benchmark_s_peer_is_built_again_after_an_edit_to_cub(tmp_path, monk
         ("exclusive_scan", {"op": "product", "result_dtype": "float32"}),
     ],
 )
+@pytest.mark.peers
 def test_each_operation_has_cubs_own_call_as_its_peer(name, axes):
     (row,) = configurations(name, **axes)
     peer, departure = counterpart(row.primitive, row.policy(), row.workload)

@@ -24,6 +24,7 @@ def larger_is_faster(policy):
     return 1 + 1e4 / policy.tile_items + (policy.rank_num_parts != 2) + (not policy.aligned_stores)
 
 
+@pytest.mark.peers
 def test_the_winner_compiles_in_cubs_sort(timed_by):
     timed_by(larger_is_faster)
     policy = wb.tune(KEYS, cub=True)
@@ -50,6 +51,7 @@ static_assert({" && ".join(claims)});
     assert 4 * policy.tile_items < onesweep.shared_bytes <= 48 * 1024
 
 
+@pytest.mark.peers
 def test_cubs_argsort_is_built_under_a_policy_of_other_digits():
     request = Request.of("argsort", True, dtype="uint16")
     policy = OnesweepPolicy(items_per_thread=9, radix_bits=6)

@@ -74,13 +74,14 @@ def test_a_sweep_on_another_thread_delivers_rows_and_stops_in_a_hung_one(backend
 
 # No `__main__` guard. Its reference logs each size that it is asked for, and waits at the third.
 SCRIPT = """
-import pathlib, sys, time
+import pathlib, signal, sys, time
 import workbench as wb
 from measure_helpers import unruly
 from workbench.measure.sweeps import runner, sweep
 
 runner.processors = lambda: 1  # so that rows are emulated in order
 sweep.cache_dir = pathlib.Path.cwd
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 
 log, go = pathlib.Path("log"), pathlib.Path("go")
 def reference(items):
