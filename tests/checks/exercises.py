@@ -18,6 +18,7 @@ from numpy.testing import assert_array_equal
 
 import workbench as wb
 from workbench.algorithms import Choice
+from workbench.arrays.rearrange import copy_strided
 from workbench.hardware import gpu_model
 from workbench.operations import Item
 from workbench.operations.scan import InclusiveScan
@@ -45,7 +46,7 @@ def add_selection(parser: argparse.ArgumentParser):
 
 
 def exercises(backend, pattern="*"):
-    kinds = _sorts, _scans, _family, _tile_primitives, _large_tiles, _large_sorts
+    kinds = _sorts, _scans, _family, _transposition, _tile_primitives, _large_tiles, _large_sorts
     found = [exercise for kind in kinds for exercise in kind(backend)]
     if not (chosen := {each.name: each for each in found if fnmatch(each.name, pattern)}):
         raise SystemExit(f"no exercise is named like {pattern!r}")
@@ -117,6 +118,22 @@ def _family(backend):
         primitive = PRIMITIVES[name]
         program = primitive.operation(workloads[0]).plan(backend.model, policy).programs[-1]
         yield Exercise(f"family {name}", program, partial(run, primitive, policy, workloads))
+
+
+def _transposition(backend):
+    """Of more squares than there are blocks, each of them partial."""
+    items = np.arange(200 * 9 * 10, dtype=np.uint32).reshape(200, 9, 10)
+    turned = np.ascontiguousarray(items.swapaxes(1, 2))
+
+    def run():
+        with backend.queue() as queue:
+            target = queue.allocate(items.nbytes)
+            source = queue.to_device(items), items.swapaxes(1, 2).strides
+            copy_strided(queue, turned.shape, 4, (target, turned.strides), source)
+            assert_array_equal(queue.to_host(target, turned.shape, turned.dtype), turned)
+
+    program = Program.from_header("device/rearrange.cuh", Word=items.dtype, Index=items.dtype)
+    yield Exercise("family transposed copy", program, run)
 
 
 def _scans(backend):

@@ -77,6 +77,11 @@ class TestEveryKind:
         assert path.pieces[EQUAL] >= 5
         assert path.by_onesweep == 0
 
+    def test_rare_keys_between_heavy_ones_are_not_taken_for_them(self, backend, dtype, kind, rng):
+        heavy = rng.choice([0, 3, 5, 6, 10, 2**30], N)
+        keys = np.where(rng.random(N) < 0.002, rng.integers(-1, 12, N), heavy)
+        assert sort(backend, keys.astype(dtype), kind).pieces[EQUAL]
+
     @pytest.mark.parametrize(("bins", "levels"), [(5, 2), (3, 3)])
     def test_several_levels(self, backend, dtype, kind, rng, monkeypatch, bins, levels):
         limit_bins(monkeypatch, bins)

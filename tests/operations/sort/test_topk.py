@@ -50,6 +50,13 @@ def test_ordered_keys(backend, largest):
         check(keys, 96, largest=largest, policy=SELECT, backend=backend.name)
 
 
+def test_the_kth_key_may_be_read_long_after_those_that_beat_it(backend, rng):
+    for place in range(0, 1400, 170):
+        keys = rng.integers(0, 1000, 1500, "i4")
+        keys[-4:], keys[place] = 2000, 1500
+        check(keys, 5, policy=SELECT, backend=backend.name)
+
+
 @pytest.mark.parametrize("k", [1, 300, 500])
 def test_a_strategy_sorts_the_whole_rows(backend, k, rng):
     check(random_keys(rng, "M8[s]", (2, 500)), k, policy=ONESWEEP, backend=backend.name)

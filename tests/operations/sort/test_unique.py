@@ -29,8 +29,8 @@ def test_any_keys(backend_name, dtype, rng):
             assert_array_equal(own, theirs, strict=True)
 
 
-def test_runs_that_end_on_and_beside_the_edges_of_warps_and_tiles(backend):
-    counts = [1, 31, 352, 383, 1, 2304, 3073, 1, 33]
+@pytest.mark.parametrize("counts", [[1, 31, 352, 383, 1, 2304, 3073, 1, 33], [384, 1], [5000]])
+def test_runs_that_end_on_and_beside_the_edges_of_warps_and_tiles(backend, counts):
     keys = np.repeat(np.arange(len(counts)), counts).astype("M8[s]")
     got = wb.unique(keys, True, return_counts=True, policy=ONESWEEP, backend=backend.name)
     assert got[2].tolist() == counts
