@@ -13,7 +13,9 @@ from pandas.testing import assert_frame_equal
 
 import workbench as wb
 from workbench.cli import main
-from workbench.tables import csv_text, limits
+from workbench.measure import configurations
+from workbench.tables import csv_text, limits, to_table
+from workbench.tables.columns import axes_of
 from workbench.tables.comparison import compare
 
 
@@ -348,3 +350,20 @@ def test_the_show_command(table, tmp_path, capsys):
     assert "BLOCK_THREADS = 64;" in show("--cpp", "1")[1]
     assert "cub::BLOCK_STORE_WARP_TRANSPOSE" in show("--cub", "0")[1]
     assert show("--cpp", "3")[0] == show("--columns", "speed")[0] == 2
+
+
+def test_an_operations_axes_are_read_in_any_letter_case(tmp_path):
+    grid = configurations("topk", k=[4, 9], row_length=64, index_dtype="int32")
+    wb.to_csv(to_table(each.cells | {"status": "ok"} for each in grid), path := tmp_path / "a.csv")
+    clean = wb.read_csv(path)
+    header, rows = path.read_text().split("\n", 1)
+    path.write_text(f"{header.title().replace('_', ' ')}\n{rows.replace(',int32,', ', INT32,')}")
+    pd.testing.assert_frame_equal(wb.read_csv(path), clean)
+
+
+def test_the_users_own_column_is_no_axis_of_an_operation_that_the_table_lacks(tmp_path):
+    table = timed_table([1.0, 2.0]).assign(K=[" A", "b"], columns=[1, 2])
+    wb.to_csv(table, tmp_path / "a.csv")
+    read = wb.read_csv(tmp_path / "a.csv")
+    assert read["K"].tolist() == [" A", "b"]
+    assert axes_of(read) == axes_of(timed_table([1.0]))

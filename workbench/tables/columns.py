@@ -116,8 +116,16 @@ def failure(status: Status, detail: object) -> Row:
 
 def axes_of(table: pd.DataFrame) -> list[str]:
     """The columns that say what a row is a measurement of."""
-    axes = {"primitive", *POLICY_FIELDS, *OPERATION_AXES, *WORKLOAD, *own_axes(table)}
+    axes = {"primitive", *POLICY_FIELDS, *operation_axes(table), *WORKLOAD, *own_axes(table)}
     return [name for name in table.columns if name in axes]
+
+
+def operation_axes(table: pd.DataFrame | Mapping[str, Iterable[str]]) -> set[str]:
+    """Those of the operations in it. In any other table a column `k` is one that the user added."""
+    names = {str(cell).strip().lower() for cell in set(table.get("primitive", ()))}
+    subjects = [PRIMITIVES[name] for name in names & PRIMITIVES.keys()]
+    axes = {axis for each in subjects for axis in (*each.axes, *each.shape_axes)}
+    return axes | set(CALL_AXES if "caller" in table else ())
 
 
 def own_axes(table: pd.DataFrame | Mapping[str, Iterable[str]]) -> set[str]:

@@ -19,8 +19,8 @@ def compare(old: pd.DataFrame, new: pd.DataFrame, threshold: float = 0.0) -> pd.
     """
     new = spelled_as(new, own_axes(old))
     old, new = _with_optional_axes(old, new), _with_optional_axes(new, old)
-    axes = axes_of(old)
-    if odd := set(axes) ^ set(axes_of(new)):
+    axes = list(dict.fromkeys(axes_of(old) + axes_of(new)))
+    if odd := {axis for axis in axes if axis not in old or axis not in new}:
         raise ValueError(f"the tables have different axes: only one has {', '.join(sorted(odd))}")
     axes += ["warm"] * ("warm" in old and "warm" in new)
     shown = ["time_ms", *["gflop_per_s"] * ("gflop_per_s" in old and "gflop_per_s" in new)]

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from workbench.tables import limits
 from workbench.tables.cells import Cells, Column, Texts, unescape
-from workbench.tables.columns import POLICY_FIELDS, TYPES, own_axes
+from workbench.tables.columns import POLICY_FIELDS, TYPES, operation_axes, own_axes
 from workbench.tables.plain_csv import split_plain
 
 _SEPARATORS = ",;\t|"
@@ -47,13 +47,15 @@ def read_cells(path: Path) -> Cells:
                 plain = split_plain(again, titles, header_line)
         numbers, columns = plain or _transpose(_rows(records, header), len(header))
     named = zip(header, columns, strict=True)
-    axes = own_axes({name: each.distinct for name, each in named if isinstance(each, Texts)})
-    header = _with_own_axes(header, titles, axes)
+    texts = {name: each.distinct for name, each in named if isinstance(each, Texts)}
+    own, ours = own_axes(texts), operation_axes(texts) - own_axes(texts)
+    lost = ours - set(header)
+    header = _with_own_axes([in_any_case(name, lost) for name in header], titles, own)
     if twice := [name for name, times in Counter(header).items() if name and times > 1]:
         raise ValueError(f"there are two columns named {twice[0]}")
     # The index that a plain `table.to_csv` writes has no name, nor has a spreadsheet's padding.
     kept = {
-        name: each
+        name: _as_words(each) if name in ours else each
         for name, each in zip(header, columns, strict=True)
         if name and not name.lower().startswith("unnamed:")
     }
@@ -166,6 +168,14 @@ def _with_own_axes(names: list[str], titles: list[str], axes: set[str]) -> list[
         title if title in axes else lost.get(in_any_case(name, known), name)
         for name, title in zip(names, written, strict=True)
     ]
+
+
+def _as_words(cells: Column) -> Column:
+    """An operation's options are in lower case, but for a unit of time, as in datetime64[D]."""
+    if not isinstance(cells, Texts):
+        return cells
+    words = [cell.strip() if "[" in cell else cell.strip().lower() for cell in cells.distinct]
+    return cells._replace(distinct=words)
 
 
 def _name(title: str) -> str:

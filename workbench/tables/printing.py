@@ -62,7 +62,7 @@ def format_table(table: pd.DataFrame, columns: Sequence[str] | None = None) -> s
 def _notes(details: "pd.Series[str]") -> Iterator[str]:
     """Each different reason, with the numbers of its first few rows."""
     for reason, rows in details.groupby(details.map(gist), sort=False):
-        if reason:
+        if str(reason).strip():
             numbers = ", ".join(map(str, rows.index[:8])) + ", ..." * (len(rows) > 8)
             yield f"row{'s' * (len(rows) > 1)} {numbers}: {reason}"
 
