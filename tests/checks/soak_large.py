@@ -19,6 +19,7 @@ from soak_rivals import Rivals
 
 import workbench as wb
 from workbench.bench import hostile
+from workbench.bench.family_calls import chained_argsorts
 from workbench.runtime import open_backend
 from workbench.subjects import DISTRIBUTIONS, PRIMITIVES, Input, Workload, WrongAnswerError
 from workbench.subjects.inputs import generate, suits
@@ -54,11 +55,6 @@ def stable_sort(keys, _=None, **options):
     return keys.sort(stable=True, **options)
 
 
-def by_columns(*columns):
-    order = columns[0].argsort(stable=True)
-    return order[columns[1][order].argsort(stable=True)]
-
-
 def segments_of(offsets):
     return torch.repeat_interleave(offsets.diff())
 
@@ -81,7 +77,7 @@ CALLS = [
         "argsort",
         "int32",
         lambda keys, offsets: [wb.argsort(keys, offsets=offsets)],
-        lambda keys, offsets: [by_columns(keys, segments_of(offsets))],
+        lambda keys, offsets: [chained_argsorts([keys, segments_of(offsets)])],
         RAGGED,
     ),
     Call(
@@ -95,7 +91,7 @@ CALLS = [
         "lexsort",
         "int32",
         lambda keys, _: [wb.lexsort([keys.flip(0), keys])],
-        lambda keys, _: [by_columns(keys.flip(0), keys)],
+        lambda keys, _: [chained_argsorts([keys.flip(0), keys])],
         (("columns", 2),),
     ),
     Call(

@@ -77,10 +77,11 @@ def copy_strided(
         "source_strides": source_strides,
         "count": len(inner_axes),
     }
-    squares = prod(ceil_div(side, _SQUARE_SIDE) for side in extents[:2]) * prod(extents[2:])
-    name, size = ("copy_strided", {"words": prod(extents)})
     if transposes:
+        squares = prod(ceil_div(side, _SQUARE_SIDE) for side in extents[:2]) * prod(extents[2:])
         name, size = "copy_transposed", {"squares": squares}
+    else:
+        name, size = "copy_strided", {"words": prod(extents)}
     for index in np.ndindex(*(axis[0] for axis in outer_axes)):
         to_offset, from_offset = (
             sum(i * axis[side] for i, axis in zip(index, outer_axes, strict=True))

@@ -1,6 +1,5 @@
 """The jobs that people sort for: top-k, ragged pairs, several columns, unique, and axes."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -27,8 +26,9 @@ _SORTED = (4096, 4096), (32, 2**20), (2**20, 32)
 
 def grid() -> Iterator[Configuration]:
     normal = {"dtype": "float32", "distribution": "normal"}
+    of_one_row = ["torch", "cub"] if has_topk() else "torch"
     for rows, length, k in _TOPK:
-        callers = ["torch", "cub"] if rows == 1 and has_topk() else "torch"
+        callers = of_one_row if rows == 1 else "torch"
         yield from _cells("topk", callers, size=rows * length, row_length=length, k=k, **normal)
     yield from _cells("sort_pairs", "cub", dtype="int32", size=_SIZE, segments=_SEGMENTS)
     yield from _columns("flights", _flights, dtype="float32", columns=3)
@@ -56,8 +56,7 @@ def _columns(
     name: str, make: Callable[[int], NDArray[Any]], **axes: Any
 ) -> Iterator[Configuration]:
     for each in _cells("lexsort", "torch", size=axes["columns"] * _SIZE, **axes):
-        own = dataclasses.replace(each.workload, distribution=name, recipe=partial(make, _SIZE))
-        yield dataclasses.replace(each, workload=own)
+        yield each.with_recipe(name, partial(make, _SIZE))
 
 
 def _flights(size: int) -> NDArray[Any]:

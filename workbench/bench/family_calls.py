@@ -74,7 +74,7 @@ def _calls(operation: Any, inputs: list[Any], axis: int, backend: Backend) -> tu
         case "topk":
             return partial(wb.topk, keys, operation.k, **on), partial(keys.topk, operation.k)
         case "lexsort":
-            return lambda: [wb.lexsort(inputs, **on)], lambda: [_chained_argsorts(inputs)]
+            return lambda: [wb.lexsort(inputs, **on)], lambda: [chained_argsorts(inputs)]
         case "unique":
             return (
                 partial(wb.unique, keys, return_counts=True, **on),
@@ -90,13 +90,13 @@ def _calls(operation: Any, inputs: list[Any], axis: int, backend: Backend) -> tu
     _, values, offsets = inputs
 
     def by_segment_and_key() -> Sequence[Any]:
-        order = _chained_argsorts([keys, torch.repeat_interleave(offsets.diff())])
+        order = chained_argsorts([keys, torch.repeat_interleave(offsets.diff())])
         return keys[order], values[order]
 
     return partial(wb.sort_pairs, keys, values, offsets=offsets, **on), by_segment_and_key
 
 
-def _chained_argsorts(columns: Sequence[Any]) -> Any:
+def chained_argsorts(columns: Sequence[Any]) -> Any:
     order = columns[0].argsort(stable=True)
     for column in columns[1:]:
         order = order[column[order].argsort(stable=True)]

@@ -103,7 +103,4 @@ def _hostile(chosen: Selection) -> Iterator[Configuration]:
         for each, name in product(
             _by_default(SUBJECTS[kind], dtype=dtype, size=LARGE_SIZE), hostile.MAKERS
         ):
-            own = each.workload
-            recipe = partial(hostile.make, name, own.dtype, own.size)
-            workload = dataclasses.replace(own, distribution=name, recipe=recipe)
-            yield dataclasses.replace(each, workload=workload)
+            yield each.with_recipe(name, partial(hostile.make, name, np.dtype(dtype), LARGE_SIZE))

@@ -148,7 +148,7 @@ class Input:
             generate(self._queue, address, "uniform", np.dtype(np.uint8), size * width, seed=1)
         return address
 
-    @property
+    @cached_property
     def host_values(self) -> NDArray[Any]:
         workload = self.workload
         return self._queue.to_host(self.values_address, workload.size, workload.value_dtype)

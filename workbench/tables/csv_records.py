@@ -48,7 +48,8 @@ def read_cells(path: Path) -> Cells:
         numbers, columns = plain or _transpose(_rows(records, header), len(header))
     named = zip(header, columns, strict=True)
     texts = {name: each.distinct for name, each in named if isinstance(each, Texts)}
-    own, ours = own_axes(texts), operation_axes(texts) - own_axes(texts)
+    own = own_axes(texts)
+    ours = operation_axes(texts) - own
     lost = ours - set(header)
     header = _with_own_axes([in_any_case(name, lost) for name in header], titles, own)
     if twice := [name for name, times in Counter(header).items() if name and times > 1]:

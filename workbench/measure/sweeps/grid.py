@@ -49,6 +49,11 @@ class Configuration:
     def of(cls, primitive: Primitive[Any], policy: Policy, workload: Workload) -> "Configuration":
         return cls(primitive, tuple(vars(policy).items()), workload)
 
+    def with_recipe(self, name: str, recipe: Callable[[], Any]) -> "Configuration":
+        """On the items that `recipe` makes, as a distribution of this name."""
+        workload = dataclasses.replace(self.workload, distribution=name, recipe=recipe)
+        return dataclasses.replace(self, workload=workload)
+
     def policy(self) -> Policy:
         """Raises PolicyError, with the reason."""
         self.workload.require_possible()
