@@ -53,6 +53,8 @@ def test_types_are_values_and_not_lists():
         ("sort", {"size": 0}, "size must be from 1"),
         ("sort", {"size": 2**40}, "size must be from 1"),
         ("sort", {"dtype": "complex128"}, "not complex128"),
+        ("sort", {"dtype": "bfloat16"}, "not bfloat16"),
+        ("sort", {"dtype": "quaternion"}, "dtype is .quaternion., which is not a data type"),
         ("sort", {"distribution": "lumpy"}, "not a distribution"),
         ("sort", {"keys": ["a"]}, "at least one number"),
         ("sort", {"keys": []}, "at least one number"),

@@ -265,7 +265,7 @@ def _generated(primitive: Primitive[Any], dtypes: Any, sizes: Any, names: Any) -
 
 def _dtype(primitive: Primitive[Any], value: Any) -> np.dtype[Any]:
     text = value.strip().lower() if isinstance(value, str) else None
-    dtype = np.dtype(text if text in primitive.dtypes else value)
+    dtype = as_dtype(text if text in primitive.dtypes else value)
     if dtype.name not in primitive.dtypes:
         raise ValueError(f"{primitive.name} takes {', '.join(primitive.dtypes)}, not {dtype}")
     return np.dtype(dtype.name)
