@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.bench import family, hostile, splats
+from workbench.bench import family, hostile, small, splats
 from workbench.bench.tuned_cub import tuned_rows
 from workbench.measure import Configuration, Options, configurations
 from workbench.measure.sweeps.sweep import sweep_grid
@@ -21,7 +21,10 @@ from workbench.subjects.calls import WholeCall
 from workbench.subjects.inputs import suits
 from workbench.tables import to_table
 
-SUITES = ("sort", "tuned", "splats", "hostile", "scan", "calls", "rows", "family", "host", "costs")
+SUITES = (
+    *("sort", "tuned", "splats", "hostile", "scan"),  # on the device, beside CUB
+    *("calls", "small", "rows", "family", "host", "costs"),  # whole calls
+)
 SUBJECTS = {"keys": "sort", "pairs": "sort_pairs", "argsort": "argsort"}
 OPERATIONS = (  # a key type, and what is sorted
     *(f"{dtype}_keys" for dtype in ("uint32", "float32", "uint64", "float64")),
@@ -84,6 +87,8 @@ def suite_grid(suite: str, chosen: Selection) -> Iterator[Configuration]:
                 # torch.sort has no unsigned keys wider than a byte.
                 if kind in _CALLS and not (caller == "torch" and axes["dtype"].startswith("u")):
                     yield from _by_default(_CALLS[kind], caller=caller, **axes)
+        case "small":
+            yield from small.grid(callers)
         case "rows" if "torch" in callers:
             rows = {"dtype": "float32", "distribution": "normal", "row_length": _ROW_LENGTHS}
             for subject in _CALLS.values():

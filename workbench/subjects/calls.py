@@ -29,11 +29,11 @@ class WholeCall(OperationSubject):
 
     def trial(self, queue: Queue, policy: Policy, source: Input) -> Trial:
         operation, caller = self.operation(source.workload), dict(source.workload.options)["caller"]
-        keys, theirs, same = self._arrays_and_peer(caller, source)
+        on_gpu = queue.backend.name == "cuda"
+        keys, theirs, same = self._arrays_and_peer(caller, source, "cuda" if on_gpu else "cpu")
         keys = keys.reshape(operation.rows, -1) if operation.rows > 1 else keys
-        ours = partial(
-            getattr(sort, self.name), keys, backend="cuda" if caller == "numpy" else None
-        )
+        backend = None if on_gpu and caller != "numpy" else queue.backend.name
+        ours = partial(getattr(sort, self.name), keys, backend=backend)
         if caller != "numpy":
             queue.copy(describe("keys", keys).address, source.address, source.workload.nbytes)
 
@@ -44,12 +44,14 @@ class WholeCall(OperationSubject):
         size, moved = source.workload.size, operation.bytes_moved
         return Trial(ours, verify, lambda: None, size, moved, None, peers=[partial(theirs, keys)])
 
-    def _arrays_and_peer(self, caller: str, source: Input) -> tuple[Any, Callable[..., Any], Any]:
+    def _arrays_and_peer(
+        self, caller: str, source: Input, device: str
+    ) -> tuple[Any, Callable[..., Any], Any]:
         size, dtype = source.workload.size, source.workload.dtype
         if caller == "torch":
             import torch
 
-            keys = torch.empty(size, dtype=getattr(torch, dtype.name), device="cuda")
+            keys = torch.empty(size, dtype=getattr(torch, dtype.name), device=device)
             if self.name == "argsort":
                 return keys, partial(torch.argsort, stable=True), torch.equal
             same = partial(torch.allclose, rtol=0, atol=0, equal_nan=True)
