@@ -117,6 +117,7 @@ class SortStrategy(Choice):
     HYBRID = auto()
     BLOCK = auto()
     ALL_PAIRS = auto()
+    RANGES = auto()
     AUTO = auto()
 
 

@@ -50,8 +50,8 @@ def argsort(
     return _argsort(*_along(a, axis), bool(descending), dtype)
 
 
-def top_k(operand: Any, k: int, *, axis: int = -1) -> tuple[Any, Any]:
-    """As `jax.lax.top_k`, but that every NaN is largest, and the two zeros are equal."""
+def top_k(operand: Any, k: int, *, axis: int = -1, is_stable: bool = True) -> tuple[Any, Any]:
+    """As `jax.lax.top_k`, but always stable. Every NaN is largest, and the two zeros are equal."""
     operand, axis = _along(operand, operator.index(axis))
     if not 0 <= (k := operator.index(k)) <= operand.shape[axis]:
         raise ValueError(f"k is {k}, but must be from 0 to the axis's {operand.shape[axis]} items")

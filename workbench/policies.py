@@ -213,8 +213,9 @@ class SortPolicy(Policy):
     """How a whole sort runs. `SortPolicy(strategy="AUTO")` is what `sort` does with no policy.
 
     The tile and the rank are those of the passes over memory. BLOCK and ALL_PAIRS make no such
-    pass: their tile must hold a whole row, and they compare rather than rank. Under AUTO a tile's
-    threads and items are by default 0, which leaves them to the sort.
+    pass: their tile must hold a whole row, and they compare rather than rank. So does RANGES, whose
+    row may be 64 tiles long, with 8 items by default. Under AUTO a tile's threads and items are by
+    default 0, which leaves them to the sort.
     """
 
     block_threads: int = _UnlessAuto(512)
@@ -229,7 +230,8 @@ class SortPolicy(Policy):
         strategy = super()._parse(self.__dataclass_fields__["strategy"])
         if is_open and isinstance(field.default, int) and strategy is SortStrategy.AUTO:
             return 0
-        return super()._parse(field)
+        is_default = isinstance(value, _UnlessAuto) and field.name == "items_per_thread"
+        return 8 if is_default and strategy is SortStrategy.RANGES else super()._parse(field)
 
     def _problems(self) -> Iterator[str]:
         yield from super()._problems()
@@ -238,6 +240,10 @@ class SortPolicy(Policy):
                 f"rank_algorithm {self.rank_algorithm} counts a tile's digits too late for a "
                 f"onesweep: choose {', '.join(map(str, _EARLY_COUNT_RANKS))}, or a DownsweepPolicy"
             )
+        if self.strategy is SortStrategy.RANGES and (
+            self.tile_items.bit_count() != 1 or self.items_per_thread > 16
+        ):
+            yield "RANGES needs threads and items that are powers of two, and at most 16 items"
         most = 46_340 if self.strategy is SortStrategy.BLOCK else 65_536  # see row_sort.cuh
         if self.tile_items > most:
             yield f"a tile holds at most {most:,} keys, not {self.tile_items:,}"

@@ -37,7 +37,7 @@ def inclusive_scan(
 ) -> Any:
     """Each item combined with all those before it. See the module for the options."""
     options = {"axis": axis, "policy": policy, "op": op, "result_dtype": dtype}
-    return call(InclusiveScan, [values], [out], stream, backend, offsets, **options)[0]
+    return call(InclusiveScan, [values], [out], stream, backend, offsets, options)[0]
 
 
 def exclusive_scan(
@@ -58,4 +58,4 @@ def exclusive_scan(
     `initial` is by default the operator's identity: 0, 1, or the type's greatest or least value.
     """
     options = {"axis": axis, "policy": policy, "op": op, "result_dtype": dtype, "initial": initial}
-    return call(ExclusiveScan, [values], [out], stream, backend, offsets, **options)[0]
+    return call(ExclusiveScan, [values], [out], stream, backend, offsets, options)[0]

@@ -62,14 +62,15 @@ def sort(
     `kind` and `stable` are accepted as in `np.sort`, and change nothing. Zeros of either sign, and
     NaNs, keep their bit patterns and may come in any order among themselves.
     """
-    _check_kind(kind, stable)
+    if kind is not None:
+        _check_kind(kind, stable)
     options: dict[str, Any]
     options = {"axis": axis, "policy": policy, "descending": descending, "bits": bits}
     if not return_indices:
-        return call(Sort, [keys], [out], stream, backend, offsets, **options)[0]
+        return call(Sort, [keys], [out], stream, backend, offsets, options)[0]
     _check_pair(out, "sorted, indices")
     options["index_dtype"] = dtype
-    return tuple(call(SortWithIndices, [keys], out, stream, backend, offsets, **options))
+    return tuple(call(SortWithIndices, [keys], out, stream, backend, offsets, options))
 
 
 def argsort(
@@ -88,11 +89,13 @@ def argsort(
     stable: bool | None = None,
 ) -> Any:
     """The int64 or int32 indices that sort the keys, stably. See the module for the options."""
-    _check_kind(kind, stable)
-    if getattr(keys, "ndim", not np.isscalar(keys)) == 0 and axis in (0, -1):
+    if kind is not None:
+        _check_kind(kind, stable)
+    if (keys.ndim == 0 if hasattr(keys, "ndim") else np.isscalar(keys)) and axis in (0, -1):
         axis = None  # NumPy's argsort takes one number, though its sort does not.
     options = {"axis": axis, "policy": policy, "descending": descending, "bits": bits}
-    return call(Argsort, [keys], [out], stream, backend, offsets, index_dtype=dtype, **options)[0]
+    options["index_dtype"] = dtype
+    return call(Argsort, [keys], [out], stream, backend, offsets, options)[0]
 
 
 def sort_pairs(
@@ -115,7 +118,7 @@ def sort_pairs(
     """
     _check_pair(out, "keys_out, values_out")
     options = {"axis": axis, "policy": policy, "descending": descending, "bits": bits}
-    keys, values = call(SortPairs, [keys, values], out, stream, backend, offsets, **options)
+    keys, values = call(SortPairs, [keys, values], out, stream, backend, offsets, options)
     return keys, values
 
 
@@ -138,7 +141,7 @@ def topk(
     """
     _check_pair(out, "values, indices")
     options = {"axis": axis, "policy": policy, "k": k, "largest": largest, "index_dtype": dtype}
-    values, indices = call(TopK, [keys], out, stream, backend, **options)
+    values, indices = call(TopK, [keys], out, stream, backend, None, options)
     return values, indices
 
 
@@ -158,7 +161,7 @@ def lexsort(
     `descending` may have a flag for each. See the module for the other options.
     """
     options = {"policy": policy, "descending": _flags_of(descending), "index_dtype": dtype}
-    return call(Lexsort, _columns_of(columns), [out], stream, backend, **options)[0]
+    return call(Lexsort, _columns_of(columns), [out], stream, backend, None, options)[0]
 
 
 def unique(
@@ -173,7 +176,8 @@ def unique(
 ) -> Any:
     """`np.unique` of the flattened keys. It waits for the device, to learn its result's size."""
     extras = "+".join(compress(EXTRAS, (return_index, return_inverse, return_counts)))
-    results = call(Unique, [keys], None, stream, backend, policy=policy, extras=extras or "none")
+    options = {"policy": policy, "extras": extras or "none"}
+    results = call(Unique, [keys], None, stream, backend, None, options)
     return tuple(results) if extras else results[0]
 
 
@@ -201,9 +205,8 @@ def _check_pair(out: Any, names: str) -> None:
         raise TypeError(f"out must be a pair, ({names})")
 
 
-def _check_kind(kind: _Kind | None, stable: bool | None) -> None:
-    if kind is not None:
-        np.empty(0).sort(kind=kind, stable=stable)  # NumPy's own checks, and its messages
+def _check_kind(kind: _Kind, stable: bool | None) -> None:
+    np.empty(0).sort(kind=kind, stable=stable)  # NumPy's own checks, and its messages
 
 
 class _CallableModule(ModuleType):

@@ -74,15 +74,25 @@ extern "C" __global__ void mark_heads(wb::HeadFlags flags, const void* offsets, 
                                  : static_cast<const uint32_t*>(offsets)[i],
                length);
   };
-  // Atomics on one word serialise, so a bit is left to the first of the offsets that share it.
-  const auto set = [](uint32_t* words, uint64_t bit, uint64_t earlier_bit) {
-    if (bit != earlier_bit) atomicOr(words + bit / 32, 1u << bit % 32);
-  };
-  wb::for_each_in_grid(count, [&](uint64_t i) {
-    const uint64_t own = offset(i), earlier = i ? offset(i - 1) : ~uint64_t(0);
-    set(flags.items, own, earlier);
-    set(flags.groups, own / flags.GROUP, earlier / flags.GROUP);
-    if (i == 0) flags.bounds[0] = own;
-    if (i == count - 1) flags.bounds[1] = own;
+  // Atomics on one word serialise, so a thread merges the bits of several neighbouring offsets, and
+  // a group's bit is left to the first offset in it.
+  constexpr int ITEMS = 8;
+  wb::for_each_in_grid(wb::ceil_div(count, ITEMS), [&](uint64_t run) {
+    uint64_t own[ITEMS], earlier = run ? offset(run * ITEMS - 1) : ~uint64_t(0);
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) own[i] = offset(min(run * ITEMS + i, count - 1));
+    uint32_t bits = 0;
+#pragma unroll
+    for (int i = 0; i < ITEMS; earlier = own[i++]) {
+      bits |= uint32_t(own[i] != earlier) << own[i] % 32;
+      if (bits && (i + 1 == ITEMS || own[(i + 1) % ITEMS] / 32 != own[i] / 32)) {
+        atomicOr(flags.items + own[i] / 32, bits);
+        bits = 0;
+      }
+      const uint64_t group = own[i] / flags.GROUP;
+      if (group != earlier / flags.GROUP) atomicOr(flags.groups + group / 32, 1u << group % 32);
+    }
+    if (run == 0) flags.bounds[0] = own[0];
+    if (run * ITEMS + ITEMS >= count) flags.bounds[1] = own[ITEMS - 1];
   });
 }

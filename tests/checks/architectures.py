@@ -25,7 +25,7 @@ from workbench.operations.topk import TopK
 from workbench.runtime import CompileError, Program, toolchain
 from workbench.runtime.nvcc import compile_offline
 
-SHAPES = (1, 4000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
+SHAPES = (1, 4000), (1, 9000), (1000, 8000), (4, 2**26), (1, 2**28)  # one for each strategy
 # Only CUDA 12 compiles for these. Before sm_70 a block has at most 48 KB.
 BEFORE_TURING = {
     "sm_60": GpuModel((6, 0), 64, 32, 48 * 1024, ()),

@@ -215,8 +215,10 @@ def _sorts(backend):
     exercise = partial(_sort_exercise, backend)
     small = wb.SortPolicy(block_threads=96, items_per_thread=7)
     for strategy in (each for each in wb.SortStrategy if each is not AUTO.strategy):
-        policy = dataclasses.replace(small, strategy=strategy)
-        length, rows = {"HYBRID": (24_001, 1), "ONESWEEP": (3001, 2)}.get(strategy.name, (301, 3))
+        tile = {"block_threads": 64, "items_per_thread": 4} if strategy.name == "RANGES" else {}
+        policy = dataclasses.replace(small, strategy=strategy, **tile)
+        shapes = {"HYBRID": (24_001, 1), "ONESWEEP": (3001, 2), "RANGES": (1100, 2)}
+        length, rows = shapes.get(strategy.name, (301, 3))
         for dtype, kind in ("u4", "keys"), ("f8", "argsort"), ("i4", "pairs"):
             yield exercise(policy, dtype, kind, length, rows)
     for dtype, value_bytes in ("u4", 0), ("i4", 4):

@@ -83,11 +83,11 @@ def test_nans_empty_arrays_and_options(check, keys):
 
 def test_signatures_are_jaxs(jax, ours):
     for name in ours.__all__:
-        theirs = getattr(jax.lax if name == "top_k" else jax.numpy, name)
-        assert (
-            inspect.getfullargspec(getattr(ours, name))[:6]
-            == inspect.getfullargspec(inspect.unwrap(theirs))[:6]
-        )
+        function = getattr(jax.lax if name == "top_k" else jax.numpy, name)
+        own, theirs = map(inspect.getfullargspec, (getattr(ours, name), inspect.unwrap(function)))
+        added = {"is_stable": True} if name == "top_k" else {}  # in JAX 0.11
+        assert own[:4] == theirs[:4]
+        assert (own.kwonlydefaults or {}) == (theirs.kwonlydefaults or {}) | added
 
 
 def test_vmap(jax, check, keys):

@@ -18,7 +18,7 @@ from workbench.operations.add import Add, AddPolicy
 from workbench.operations.call import call
 
 def add(left, right, *, out=None, backend=None, **options):
-    return call(Add, [left, right], [out], None, backend, **options)[0]
+    return call(Add, [left, right], [out], None, backend, None, options)[0]
 
 left, right = np.arange(600, dtype=np.uint32).reshape(2, 300)
 """

@@ -68,9 +68,8 @@ class Array:
     def location(self) -> str:
         return "the host" if self.device is None else f"GPU {self.device}"
 
-    def like(self, name: str, shape: Shape, dtype: np.dtype[Any]) -> "Array":
-        """A new, uninitialised array of the same library and on the same device."""
-        layout = layout_of(shape, dtype, None, self.layout.device)
+    def like(self, name: str, layout: Layout) -> "Array":
+        """A new, uninitialised array of the same library, in a dense layout on the same device."""
         return with_room(layout.device, layout.nbytes, self.library.empty, name, self, layout)
 
 
@@ -78,6 +77,7 @@ class Library(ABC):
     """The defaults are those of a library that has no streams."""
 
     needs_finished_results = False  # It cannot be told that a stream is still writing them.
+    has_one_stream = False  # All its arrays on a device have the same current stream.
 
     @abstractmethod
     def describe(self, name: str, source: Any) -> Array: ...

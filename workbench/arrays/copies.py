@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from workbench.arrays.array import Array
+from workbench.arrays.array import Array, layout_of
 from workbench.arrays.libraries import describe
 from workbench.arrays.protocols import Shape
 from workbench.arrays.workspace import Form, Workspace
@@ -36,7 +36,7 @@ def first_items(array: Array, count: int) -> Any:
 
 def _dense_copy(array: Array, shape: Shape) -> Array:
     """Of as many of its first items as fill this shape."""
-    dense = array.like(array.name, shape, array.dtype)
+    dense = array.like(array.name, layout_of(shape, array.dtype, None, array.device))
     if array.host is not None and dense.host is not None:
         dense.host[...] = array.host.reshape(-1)[: dense.layout.size].reshape(shape)
         return dense

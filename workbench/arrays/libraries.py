@@ -59,6 +59,8 @@ def _refuse_lossy(name: str, source: Any) -> None:
 
 
 class CuPy(Library):
+    has_one_stream = True
+
     def describe(self, name: str, source: Any) -> Array:
         memory = source.data
         layout = layout_of(source.shape, source.dtype, source.strides, memory.device_id)
@@ -83,17 +85,18 @@ class CuPy(Library):
 
 
 class PyTorch(Library):
-    def describe(self, name: str, source: Any) -> Array:
-        import torch
+    has_one_stream = True
 
-        if source.layout is not torch.strided or not (source.is_cuda or source.is_cpu):
+    def describe(self, name: str, source: Any) -> Array:
+        torch, is_cuda, needs_gradient = sys.modules["torch"], source.is_cuda, source.requires_grad
+        if source.layout is not torch.strided or not (is_cuda or source.is_cpu):
             raise TypeError(f"{name} must be a dense tensor on the CPU or a CUDA device")
         if (dtype := _numpy_dtype(source.dtype)) is None:
             raise TypeError(f"{name} has dtype {source.dtype}, which NumPy has no counterpart of")
-        tensor = source.detach() if source.requires_grad else source
-        if tensor.is_conj() or tensor.is_neg():
+        tensor = source.detach() if needs_gradient else source
+        if tensor.is_neg() or (dtype.kind == "c" and tensor.is_conj()):
             tensor = tensor.resolve_conj().resolve_neg()
-        if tensor.is_cuda:
+        if is_cuda:
             dense = tensor.is_contiguous()
             strides = None if dense else tuple(dtype.itemsize * step for step in tensor.stride())
             layout = layout_of(tensor.shape, dtype, strides, tensor.get_device())
@@ -104,7 +107,7 @@ class PyTorch(Library):
             host = tensor.view(bits).numpy().view(dtype) if bits else tensor.numpy()
             array = self.on_host(name, tensor, host)
         array.writable = tensor is source
-        array.has_gradient = source.requires_grad and torch.is_grad_enabled()
+        array.has_gradient = needs_gradient and torch.is_grad_enabled()
         return array
 
     def empty(self, name: str, like: Array, layout: Layout) -> Array:

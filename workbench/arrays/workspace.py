@@ -1,6 +1,7 @@
 """Gives the kernels dense, aligned device memory for any array, and copies the results back."""
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from workbench.runtime import Backend, Queue, aligned
 from workbench.runtime.recording import Recording, stand_in
 
 LINE_BYTES = 128  # No plan depends on an address but for its remainder by this.
+_ADDRESS = attrgetter("address")
 
 
 class Form(NamedTuple):
@@ -38,6 +40,8 @@ class Workspace:
         self._on_host = [array.host is not None for array in arrays]
         self._has_host = any(self._on_host)
         self._waits = any(array.library.needs_finished_results for array in arrays)
+        libraries = {array.library for array in arrays if array.host is None}
+        self._has_one_stream = len(libraries) == 1 and libraries.pop().has_one_stream
         addresses = [array.address for array in arrays]
         own = [stand_in(2 + index, at % LINE_BYTES) for index, at in enumerate(addresses)]
         self._addresses = [own[addresses.index(address)] for address in addresses]
@@ -71,20 +75,26 @@ class Workspace:
     def run(self, arrays: Sequence[Array], stream: int | None) -> None:
         if self._on_host[0]:
             return self._run_from_host(arrays, stream or 0)
+        first = arrays[0]
         on_device = [array for array in arrays if array.host is None] if self._has_host else arrays
-        current = [array.library.current_stream(array) for array in on_device]
         is_named = stream is not None
-        stream = current[0] if stream is None else stream
-        others = set(current) - {stream}
-        with cast(Any, self._backend.queue(stream)) as queue:
-            # From the arrays' own library where it can, so that its limits and statistics hold.
-            scratch, _owner = self._allocate(arrays[0].library.scratch, arrays[0], queue)
+        if stream is None:
+            stream = first.library.current_stream(first)
+        others: set[int] | tuple[()] = ()
+        if is_named or not self._has_one_stream:
+            others = {array.library.current_stream(array) for array in on_device} - {stream}
+        queue: Any
+        with self._backend.queue(stream) as queue:
+            scratch, nbytes = 0, self._scratch_bytes
+            if nbytes:  # From the arrays' own library, so that its limits and statistics hold.
+                allocate = first.library.scratch
+                scratch, _owner = with_room(self._device, nbytes, allocate, nbytes, first, queue)
             for other in others:
                 queue.order(other, stream)
             try:
                 if self._has_host:
                     self._upload(queue, scratch, arrays)
-                self._recording.replay(queue, scratch, *[array.address for array in arrays])
+                self._recording.replay(queue, scratch, *map(_ADDRESS, arrays))
             finally:
                 # A library reads, frees and reuses memory in the order of its current stream.
                 for other in others:
@@ -96,7 +106,8 @@ class Workspace:
 
     def _run_from_host(self, arrays: Sequence[Array], stream: int) -> None:
         with self._backend.queue(stream) as queue:
-            scratch, _ = self._allocate(lambda nbytes: (queue.allocate(nbytes), None))
+            nbytes = self._scratch_bytes
+            scratch = nbytes and with_room(self._device, nbytes, queue.allocate, nbytes)
             self._upload(queue, scratch, arrays)
             self._recording.replay(queue, scratch)
             for view, dtype, buffer in self._host_copies(scratch, arrays, inward=False):
@@ -117,10 +128,6 @@ class Workspace:
                 dtype = host.dtype.newbyteorder() if form.swap else host.dtype
                 view = host.transpose(form.order) if form.order else host
                 yield view, dtype, scratch + buffer - stand_in(1)
-
-    def _allocate(self, allocate: Callable[..., tuple[int, Any]], *more: Any) -> tuple[int, Any]:
-        nbytes = self._scratch_bytes
-        return with_room(self._device, nbytes, allocate, nbytes, *more) if nbytes else (0, None)
 
     def _is_ready(self, index: int, form: Form) -> bool:
         is_dense = (

@@ -19,7 +19,7 @@ _TOPK = (  # rows, their length, and k
     *((1, 2**28, 100), (1, 2**24, 2048), (1, 152_064, 50)),
     *((64, 128_256, 50), (4096, 32_768, 256), (65_536, 256, 8)),
 )
-_SEGMENTS = "1_to_16", "1_to_512", "1_to_65536", "power_law", "one_huge"
+_SEGMENTS = "1_to_16", "1_to_512", "1_to_65536", "power_law"
 _SCANNED = (64, 128_256, 1), (2**20, 64, 1), (2**16, 1024, 0)  # a matrix's shape, and the axis
 _SORTED = (4096, 4096), (32, 2**20), (2**20, 32)
 
@@ -31,6 +31,8 @@ def grid() -> Iterator[Configuration]:
         callers = of_one_row if rows == 1 else "torch"
         yield from _cells("topk", callers, size=rows * length, row_length=length, k=k, **normal)
     yield from _cells("sort_pairs", "cub", dtype="int32", size=_SIZE, segments=_SEGMENTS)
+    # CUB gives the huge segment to one block, which takes seconds.
+    yield from _cells("sort_pairs", "torch", dtype="int32", size=_SIZE, segments="one_huge")
     yield from _columns("flights", _flights, dtype="float32", columns=3)
     yield from _columns("below_2^22", _small_numbers, dtype="int32", columns=2)
     keys = {"dtype": "int64", "size": _SIZE, "distribution": ["flights", "uniform"]}

@@ -11,7 +11,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
 from workbench import arrays
-from workbench.arrays import Array, Form, Workspace
+from workbench.arrays import Array, Form, Workspace, describe
+from workbench.arrays.array import layout_of
 from workbench.arrays.libraries import warn_of_lost_gradient
 from workbench.arrays.workspace import LINE_BYTES
 from workbench.operations import saved
@@ -25,6 +26,7 @@ from workbench.runtime import Backend
 _MOST_PLANS = 1024
 _INT64 = np.dtype(np.int64)
 _PLAIN = {type(None), bool, int, str, type}  # Equal values of one of these types mean the same.
+_LAYOUT = operator.attrgetter("layout")
 _plans: dict[Hashable, "_Plan"] = {}
 
 
@@ -34,33 +36,35 @@ def call(
     out: Sequence[Any] | None,
     stream: Any,
     backend: str | None,
-    offsets: Any = None,
-    **options: Any,
+    offsets: Any,
+    options: dict[str, Any],
 ) -> list[Any]:
     """The results for the `given` inputs. `options` are the operation's, and `axis` and `policy`.
 
     A call like an earlier one finds its checks made and its launches recorded.
     """
-    inputs = list(map(arrays.describe, kind.name_inputs(len(given)), given))
-    segments = [] if offsets is None else [checked_offsets(offsets, inputs[0])]
+    inputs = [*map(describe, kind.name_inputs(len(given)), given)]
+    operands = inputs if offsets is None else [*inputs, checked_offsets(offsets, inputs[0])]
     handle = None if stream is None else arrays.stream_handle(stream)
-    chosen = arrays.choose_backend(backend, inputs[0])
-    library = inputs[0].library
-    key: tuple[Any, ...] = (
-        (kind, chosen, saved.changes, library, library.supported(_INT64)),  # JAX's x64 can change.
-        *[array.layout for array in inputs + segments],
-        *[(type(each), each) if type(each) in _PLAIN else _key(each) for each in options.values()],
-    )
+    chosen, library = arrays.choose_backend(backend, inputs[0]), inputs[0].library
+
+    values = (*options.values(),)
+    types = (*map(type, values),)
+    settings = (types, values) if _PLAIN.issuperset(types) else _key(values)
+    index_type = library.supported(_INT64)  # JAX's x64 can change.
+    key = kind, chosen, saved.changes, library, index_type, settings, *map(_LAYOUT, operands)
     if not (plan := _plans.get(key)):
         if len(_plans) >= _MOST_PLANS:
             _plans.clear()
-        ragged = Offsets(segments[0].layout.size, segments[0].dtype.itemsize) if segments else None
+        last = operands[-1]
+        ragged = None if offsets is None else Offsets(last.layout.size, last.dtype.itemsize)
         plan = _plans[key] = _Plan(kind, inputs, chosen, offsets=ragged, **options)
-    outputs = plan.outputs(inputs, segments, out)
+
+    outputs = plan.outputs(operands, out)
     for array in inputs:
         if array.has_gradient and any(output.dtype.kind not in "biu" for output in outputs):
             warn_of_lost_gradient(array)
-    plan.run(inputs + segments + outputs, handle)
+    plan.run(operands + outputs, handle)
     if plan.trimmed:
         return _trimmed_results(outputs, plan.trimmed)
     return [array.library.result(array) for array in outputs]
@@ -78,6 +82,8 @@ def _trimmed_results(outputs: Sequence[Array], trimmed: Sequence[int]) -> list[A
 
 def _key(option: Any) -> Hashable:
     """Equal only for options that mean the same, as 1 and True, or 0.0 and -0.0, do not."""
+    if type(option) in _PLAIN:
+        return type(option), option
     if isinstance(option, tuple):
         return tuple(map(_key, option))
     if hasattr(option, "__setitem__") or not isinstance(option, Hashable):
@@ -109,40 +115,40 @@ class _Plan:
         self._operation, self._backend, self._policy = operation, backend, policy
         # The kernels want the rows' axis last, but before those of an item.
         self._order = (*range(axis), *range(axis + 1, len(shape)), axis)
-        self._outputs = [
-            ((*shape[:axis], length, *shape[axis + 1 :], *item.shape), item.dtype)
-            for length, item in zip(operation.output_lengths, operation.outputs, strict=True)
-        ]
+        self._outputs = []  # for each: its name, its layout, and the input that it is made from
+        for index, item in enumerate(operation.outputs):
+            length = operation.output_lengths[index]
+            extents = (*shape[:axis], length, *shape[axis + 1 :], *item.shape)
+            layout = layout_of(extents, item.dtype, None, first.device)
+            self._outputs.append((f"result {index}", layout, min(index, len(inputs) - 1)))
+        self._is_empty = not (first.layout.size and self._outputs[0][1].size)
         self.trimmed = operation.trimmed_outputs
         self._workspaces: dict[Hashable, tuple[Job, Workspace]] = {}
 
-    def outputs(
-        self, inputs: Sequence[Array], segments: Sequence[Array], out: Sequence[Any] | None
-    ) -> list[Array]:
+    def outputs(self, operands: Sequence[Array], out: Sequence[Any] | None) -> list[Array]:
         outputs: list[Array] = []
-        for index, (shape, dtype) in enumerate(self._outputs):
-            source = inputs[min(index, len(inputs) - 1)]
+        for index, (name, layout, made_from) in enumerate(self._outputs):
+            source = operands[made_from]
             if out is None or out[index] is None:
-                outputs.append(source.like(f"result {index}", shape, dtype))
+                outputs.append(source.like(name, layout))
             else:
                 name = f"out[{index}]" if len(out) > 1 else "out"
-                others = [array for array in (*outputs, *inputs, *segments) if array is not source]
-                outputs.append(arrays.check_output(name, out[index], source, others, shape, dtype))
+                others = [array for array in (*outputs, *operands) if array is not source]
+                wanted = layout.shape, layout.dtype
+                outputs.append(arrays.check_output(name, out[index], source, others, *wanted))
         return outputs
 
     def run(self, operands: Sequence[Array], stream: int | None) -> None:
         """On the inputs, any offsets, and then the outputs."""
-        if not operands[0].layout.size or not operands[-len(self._outputs)].layout.size:
+        if self._is_empty:
             return
         if self._backend is None:
             return self._run_reference(operands)
-        addresses = [array.address for array in operands]
-        key = tuple(
-            [
-                (a.layout, a.library, a.address % LINE_BYTES, addresses.index(a.address))
-                for a in operands
-            ]
-        )
+        key: tuple[Any, ...] = ()
+        seen: dict[int, int] = {}  # Arrays at one address are planned for as one.
+        for array in operands:
+            first_there = seen.setdefault(array.address, len(seen))
+            key += array.layout, array.library, array.address % LINE_BYTES, first_there
         if not (planned := self._workspaces.get(key)):
             policy = self._policy or saved.saved_policy(self._backend.device_name, self._operation)
             planned = self._workspaces[key] = self._record(self._backend, policy, operands)

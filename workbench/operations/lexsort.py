@@ -68,8 +68,9 @@ class Lexsort(Ordering):
         if words == 1:
             problem = SortProblem(word, self.length, index_bytes=index_bytes)
         else:
-            problem = SortProblem(word, self.length, value_bytes=index_bytes)
-        return LexsortJob(plan_sort(gpu, problem, policy), PackingJob(self, word), words)
+            problem = SortProblem(word, self.length, value_bytes=4 if self.length <= 2**32 else 8)
+        packing = PackingJob(self, word, problem.carried_bytes)
+        return LexsortJob(plan_sort(gpu, problem, policy), packing, words, index_bytes)
 
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         order = np.arange(self.length, dtype=self.index_dtype)
@@ -81,10 +82,10 @@ class Lexsort(Ordering):
 class PackingJob(Job):
     """Measures the columns, after which `pack` gives any word of their varying bits."""
 
-    def __init__(self, lexsort: Lexsort, word: np.dtype[Any]) -> None:
+    def __init__(self, lexsort: Lexsort, word: np.dtype[Any], index_bytes: int) -> None:
         super().__init__(_PACKING)
         self._lexsort, self._tiles = lexsort, ceil_div(lexsort.length, _PACKING.tile_items)
-        index = word_type(lexsort.index_dtype.itemsize)
+        index = word_type(index_bytes)
         self.program = Program.from_header(
             "device/sort/pack_columns.cuh", Word=word, Index=index, Policy=_PACKING
         )
@@ -115,34 +116,44 @@ class PackingJob(Job):
             queue, "pack_word", shape, measured=scratch, words=words, indices=indices, **sizes
         )
 
+    def widen(self, queue: Queue, indices: int, wide: int) -> None:
+        shape, count = (self._tiles, _PACKING.block_threads), self._lexsort.length
+        self._launch(queue, "widen_indices", shape, indices=indices, wide=wide, count=count)
+
 
 class LexsortJob(CompositeJob):
-    """One word takes an argsort. Several take a sort of pairs each, whose values are the result."""
+    """One word takes an argsort. Several take a sort of pairs each, whose values are the result.
+    Those are only as wide as they need be until the end."""
 
-    def __init__(self, sort: SortJob, packing: PackingJob, words: int) -> None:
+    def __init__(self, sort: SortJob, packing: PackingJob, words: int, index_bytes: int) -> None:
         super().__init__(sort, packing)
         self._sort, self._packing, self._words = sort, packing, words
+        self._widens = 0 < sort.problem.value_bytes < index_bytes
 
     def _lay_out_scratch(self) -> None:
         problem = self._sort.problem
         self._reserve(self._sort.scratch_bytes)
         self._measured = self._reserve(self._packing.scratch_bytes)
         self._packed = self._sorted = self._reserve(problem.length * problem.key_bytes)
+        self._narrow = self._reserve(problem.length * problem.value_bytes * self._widens)
         if self._words > 1 and not all(self._sort.in_place):
             self._sorted = self._reserve(problem.length * problem.key_bytes)
             self._order = self._reserve(problem.length * problem.value_bytes)
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
-        *columns, indices = arrays
+        *columns, result = arrays
         measured, packed = scratch + self._measured, scratch + self._packed
         self._packing.enqueue(queue, measured, *columns)
         if self._words == 1:
             self._packing.pack(queue, measured, 0, packed, 0)
-            return self._sort.enqueue(queue, scratch, packed, indices)
-        # A sort that cannot work in place alternates between two orders, and ends in the result.
+            return self._sort.enqueue(queue, scratch, packed, result)
+        # A sort that cannot work in place alternates between two orders, and ends in `indices`.
+        indices = scratch + self._narrow if self._widens else result
         other = indices if all(self._sort.in_place) else scratch + self._order
         source, target = (other, indices) if self._words % 2 else (indices, other)
         for number in range(self._words):
             self._packing.pack(queue, measured, number, packed, source)
             self._sort.enqueue(queue, scratch, packed, source, scratch + self._sorted, target)
             source, target = target, source
+        if self._widens:
+            self._packing.widen(queue, indices, result)

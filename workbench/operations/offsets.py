@@ -10,7 +10,7 @@ from workbench.arrays import Array, describe
 from workbench.runtime import Module, Queue, ceil_div
 
 _GROUP_ITEMS = 1024
-_MARKING_THREADS = 256
+_MARKING_THREADS, _MARKING_TILE = 256, 2048
 
 
 class Offsets(NamedTuple):
@@ -73,7 +73,7 @@ class HeadFlags:
 
     def mark(self, queue: Queue, module: Module, scratch: int, offsets: int) -> None:
         count, offset_bytes = self._offsets
-        blocks = min(ceil_div(count, _MARKING_THREADS), 64 * queue.backend.model.sm_count)
+        blocks = min(ceil_div(count, _MARKING_TILE), 64 * queue.backend.model.sm_count)
         sizes = {"offset_bytes": offset_bytes, "count": count, "length": self._length}
         if count:
             kernel, flags = module.kernel("mark_heads"), self.argument(scratch)

@@ -23,7 +23,8 @@ from workbench.policies import Policy, SortPolicy
 from workbench.runtime import Program, Queue, ceil_div
 
 _SHORT_ROW = 1024  # A block sorts several of these in the time that it would select from one.
-_FEWEST_PART_TILES = 4  # A part takes two sorts of a tile, however short it is.
+_FEWEST_PART_TILES = 2  # A part takes two sorts, however short it is.
+_MOST_LOADS = 16  # as in block_select.cuh
 _PART_ALIGNMENT = 128  # items, so that the parts of an aligned row start on lines of memory
 _OTHER_REGISTERS = 30  # that a thread needs beside those for its items
 
@@ -104,7 +105,7 @@ def _selecting_tile(
 
 
 class SelectJob(Job):
-    """Each stage keeps the k best of every part of a row, and those are the next stage's row."""
+    """Keeps the k best of every part of a row, and then the k best of those."""
 
     main_kernel = "select_keys"
 
@@ -122,33 +123,28 @@ class SelectJob(Job):
             Policy=policy,
             BLOCKS=resident,
         )
-        # Rows are cut into as many parts as fill the GPU.
-        self._stages: list[dict[str, int]] = []
-        length, parts = problem.length, 0
-        while parts != 1:
-            most = length // (_FEWEST_PART_TILES * policy.tile_items)
-            parts = max(min(gpu.sm_count * resident // problem.rows, most), 1)
-            part_length = min(ceil_div(length, parts * _PART_ALIGNMENT) * _PART_ALIGNMENT, length)
-            parts = ceil_div(length, part_length)
-            self._stages.append({"length": length, "parts": parts, "part_length": part_length})
-            length = parts * k
+        # Rows are cut into as many parts as fill the GPU. A batch must have an item of each.
+        batch = policy.block_threads * min(policy.items_per_thread, _MOST_LOADS)
+        most = min(problem.length // (_FEWEST_PART_TILES * policy.tile_items), batch)
+        parts = max(min(gpu.sm_count * resident // problem.rows, most), 1)
+        lines = ceil_div(problem.length, parts * _PART_ALIGNMENT)
+        self._part_length = min(lines * _PART_ALIGNMENT, problem.length)
+        self._parts = ceil_div(problem.length, self._part_length)
 
     def _lay_out_scratch(self) -> None:
-        nbytes = self._problem.rows * self.module.size_of("candidate")
-        self._candidates = [self._reserve(nbytes * later["length"]) for later in self._stages[1:]]
+        candidates = self._problem.rows * self._k * self._parts * (self._parts > 1)
+        self._reserve(candidates * self.module.size_of("candidate"))
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
-        problem, (keys, values, indices) = self._problem, arrays
-        common = {"keys": keys, "values": values, "indices": indices}
-        common |= {"row_keys": problem.length, "k": self._k}
+        problem, threads = self._problem, self.policy.block_threads
+        job = dict(zip(("keys", "values", "indices"), arrays, strict=True))
+        job |= {"length": problem.length, "parts": self._parts, "part_length": self._part_length}
+        job |= {"k": self._k, "candidates": scratch}
         order = key_order(problem.dtype, descending=problem.descending, bits=None)._asdict()
-        name, earlier = self.main_kernel, 0
-        targets = [*(scratch + offset for offset in self._candidates), 0]
-        for sizes, candidates in zip(self._stages, targets, strict=True):
-            shape = problem.rows * sizes["parts"], self.policy.block_threads
-            stage = common | sizes | {"candidates": candidates}
-            self._launch(queue, name, shape, stage=stage, order=order, earlier=earlier)
-            name, earlier = "select_candidates", candidates
+        shape = problem.rows * self._parts, threads
+        self._launch(queue, "select_keys", shape, job=job, order=order)
+        if self._parts > 1:
+            self._launch(queue, "select_candidates", (problem.rows, threads), job=job)
 
 
 class SortedPrefixJob(CompositeJob):

@@ -182,17 +182,8 @@ class _CudaModule(Module):
         return function, Resources(registers, shared, local, spills)
 
 
-class _PackedArguments(ctypes.Structure):
-    """The `extra` of cuLaunchKernel: tags and pointers, and then the size that one points to."""
-
-    _fields_ = (
-        ("buffer_tag", ctypes.c_size_t),
-        ("buffer", ctypes.c_char_p),
-        ("size_tag", ctypes.c_size_t),
-        ("size_address", ctypes.c_size_t),
-        ("end_tag", ctypes.c_size_t),
-        ("size", ctypes.c_size_t),
-    )
+# The `extra` of cuLaunchKernel: tag 1 and the arguments, tag 2 and their size, and a null.
+_Extra = ctypes.c_char_p * 5
 
 
 @lru_cache(maxsize=4096)
@@ -236,8 +227,7 @@ class CudaQueue(Queue):
         return address
 
     def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
-        packed = _PackedArguments(1, arguments, 2, 0, 0, len(arguments))
-        packed.size_address = ctypes.addressof(packed) + _PackedArguments.size.offset
+        packed = _Extra(1, arguments, 2, len(arguments).to_bytes(8, "little"))
         extra = ctypes.addressof(packed) if arguments else 0
         config = _launch_config(
             grid, block, kernel.dynamic_shared_bytes, self.stream, kernel.starts_early

@@ -1,5 +1,5 @@
 // The first k of each row's stable sort. Blocks take a part of a row each, and keep its k best as
-// candidates. Later launches do the same to the candidates, until a row has one part.
+// candidates. If a row has several parts, a second launch selects from their candidates.
 //
 // Needs: Key, Index, FLOATING; Policy, and BLOCKS on each SM.
 #pragma once
@@ -15,47 +15,47 @@ using Select = wb::BlockSelect<Item, Shape, Policy::ITEMS_PER_THREAD>;
 
 WB_EXPORT_SIZE(candidate, Item);
 
-struct Stage {
+struct Selection {
   const Key* keys;
-  uint32_t row_keys;
-  uint32_t length, parts, part_length;  // of a row of this stage's input
+  uint32_t length, parts, part_length;  // of a row
   int k;
-  Item* candidates;  // k for each block. Null in the last stage, which writes the results.
+  Item* candidates;  // by row, rank and part
   Key* values;
   Index* indices;
 };
 
-// `item_of(input[i], i)` makes an item of a row's input.
-template <typename T, typename ItemOf>
-WB_DEVICE void select_part(const Stage& stage, const T* input, ItemOf item_of) {
-  wb::ptx::wait_for_earlier_grid();
-  const uint64_t row = blockIdx.x / stage.parts;
-  const uint32_t begin = blockIdx.x % stage.parts * stage.part_length;
-  auto& storage = wb::dynamic_shared<Select::TempStorage>();
-  const int found = Select{storage, stage.k}.select(
-      input + row * stage.length + begin, min(stage.part_length, stage.length - begin),
-      [&](T own, uint32_t i) { return item_of(own, begin + i); });
-
-  for (int i = Shape::thread(); i < stage.k; i += Shape::THREADS) {
-    const uint64_t to = uint64_t(blockIdx.x) * stage.k + i;
-    const Item item = i < found ? storage.items[i] : Item::largest();
-    if (stage.candidates) {
-      stage.candidates[to] = item;
-    } else {
-      stage.values[to] = stage.keys[row * stage.row_keys + item.index()];
-      stage.indices[to] = item.index();
-    }
+WB_DEVICE void write_results(const Selection& job, const Item* best, uint64_t row) {
+  for (int i = Shape::thread(); i < job.k; i += Shape::THREADS) {
+    job.values[row * job.k + i] = job.keys[row * job.length + best[i].index()];
+    job.indices[row * job.k + i] = best[i].index();
   }
 }
 
 WB_DYNAMIC_SHARED(select_keys, Select::TempStorage);
 extern "C" __global__ void __launch_bounds__(Shape::THREADS, BLOCKS)
-    select_keys(const __grid_constant__ Stage stage, const __grid_constant__ Order order) {
-  select_part(stage, stage.keys, [&](Key key, uint32_t i) { return Item::of(order(key), i); });
+    select_keys(const __grid_constant__ Selection job, const __grid_constant__ Order order) {
+  wb::ptx::wait_for_earlier_grid();
+  const uint64_t row = blockIdx.x / job.parts;
+  const uint32_t part = blockIdx.x % job.parts, begin = part * job.part_length;
+  auto& storage = wb::dynamic_shared<Select::TempStorage>();
+  const int found = Select{storage, job.k}.select(
+      job.keys + row * job.length + begin, min(job.part_length, job.length - begin),
+      [&](Key key, uint32_t i) { return Item::of(order(key), begin + i); });
+
+  if (job.parts == 1) return write_results(job, storage.items, row);
+  for (int i = Shape::thread(); i < job.k; i += Shape::THREADS) {
+    job.candidates[(row * job.k + i) * job.parts + part] =
+        i < found ? storage.items[i] : Item::largest();
+  }
 }
 
+// A block for each row.
 WB_DYNAMIC_SHARED(select_candidates, Select::TempStorage);
 extern "C" __global__ void __launch_bounds__(Shape::THREADS)
-    select_candidates(const __grid_constant__ Stage stage, const Item* earlier) {
-  select_part(stage, earlier, [](Item item, uint32_t) { return item; });
+    select_candidates(const __grid_constant__ Selection job) {
+  wb::ptx::wait_for_earlier_grid();
+  const uint32_t length = job.k * job.parts;
+  auto& storage = wb::dynamic_shared<Select::TempStorage>();
+  Select{storage, job.k}.select_from_lists(job.candidates + uint64_t(blockIdx.x) * length, length);
+  write_results(job, storage.items, blockIdx.x);
 }

@@ -119,3 +119,12 @@ extern "C" __global__ void __launch_bounds__(Shape::THREADS)
     if (indices && number == 0) indices[begin + index] = begin + index;
   });
 }
+
+// There is a block for each tile.
+extern "C" __global__ void __launch_bounds__(Shape::THREADS)
+    widen_indices(const Index* indices, uint64_t* wide, uint64_t count) {
+  const uint64_t begin = uint64_t(blockIdx.x) * TILE;
+  Index own[ITEMS] = {};
+  for_each(count - begin, [&](int i, int index) { own[i] = indices[begin + index]; });
+  for_each(count - begin, [&](int i, int index) { wide[begin + index] = own[i]; });
+}

@@ -1,7 +1,7 @@
 // The sort of ragged segments: mark_heads, then sort_segments for those that fit in shared memory,
 // and the kernels of onesweep.cuh for the rest.
 //
-// Needs: those of onesweep.cuh; TilePolicy.
+// Needs: those of onesweep.cuh; TilePolicy, and TILE_BLOCKS on each SM.
 #pragma once
 
 #include <device/head_flags.cuh>
@@ -13,7 +13,7 @@ using Tile = wb::SegmentTile<TilePolicy, Data>;
 // A block takes the segments that start in its `window` of items. That is a little less than a
 // tile, so short segments all fit in one, though the last of them runs past the window's end.
 WB_DYNAMIC_SHARED(sort_segments, Tile::TempStorage);
-extern "C" __global__ void __launch_bounds__(TilePolicy::BLOCK_THREADS)
+extern "C" __global__ void __launch_bounds__(TilePolicy::BLOCK_THREADS, TILE_BLOCKS)
     sort_segments(const __grid_constant__ Data data, const __grid_constant__ wb::HeadFlags flags,
                   const __grid_constant__ KeySchedule schedule, uint64_t length, uint64_t window,
                   wb::Buffer source) {

@@ -36,12 +36,13 @@ struct SegmentTile {
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
   static constexpr int TILE = Shape::THREADS * ITEMS;
   static constexpr int SHORT = 32;  // Up to this length, comparing all pairs beats a merge sort.
+  static constexpr int STEP = 4;    // the items that are compared with in one turn of that loop
 
   static_assert(Shape::WHOLE_WARPS && ITEMS < 32, "each thread reads one word of head flags");
 
   struct TempStorage {
     union {
-      Item items[TILE + 1];
+      alignas(16) Item items[TILE + STEP];
       Staging<Data, TILE> staging;
     };
     uint32_t heads[Shape::THREADS + 1];
@@ -69,9 +70,10 @@ struct SegmentTile {
   // Sorts those items. The whole block calls, with a __syncthreads() before the next tile.
   WB_DEVICE void sort(const Move<Data>& move, int count) {
     typename Data::Key keys[ITEMS] = {};
+    typename Data::Value values[ITEMS] = {};
     for_each(count, [&](int i, int position) { keys[i] = move.keys_in[position]; });
     if constexpr (Data::HAS_VALUES && !Data::ARGSORT) {
-      prefetch_items<Shape, TILE>(move.values_in, count);
+      for_each(count, [&](int i, int position) { values[i] = move.values_in[position]; });
     }
     bool has_long = false;
     for_each(count, [&](int i, int position) {
@@ -79,12 +81,27 @@ struct SegmentTile {
       has_long |= position - start >= SHORT;
       storage.items[position] = Packing::pack(start, data.order.reversible(keys[i]), position);
     });
+    if (Shape::thread() < STEP) storage.items[count + Shape::thread()] = Item::largest();
 
-    if (__syncthreads_or(has_long)) {
-      block_merge_sort<ITEMS>(storage.items, count, Shape::thread(), ceil_div(count, ITEMS));
-    } else {
-      sort_by_all_pairs(count);
+    if (!__syncthreads_or(has_long)) {
+      // No item moves far, so a warp's stores fall in a few sectors with no exchange.
+      auto* const keys_out = ptx::as_global(move.keys_out);  // Or nvcc works it out for each item.
+      auto* const values_out = ptx::as_global(move.values_out);
+      return for_each(count, [&](int i, int position) {
+        const Item own = storage.items[position];
+        const uint32_t rank = rank_in_short_segment(own, position);
+        if constexpr (!Data::Order::TIES) {  // That saves the keys' registers.
+          keys[i] = data.order.from_reversible(Packing::unpack(own).key());
+        }
+        if constexpr (Data::WRITES_KEYS) keys_out[rank] = keys[i];
+        if constexpr (Data::ARGSORT) {
+          move.indices_out[rank] = move.index_of(position);
+        } else if constexpr (Data::HAS_VALUES) {
+          values_out[rank] = values[i];
+        }
+      });
     }
+    block_merge_sort<ITEMS>(storage.items, count, Shape::thread(), ceil_div(count, ITEMS));
     const auto sorted = [&](int position) { return Packing::unpack(storage.items[position]); };
     write_sorted_input<Shape, ITEMS>(data, move, storage.staging, count, sorted, [&](int position) {
       return move.index_of(sorted(position).index());
@@ -108,20 +125,17 @@ struct SegmentTile {
     return position + __ffs((uint64_t(words[1]) << 32 | words[0]) >> position % 32 + 1);
   }
 
-  // An item's rank is the number of those in its segment that sort before it.
-  WB_DEVICE void sort_by_all_pairs(int count) {
-    Item own[ITEMS] = {};
-    int ranks[ITEMS] = {};
-    for_each(count, [&](int i, int position) {
-      own[i] = storage.items[position];
-      const int start = Packing::start(own[i]), end = end_of(position);
-      ranks[i] = start;
-#pragma unroll 2
-      for (int other = start; other < end; ++other) ranks[i] += storage.items[other] < own[i];
-    });
-    __syncthreads();
-    for_each(count, [&](int i, int) { storage.items[ranks[i]] = own[i]; });
-    __syncthreads();
+  // Counts the items that sort before it. Those of other segments compare rightly too, so the loop
+  // may read aligned vectors that reach past its segment's ends.
+  WB_DEVICE uint32_t rank_in_short_segment(Item own, int position) const {
+    const int end = end_of(position);
+    uint32_t rank = Packing::start(own) & ~1;
+#pragma unroll 1
+    for (int pair = rank / 2; 2 * pair < end; pair += STEP / 2) {
+#pragma unroll
+      for (int i = 0; i < STEP; ++i) ptx::add_if(storage.items[2 * pair + i] < own, rank, 1);
+    }
+    return rank;
   }
 };
 

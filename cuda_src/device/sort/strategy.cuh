@@ -8,6 +8,7 @@ enum class SortStrategy {
   HYBRID,     // a pass or two into buckets, which are then sorted in shared memory
   BLOCK,      // each row is merge-sorted by one block
   ALL_PAIRS,  // each key is compared with every other, by all the SMs at once
+  RANGES,     // each block reads the whole row, and sorts the keys in a range of its own
   AUTO,       // one of those, chosen by the keys' type, number and distribution
 };
 

@@ -9,6 +9,7 @@ ONESWEEP = wb.SortPolicy(block_threads=64, items_per_thread=6)
 POLICIES = {
     "block": wb.SortPolicy(strategy="block", block_threads=96, items_per_thread=15),
     "all_pairs": wb.SortPolicy(strategy="all_pairs", block_threads=128, items_per_thread=11),
+    "ranges": wb.SortPolicy(strategy="ranges", block_threads=64, items_per_thread=4),
     "onesweep": ONESWEEP,
     "hybrid": wb.SortPolicy(strategy="hybrid", block_threads=64, items_per_thread=6),
     "downsweep": wb.DownsweepPolicy(block_threads=64, items_per_thread=6, radix_bits=6),

@@ -60,7 +60,7 @@ def test_a_policy_that_was_saved_for_one_type_is_not_for_a_mix():
 
 def test_only_the_bits_that_vary_take_room(backend):
     columns = np.array([[-2, 1, 0], [7, 7, 7], [2**40, 3 * 2**40, 2**41]])
-    job = PackingJob(Lexsort(inputs=(Item(columns.dtype),) * 3, length=3), np.dtype("u8"))
+    job = PackingJob(Lexsort(inputs=(Item(columns.dtype),) * 3, length=3), np.dtype("u8"), 4)
     with backend.queue() as queue:
         scratch, words = queue.allocate(job.load(backend).scratch_bytes), queue.allocate(24)
         job.enqueue(queue, scratch, *map(queue.to_device, columns))

@@ -86,6 +86,42 @@ def test_each_row_has_its_own_plan(backend, kind, rng):
     run_and_check(loaded(backend, problem_of(keys, kind), ONESWEEP), keys)
 
 
+@pytest.mark.parametrize("kind", ["keys", "pairs", "argsort"])
+@pytest.mark.parametrize(("ranges", "samples"), [(1, 1), (3, 3), (9, 2)])
+def test_a_range_that_overflows_its_tile_is_sorted_in_parts(backend, kind, ranges, samples, rng):
+    for keys in random_keys(rng, "i4", 2100), np.int32(np.arange(2100) // -700):
+        job = loaded(backend, problem_of(keys, kind), POLICIES["ranges"])
+        job._blocks, job._sizes = ranges, {"ranges": ranges, "samples": samples}
+        run_and_check(job, keys)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rows", "length", "strategy"),
+    [
+        ("f4", 1, 2**12, "ALL_PAIRS"),
+        ("f4", 1, 2**12 + 1, "RANGES"),
+        ("f4", 1, 2**17, "RANGES"),
+        ("f4", 4, 2**15, "RANGES"),
+        ("f4", 1, 2**17 + 1, "ONESWEEP"),
+        ("f4", 5, 2**15, "ONESWEEP"),
+        ("f2", 1, 2**17, "ONESWEEP"),
+        ("f4", 99, 2**13, "BLOCK"),
+    ],
+)
+def test_the_default_strategy_of_small_sorts(dtype, rows, length, strategy):
+    job = plan_sort(gpu_model("h100"), SortProblem(np.dtype(dtype), length, rows), AUTO)
+    assert job.policy.strategy.name == strategy
+
+
+def test_ranges_refuses_what_it_cannot_run():
+    assert wb.SortPolicy(strategy="RANGES").tile_items == 4096
+    for tile in {"items_per_thread": 24}, {"block_threads": 96}, {"items_per_thread": 32}:
+        with pytest.raises(wb.PolicyError, match="powers of two"):
+            wb.SortPolicy(strategy="RANGES", **tile)
+    with pytest.raises(wb.PolicyError, match="here 16,384 keys, not 16,385"):
+        wb.sort(np.zeros(16_385), policy=POLICIES["ranges"], backend="numpy")
+
+
 def test_many_short_rows_go_in_batches(backend, rng, monkeypatch):
     monkeypatch.setattr("workbench.operations.sort.onesweep._SMALL_SCRATCH_BYTES", 0)
     keys = random_keys(rng, "i4", (11, 900))

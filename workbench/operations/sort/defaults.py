@@ -2,7 +2,7 @@
 the shared memory of other GPUs."""
 
 import dataclasses
-from math import inf
+from math import inf, prod
 from typing import NamedTuple
 
 from workbench.algorithms import SortStrategy
@@ -10,10 +10,14 @@ from workbench.hardware import GpuModel, occupancy
 from workbench.operations.sort.hybrid_shape import MOST_KEYS, finish_slot_bytes, partition_tile
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.schedule import RADIX
+from workbench.operations.sort.short_rows import fewest_ranges
 from workbench.policies import WARP_THREADS, Policy, SortPolicy
+from workbench.runtime import ceil_div
 
 _FEW_COUNTERS = 2**21
 _COMPARISONS_PER_SM = 2**19  # ALL_PAIRS takes as long over these as a onesweep's launches do
+_ALL_PAIRS_TILE, _RANGES_TILE = (1024, 4), (512, 8)
+_RANGES_KEYS_PER_PASS = 2**15  # RANGES reads so many in the time of a onesweep's step
 _SMALL_SORT, _CACHED_SORT, _MIDDLE_SORT = 2**21, 2**23, 2**25  # items
 # A kernel that takes more than 196 KB leaves so little L1 that its loads slow down.
 _MOST_SHARED_BYTES = 195 << 10
@@ -59,6 +63,8 @@ def resolve(gpu: GpuModel, problem: SortProblem, auto: SortPolicy) -> SortPolicy
         policy = _filled(auto, short.strategy, short.block_threads, short.items_per_thread)
         if problem.length <= policy.tile_items:
             return policy
+    if _suits_ranges(gpu, problem) and not (auto.block_threads or auto.items_per_thread):
+        return _filled(auto, SortStrategy.RANGES, *_RANGES_TILE)
     if _suits_buckets(problem):
         return _filled(auto, SortStrategy.HYBRID, *partition_tile(gpu, problem))
     policy = _filled(auto, SortStrategy.ONESWEEP, *_pass_tile(problem))
@@ -123,6 +129,20 @@ def resident_finish_blocks(gpu: GpuModel, problem: SortProblem, finish: Policy) 
     return resident_blocks(gpu, finish.block_threads, registers, shared_bytes)
 
 
+def resident_segment_blocks(gpu: GpuModel, problem: SortProblem, tile: Policy) -> int:
+    item_bytes = max(4, problem.key_bytes) + max(4, problem.value_bytes)
+    registers = tile.items_per_thread * item_bytes // 4 + (40 if problem.ties else 28)
+    return resident_blocks(gpu, tile.block_threads, registers, tile.tile_items * item_bytes)
+
+
+def _suits_ranges(gpu: GpuModel, problem: SortProblem) -> bool:
+    """Each of its blocks should have an SM to itself."""
+    begin, end = problem.bits or (0, 8 * problem.key_bytes)
+    blocks = problem.rows * fewest_ranges(problem, prod(_RANGES_TILE))
+    is_short = problem.length <= ceil_div(end - begin, 8) * _RANGES_KEYS_PER_PASS
+    return is_short and blocks <= gpu.sm_count
+
+
 def _suits_buckets(problem: SortProblem) -> bool:
     """Two digits take no more passes than the sample sort makes. Four still take less time than
     its ten launches, while the keys stay in L2."""
@@ -134,12 +154,13 @@ def _suits_buckets(problem: SortProblem) -> bool:
 def _short_row_policy(gpu: GpuModel, problem: SortProblem) -> SortPolicy | None:
     """The smallest tile that holds a row, if one does."""
     comparisons = problem.rows * problem.length**2
-    if comparisons <= gpu.sm_count * _COMPARISONS_PER_SM and problem.length > problem.rows:
-        items = 4 if problem.length <= 4096 else 8
-        if problem.length <= 1024 * items and 1024 * (8 * items + 4) <= gpu.max_shared_bytes:
-            return SortPolicy(
-                strategy=SortStrategy.ALL_PAIRS, block_threads=1024, items_per_thread=items
-            )
+    is_few = comparisons <= gpu.sm_count * _COMPARISONS_PER_SM
+    if is_few and problem.rows < problem.length <= prod(_ALL_PAIRS_TILE):
+        return _filled(
+            SortPolicy(strategy=SortStrategy.AUTO), SortStrategy.ALL_PAIRS, *_ALL_PAIRS_TILE
+        )
+    if problem.length > prod(_ALL_PAIRS_TILE) and _suits_ranges(gpu, problem):
+        return None
     if problem.rows == 1 and problem.length > 4096:  # One block would take longer than many.
         return None
     slot_bytes = max(problem.item_bytes, problem.carried_bytes)

@@ -9,7 +9,12 @@ from workbench.operations.sort.hybrid_shape import MOST_KEYS
 from workbench.operations.sort.job import SortJob, SortProblem
 from workbench.operations.sort.onesweep import OnesweepJob
 from workbench.operations.sort.ragged import RaggedJob
-from workbench.operations.sort.short_rows import AllPairsJob, BlockSortJob
+from workbench.operations.sort.short_rows import (
+    MOST_RANGE_TILES,
+    AllPairsJob,
+    BlockSortJob,
+    RangesJob,
+)
 from workbench.policies import DownsweepPolicy, Policy, PolicyError, SortPolicy
 
 _RAGGED_STRATEGIES = SortStrategy.AUTO, SortStrategy.BLOCK, SortStrategy.ONESWEEP
@@ -28,6 +33,11 @@ def check_shape(policy: Policy, rows: int, length: int, is_ragged: bool) -> None
             f"strategy {strategy} needs a row to fit in a tile, but {length:,} "
             f"keys are more than its {policy.block_threads} x {policy.items_per_thread}"
         )
+    if strategy is SortStrategy.RANGES and length > (most := MOST_RANGE_TILES * policy.tile_items):
+        raise PolicyError(
+            f"strategy RANGES sorts rows of up to {MOST_RANGE_TILES} tiles, "
+            f"here {most:,} keys, not {length:,}"
+        )
 
 
 def plan_sort(gpu: GpuModel, problem: SortProblem, policy: Policy) -> SortJob:
@@ -44,6 +54,8 @@ def plan_sort(gpu: GpuModel, problem: SortProblem, policy: Policy) -> SortJob:
             return BlockSortJob(problem, chosen)
         case SortStrategy.ALL_PAIRS:
             return AllPairsJob(problem, chosen)
+        case SortStrategy.RANGES:
+            return RangesJob(gpu, problem, chosen)
         case SortStrategy.HYBRID:
             if problem.length > MOST_KEYS:
                 raise PolicyError(

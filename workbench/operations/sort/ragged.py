@@ -28,7 +28,10 @@ class RaggedJob(SortJob):
         self._offsets = problem.offsets
         self._most_long = min(problem.length // (tile.tile_items + 1), problem.offsets.length)
         self.program = self._instantiate(
-            "device/sort/ragged.cuh", TilePolicy=tile, **self._passes.definitions()
+            "device/sort/ragged.cuh",
+            TilePolicy=tile,
+            TILE_BLOCKS=defaults.resident_segment_blocks(gpu, problem, tile),
+            **self._passes.definitions(),
         )
 
     def _lay_out_scratch(self) -> None:

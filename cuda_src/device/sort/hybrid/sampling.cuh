@@ -5,6 +5,7 @@
 #include <block/reduce.cuh>
 #include <device/sort/hybrid/level.cuh>
 #include <device/sort/onesweep/plan.cuh>
+#include <thread/scramble.cuh>
 
 namespace wb {
 
@@ -86,9 +87,7 @@ struct SamplingAgent {
     Offset lasts[ITEMS] = {};
     uint32_t places[ITEMS] = {};
     for_each(samples, [&](int i, int number) {
-      uint32_t hash = (storage.seed + number) * 0x9e3779b1u;
-      hash = (hash ^ hash >> 15) * 0x85ebca6bu;
-      hash = (hash ^ hash >> 13) * 0xc2b2ae35u;
+      const uint32_t hash = scramble(storage.seed + number);
       const uint64_t slot = number * stretch + __umul64hi(stretch, uint64_t(hash) << 32) >> 16;
       lasts[i] = level.template list<PAGE>().last_slot(segment.first_page + slot / PAGE);
       places[i] = slot % PAGE;
