@@ -111,7 +111,8 @@ class PyTorch(Library):
         return array
 
     def empty(self, name: str, like: Array, layout: Layout) -> Array:
-        tensor = like.source.new_empty(layout.shape, dtype=_torch_dtype(layout.dtype))
+        shape = layout.size if len(layout.shape) == 1 else layout.shape  # It reads a number faster.
+        tensor = like.source.new_empty(shape, dtype=_torch_dtype(layout.dtype))
         if layout.device is None:
             return self.describe(name, tensor)
         return Array(name, tensor, self, layout, tensor.data_ptr())

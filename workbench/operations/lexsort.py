@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from workbench.hardware import GpuModel
 from workbench.operations.item_types import is_floating, native
-from workbench.operations.job import CompositeJob, Job
+from workbench.operations.job import CompositeJob, Job, LaunchShape
 from workbench.operations.operation import Item
 from workbench.operations.sort import reference
 from workbench.operations.sort.job import SortJob, SortProblem, word_type
@@ -20,7 +21,7 @@ from workbench.policies import Policy
 from workbench.runtime import Program, Queue, ceil_div
 
 _PACKING = Policy(block_threads=256, items_per_thread=8)
-_MEASURING_BLOCKS_PER_SM = 8
+_LOOPING_BLOCKS_PER_SM = 8
 
 
 @dataclass(kw_only=True, unsafe_hash=True)
@@ -95,26 +96,35 @@ class PackingJob(Job):
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
         lexsort, entry_bytes = self._lexsort, self.module.size_of("measured")
-        blocks = min(self._tiles, _MEASURING_BLOCKS_PER_SM * queue.backend.model.sm_count)
         queue.fill(scratch, 0, self.scratch_bytes)
         for index, keys in enumerate(arrays):
             dtype, descending = native(lexsort.inputs[index].dtype), lexsort.descending[index]
+            order, ones = (
+                key_order(dtype, descending=descending, bits=None),
+                256**dtype.itemsize - 1,
+            )
             column = {
-                "order": key_order(dtype, descending=descending, bits=None)._asdict(),
+                "order": order._asdict(),
+                "missing": order.tied_key if order.tied_count else 0 if descending else ones,
                 "keys": keys,
                 "key_bytes": dtype.itemsize,
                 "is_floating": is_floating(dtype),
             }
-            shape, measured = (blocks, _PACKING.block_threads), scratch + index * entry_bytes
+            shape, measured = self._looping_shape(queue), scratch + index * entry_bytes
             arguments = {"column": column, "count": lexsort.length, "measured": measured}
             self._launch(queue, "measure_column", shape, **arguments)
 
-    def pack(self, queue: Queue, scratch: int, number: int, words: int, indices: int) -> None:
-        sizes = {"columns": self._lexsort.columns, "count": self._lexsort.length, "number": number}
-        shape = self._tiles, _PACKING.block_threads
-        self._launch(
-            queue, "pack_word", shape, measured=scratch, words=words, indices=indices, **sizes
-        )
+    def pack(self, queue: Queue, scratch: int, number: int, **arrays: int) -> None:
+        """`arrays` are the `words`, the `indices`, and room for a `staged` copy of the words."""
+        job = {"measured": scratch, "number": number, **arrays}
+        job |= {"columns": self._lexsort.columns, "count": self._lexsort.length}
+        if number:
+            self._launch(queue, "stage_word", self._looping_shape(queue), job=job)
+        self._launch(queue, "pack_word", (self._tiles, _PACKING.block_threads), job=job)
+
+    def _looping_shape(self, queue: Queue) -> LaunchShape:
+        blocks = min(self._tiles, _LOOPING_BLOCKS_PER_SM * queue.backend.model.sm_count)
+        return blocks, _PACKING.block_threads
 
     def widen(self, queue: Queue, indices: int, wide: int) -> None:
         shape, count = (self._tiles, _PACKING.block_threads), self._lexsort.length
@@ -132,7 +142,8 @@ class LexsortJob(CompositeJob):
 
     def _lay_out_scratch(self) -> None:
         problem = self._sort.problem
-        self._reserve(self._sort.scratch_bytes)
+        staged_bytes = problem.length * problem.key_bytes * (self._words > 1)
+        self._reserve(max(self._sort.scratch_bytes, staged_bytes))  # They take turns.
         self._measured = self._reserve(self._packing.scratch_bytes)
         self._packed = self._sorted = self._reserve(problem.length * problem.key_bytes)
         self._narrow = self._reserve(problem.length * problem.value_bytes * self._widens)
@@ -144,15 +155,16 @@ class LexsortJob(CompositeJob):
         *columns, result = arrays
         measured, packed = scratch + self._measured, scratch + self._packed
         self._packing.enqueue(queue, measured, *columns)
+        pack = partial(self._packing.pack, queue, measured, words=packed, staged=scratch)
         if self._words == 1:
-            self._packing.pack(queue, measured, 0, packed, 0)
+            pack(0, indices=0)
             return self._sort.enqueue(queue, scratch, packed, result)
         # A sort that cannot work in place alternates between two orders, and ends in `indices`.
         indices = scratch + self._narrow if self._widens else result
         other = indices if all(self._sort.in_place) else scratch + self._order
         source, target = (other, indices) if self._words % 2 else (indices, other)
         for number in range(self._words):
-            self._packing.pack(queue, measured, number, packed, source)
+            pack(number, indices=source)
             self._sort.enqueue(queue, scratch, packed, source, scratch + self._sorted, target)
             source, target = target, source
         if self._widens:

@@ -27,6 +27,8 @@ from workbench.runtime.notice import announced_if_slow
 from workbench.runtime.program import Program
 from workbench.runtime.staging import PIECE_BYTES, Staging
 
+_FivePointers = ctypes.c_char_p * 5
+
 
 class Cuda(Backend):
     name = "cuda"
@@ -182,8 +184,11 @@ class _CudaModule(Module):
         return function, Resources(registers, shared, local, spills)
 
 
-# The `extra` of cuLaunchKernel: tag 1 and the arguments, tag 2 and their size, and a null.
-_Extra = ctypes.c_char_p * 5
+@lru_cache(maxsize=256)
+def _extra(arguments: bytes) -> tuple[int, object]:
+    """The address and owner of cuLaunchKernel's `extra`: two tags and pointers, and a null."""
+    words = _FivePointers(1, arguments, 2, len(arguments).to_bytes(8, "little"))
+    return ctypes.addressof(words) if arguments else 0, words
 
 
 @lru_cache(maxsize=4096)
@@ -227,15 +232,15 @@ class CudaQueue(Queue):
         return address
 
     def launch_packed(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes) -> None:
-        packed = _Extra(1, arguments, 2, len(arguments).to_bytes(8, "little"))
-        extra = ctypes.addressof(packed) if arguments else 0
         config = _launch_config(
             grid, block, kernel.dynamic_shared_bytes, self.stream, kernel.starts_early
         )
-        try:
-            checked(cu.cuLaunchKernelEx(config, kernel.function, 0, extra))
-        except DeviceError as error:
-            raise DeviceError(f"{kernel.name}: {error}") from None
+        extra, _owner = _extra(arguments)
+        if (result := cu.cuLaunchKernelEx(config, kernel.function, 0, extra))[0]:
+            try:
+                checked(result)
+            except DeviceError as error:
+                raise DeviceError(f"{kernel.name}: {error}") from None
 
     def order(self, first: int, then: int) -> None:
         """Makes the stream `then` wait, on the device, for the work that is now on `first`.

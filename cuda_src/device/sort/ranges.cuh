@@ -76,20 +76,8 @@ struct RangeAgent {
   WB_DEVICE void sort(int count) {
     int threads = WARP_THREADS;
     while (threads * ITEMS < count) threads *= 2;
-    uint32_t indices[ITEMS];
-    Key keys[ITEMS];
-    Item items[ITEMS];
-    const auto is_held = [&](int i) { return Shape::thread() * ITEMS + i < count; };
-#pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      indices[i] = is_held(i) ? storage.indices[Shape::thread() * ITEMS + i] : 0;
-      keys[i] = move.keys_in[indices[i]];
-    }
-#pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      items[i] =
-          is_held(i) ? Item::of(data.order.reversible(keys[i]), indices[i]) : Item::largest();
-    }
+    Item items[ITEMS] = {};
+    if (Shape::thread() < threads) load(items, count);
     Sort{storage.items}.sort(items, threads);
     __syncthreads();
 #pragma unroll
@@ -98,6 +86,22 @@ struct RangeAgent {
     }
     if (Shape::thread() == 0) storage.inside = storage.below = 0;
     __syncthreads();
+  }
+
+  WB_DEVICE void load(Item (&items)[ITEMS], int count) const {
+    uint32_t indices[ITEMS];
+    Key keys[ITEMS];
+    const auto is_held = [&](int i) { return Shape::thread() * ITEMS + i < count; };
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      indices[i] = is_held(i) ? storage.indices[Shape::thread() * ITEMS + i] : 0;
+      keys[i] = move.keys_in[indices[i]];
+    }
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      const Item item = Item::of(data.order.reversible(keys[i]), indices[i]);
+      items[i] = is_held(i) ? item : Item::largest();
+    }
   }
 
   WB_DEVICE Item sorted(uint32_t rank) const { return storage.items[rank % ITEMS][rank / ITEMS]; }

@@ -58,14 +58,29 @@ def test_a_policy_that_was_saved_for_one_type_is_not_for_a_mix():
     assert not Lexsort(inputs=(narrow, wide), length=9).is_tunable
 
 
-def test_only_the_bits_that_vary_take_room(backend):
-    columns = np.array([[-2, 1, 0], [7, 7, 7], [2**40, 3 * 2**40, 2**41]])
-    job = PackingJob(Lexsort(inputs=(Item(columns.dtype),) * 3, length=3), np.dtype("u8"), 4)
+def first_words(backend, columns, descending=False):
+    items = tuple(Item(column.dtype) for column in columns)
+    job = PackingJob(Lexsort(inputs=items, length=3, descending=descending), np.dtype("u8"), 4)
     with backend.queue() as queue:
         scratch, words = queue.allocate(job.load(backend).scratch_bytes), queue.allocate(24)
         job.enqueue(queue, scratch, *map(queue.to_device, columns))
-        job.pack(queue, scratch, 0, words, 0)
-        assert queue.to_host(words, 3, "u8").tolist() == [0b00_00, 0b10_11, 0b01_10]
+        job.pack(queue, scratch, 0, words=words, indices=0, staged=0)
+        return queue.to_host(words, 3, "u8").tolist()
+
+
+def test_only_the_bits_that_vary_take_room(backend):
+    columns = np.array([[-2, 1, 0], [7, 7, 7], [2**40, 3 * 2**40, 2**41]])
+    assert first_words(backend, columns) == [0b00_00, 0b10_11, 0b01_10]
+
+
+def test_a_missing_value_takes_one_more_number(backend):
+    columns = [
+        np.float64([np.nan] * 3),
+        np.float32([3, np.nan, 2]),
+        np.array(["NaT", 8, 8], "m8[s]"),
+    ]
+    assert first_words(backend, columns) == [0b1_01, 0b0_10, 0b0_00]
+    assert first_words(backend, columns, descending=True) == [0b0_01, 0b1_00, 0b1_10]
 
 
 @pytest.mark.parametrize(

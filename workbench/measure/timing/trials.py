@@ -1,7 +1,7 @@
 """What runs in a worker: a configuration's verification, and then its timing or its trace."""
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import Any
@@ -112,6 +112,12 @@ class Loaded:
     def time_call(self, call: Callable[[], object]) -> Timing:
         return self._until_steady(partial(self._stopwatch.wall_sample, call))
 
+    def time_fastest(self, calls: Sequence[Callable[[], object]]) -> float:
+        """Those whose first sample is far behind get no more, since some take seconds."""
+        firsts = [self._stopwatch.wall_sample(call) for call in calls]
+        close = (call for call, ms in zip(calls, firsts, strict=True) if ms <= 2 * min(firsts) + 1)
+        return min(self.time_call(call).time_ms for call in close)
+
     def _until_steady(self, sample: Callable[[], float]) -> Timing:
         is_throttled = partial(nvml.is_throttled, self._bus_id)
         return time_until_steady(sample, is_throttled, seconds=self._sampling_seconds)
@@ -179,7 +185,7 @@ def measure(primitive: Primitive[Any], policy: Policy, threads: int, warm: bool)
                     trial.verify()
             timing = min(timings, key=lambda each: each.time_ms)
             if trial.peers:
-                peer_ms = min(loaded.time_call(peer).time_ms for peer in trial.peers)
+                peer_ms = loaded.time_fastest(trial.peers)
                 row |= {"peer_time_ms": peer_ms, "speedup_over_peer": peer_ms / timing.time_ms}
         gb_per_s = trial.bytes_moved / timing.time_ms / 1e6
         copy_gb_per_s = loaded.copy_gb_per_s(warm, trial.bytes_moved)

@@ -2,13 +2,17 @@
 // sorted already. The last block to finish a segment makes its plan.
 #pragma once
 
-#include <algorithm>
 #include <block/for_each.cuh>
 #include <block/key_range.cuh>
 #include <device/grid.cuh>
 #include <device/sort/onesweep/plan.cuh>
 
 namespace wb {
+
+// Not std::clamp, whose header would add a tenth of a second to every compile.
+constexpr int clamped(int n, int least, int most) {
+  return n < least ? least : n > most ? most : n;
+}
 
 // Each counter is privatised by lane, in as many copies as fit in COUNTER_BYTES: with 32 there are
 // no bank conflicts.
@@ -22,9 +26,10 @@ struct HistogramAgent {
   using BlockRange = BlockKeyRange<RadixKey, Shape>;
 
   // 64 bytes in flight for each thread keep the memory busy.
-  static constexpr int ITEMS = std::min(sizeof(Key) == 8 ? 8 : 16, ceil_div(TILE, Shape::THREADS));
+  static constexpr int ITEMS =
+      clamped(ceil_div(TILE, Shape::THREADS), 1, sizeof(Key) == 8 ? 8 : 16);
   static constexpr int BATCH = Shape::THREADS * ITEMS;
-  static constexpr int COLUMNS = std::clamp(COUNTER_BYTES / (4 * RADIX * DIGITS), 1, WARP_THREADS);
+  static constexpr int COLUMNS = clamped(COUNTER_BYTES / (4 * RADIX * DIGITS), 1, WARP_THREADS);
 
   struct TempStorage {
     uint32_t counters[DIGITS * RADIX][COLUMNS];
