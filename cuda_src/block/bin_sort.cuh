@@ -33,7 +33,7 @@ struct BlockBinSort {
 
   union TempStorage {
     struct {
-      int bins[BINS];
+      int bins[BINS + WARP_THREADS];  // and a spare for each lane
       typename Scan::TempStorage scan;
     } counting;
     uint32_t window_maxima[Shape::THREADS];
@@ -66,6 +66,7 @@ struct BlockBinSort {
   WB_DEVICE bool try_sort(const uint32_t (&keys)[HELD], uint32_t held, int count,
                           KeyRange<uint32_t> range) {
     if (distribute(keys, held, count, range)) {
+      if (is_exact(range)) return true;
 #pragma unroll 1
       for (int round = 0; round < ROUNDS; ++round) {
         const int inversions = sort_windows(count);
@@ -88,6 +89,11 @@ struct BlockBinSort {
   }
 
  private:
+  // Whether each value has a bin to itself, as in dense keys. The margin is for `scale`'s rounding.
+  static WB_DEVICE bool is_exact(KeyRange<uint32_t> range) {
+    return INDEX_BITS == 0 && range.high - range.low < BINS - BINS / 32;
+  }
+
   // Returns false if the bins are too crowded to help, and then leaves the keys in their input
   // order. Only a stable sort does that: equal keys crowd a bin too, but otherwise need no sorting.
   template <int HELD>
@@ -96,6 +102,7 @@ struct BlockBinSort {
     int* const own_bins = storage.counting.bins + Shape::thread() * THREAD_BINS;
 #pragma unroll
     for (int i = 0; i < THREAD_BINS; ++i) own_bins[i] = 0;
+    if (Shape::warp() == 0) storage.counting.bins[BINS + Shape::lane()] = 0;
     for (int i = count + Shape::thread(); i < min(count + 2 * ITEMS, TILE + ITEMS);
          i += Shape::THREADS) {
       tile[i] = Item::largest();
@@ -106,11 +113,16 @@ struct BlockBinSort {
     const auto normalize = Normalizer<uint32_t>::for_span(range.high - range.low);
     const uint32_t scale =
         (BINS << 16) / (max(normalize(range.high - range.low) >> 16, 0x8000u) + 1);
+    // A guard on each atomic would be a branch, and the whole block would wait for the one warp
+    // that has a hole. So the keys that are not held count in spare bins.
     const auto bin = [&](int i) {
-      return &storage.counting.bins[__umulhi(normalize(keys[i] - range.low), scale)];
+      const uint32_t own = __umulhi(normalize(keys[i] - range.low), scale);
+      return &storage.counting.bins[held >> i & 1 ? own : BINS + Shape::lane()];
     };
 
-    for_each_held<HELD>(held, [&](int i) { atomicAdd(bin(i), 1); });
+    const bool has_keys = __any_sync(ALL_LANES, held);
+#pragma unroll
+    for (int i = 0; i < HELD && has_keys; ++i) atomicAdd(bin(i), 1);
     __syncthreads();
     // The upper halves add up the keys that a window could not move far enough.
     int starts[THREAD_BINS];
@@ -131,14 +143,14 @@ struct BlockBinSort {
 
     // Half of the keys at a time: enough to overlap the atomics' latencies, in fewer registers.
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
+    for (int half = 0; half < 2 && has_keys; ++half) {
       int ranks[HELD] = {};
-      for_each_held<HELD>(held, [&](int i) {
-        if (i % 2 == half) ranks[i] = atomicAdd(bin(i), 1);
-      });
-      for_each_held<HELD>(held, [&](int i) {
-        if (i % 2 == half) tile[ranks[i]] = {keys[i]};
-      });
+#pragma unroll
+      for (int i = half; i < HELD; i += 2) ranks[i] = atomicAdd(bin(i), 1);
+#pragma unroll
+      for (int i = half; i < HELD; i += 2) {
+        if (held >> i & 1) tile[ranks[i]] = {keys[i]};
+      }
     }
     __syncthreads();
     return true;

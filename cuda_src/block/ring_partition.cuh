@@ -96,8 +96,11 @@ class BlockRingPartition {
     } else if (has_long_runs(item_bins[0])) {
       rank_by_runs(item_bins, held, tallies);
     } else {
-      for_each_held<ITEMS>(
-          held, [&](int i) { tallies[i] = atomicAdd(&storage.tallies[item_bins[i]], ONE_ITEM); });
+      // Adding zero costs less than a branch round each atomic.
+#pragma unroll
+      for (int i = 0; i < ITEMS; ++i) {
+        tallies[i] = atomicAdd(&storage.tallies[item_bins[i]], held >> i & 1 ? ONE_ITEM : 0);
+      }
     }
     __syncthreads();
     for (int bin = Shape::thread(); bin < bins; bin += Shape::THREADS) plan_flush<LINE>(bin);
@@ -107,16 +110,21 @@ class BlockRingPartition {
       for (int i = 0; i < ITEMS; ++i) tallies[i] = tallies[i] * ONE_ITEM + firsts[item_bins[i]];
     }
 
-    const auto put = [&](int i, uint32_t place) {
-      storage.keys[item_bins[i] * ring_items + place] = keys[i];
-      if constexpr (HAS_VALUES) storage.values[item_bins[i] * ring_items + place] = values[i];
+    const auto put_at = [&](int i, uint32_t place) {
+      storage.keys[place] = keys[i];
+      if constexpr (HAS_VALUES) storage.values[place] = values[i];
     };
+    const auto put = [&](int i, uint32_t place) { put_at(i, item_bins[i] * ring_items + place); };
     uint32_t highest = 0, overflowing = 0;
 #pragma unroll
     for (const uint32_t tally : tallies) highest = max(highest, tally);
-    if (held == all_held<ITEMS>() && highest < ring_items << 16 && !spans) {
+    if (__all_sync(ALL_LANES, highest < ring_items << 16) && !spans) {
 #pragma unroll
-      for (int i = 0; i < ITEMS; ++i) put(i, wrapped(tallies[i] & 0xffff, ring_items));
+      for (int i = 0; i < ITEMS; ++i) {
+        uint32_t place = item_bins[i] * ring_items + wrapped(tallies[i] & 0xffff, ring_items);
+        asm volatile("" : "+r"(place));  // Or nvcc branches round the sum as well as the stores.
+        if (held >> i & 1) put_at(i, place);
+      }
     } else {
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) {
@@ -134,7 +142,9 @@ class BlockRingPartition {
     if (!overflows) return;
 
     __syncthreads();
-    for_each_held<ITEMS>(overflowing, [&](int i) {
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      if (!(overflowing >> i & 1)) continue;
       const uint32_t item = tallies[i] >> 16;
       const Flush flush = storage.flushes[item_bins[i]];
       if (item >= flush.items) {
@@ -142,7 +152,7 @@ class BlockRingPartition {
       } else if (!output.counts_only(item_bins[i])) {
         write<1>(item_bins[i], flush, item, keys + i, values + i);
       }
-    });
+    }
   }
 
   // Writes out the partial lines, after the last tile. Then `count` is valid.

@@ -73,13 +73,12 @@ struct WarpStableRank {
     for (int i = 0; i < ITEMS; ++i) {
       const uint32_t before = storage.counters[bins[i]];
       __syncwarp();
-      const uint32_t served =
-          held >> i & 1 ? atomicAdd(&storage.counters[bins[i]], addend) : before;
+      const uint32_t served = atomicAdd(&storage.counters[bins[i]], held >> i & 1 ? addend : 0);
       __syncwarp();
       if (served - before > addend) unproven |= 1 << i;
       ranks[i] = before << 16 | count_of(served);
     }
-    if (__any_sync(ALL_LANES, unproven)) {
+    if (__any_sync(ALL_LANES, unproven &= held)) {
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) {
         if (!__any_sync(ALL_LANES, unproven >> i & 1)) continue;

@@ -8,11 +8,11 @@ namespace wb {
 // A tile's status is a count and two flags, in a table of RADIX columns. The tile publishes its own
 // count (the aggregate) early, and the INCLUSIVE prefix once that is known. The PARITY flag
 // alternates from pass to pass, so a stale status reads as not ready and one clearing serves all.
-// WINDOW tiles are read at once, to overlap the latencies of L2.
-template <typename Offset, int RADIX, int WINDOW>
+template <typename Offset, int RADIX>
 struct DigitLookBack {
   static constexpr Offset PARITY = Offset(1) << (8 * sizeof(Offset) - 1);
   static constexpr Offset INCLUSIVE = PARITY >> 1;
+  static constexpr int WINDOW = 4;  // tiles read at once, to overlap the latencies of L2
 
   Offset* const status;  // the tile's own
   const int earlier_tiles;

@@ -59,10 +59,12 @@ extern "C" __global__ void __launch_bounds__(Listing::Shape::THREADS)
     list_pages(const __grid_constant__ SortLevel level, SortBucket* next_segments,
                const __grid_constant__ Work work) {
   wb::ptx::wait_for_earlier_grid();
-  __shared__ Listing::TempStorage listing;
-  __shared__ WorkWriter::TempStorage writing;
-  Listing{listing, level, !next_segments}.run([&](uint32_t index, SortBucket bucket) {
-    if (!next_segments) return WorkWriter{writing, work}.add(bucket);
+  __shared__ union {
+    Listing::TempStorage listing;
+    WorkWriter::TempStorage writing;
+  } storage;
+  Listing{storage.listing, level, !next_segments}.run([&](uint32_t index, SortBucket bucket) {
+    if (!next_segments) return WorkWriter{storage.writing, work}.add(bucket);
     if (threadIdx.x < level.max_bins) next_segments[index * level.max_bins + threadIdx.x] = bucket;
   });
 }
@@ -93,8 +95,7 @@ extern "C" __global__ void __launch_bounds__(FinishPolicy::BLOCK_THREADS, FINISH
     finish(const __grid_constant__ Data data, const __grid_constant__ Work work) {
   __threadfence();  // A wait would have dropped what this SM's L1 holds from earlier kernels.
   Finish agent{wb::dynamic_shared<Finish::TempStorage>(), data, work};
-  const uint32_t pieces = work.counts[0];
-  for (uint32_t i = blockIdx.x; i < pieces; i += gridDim.x) {
+  for (uint32_t i = blockIdx.x; i < work.counts[0]; i += gridDim.x) {
     const SortBucket piece = work.pieces[i];
     piece.contents == wb::Contents::MIXED ? agent.sort(piece) : agent.copy(piece);
     __syncthreads();

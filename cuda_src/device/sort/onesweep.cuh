@@ -1,7 +1,6 @@
 // The ONESWEEP sort: list_rows, count_digits, then onesweep.
 //
-// Needs: those of sort_types.cuh; KeyPolicy, KEY_BLOCKS, LOOK_BACK_WINDOW, HISTOGRAM_THREADS,
-// HISTOGRAM_BYTES.
+// Needs: those of sort_types.cuh; KeyPolicy, KEY_BLOCKS, HISTOGRAM_THREADS, HISTOGRAM_BYTES.
 #pragma once
 
 #include <device/signature.cuh>
@@ -13,7 +12,7 @@ constexpr int KEY_TILE = KeyPolicy::BLOCK_THREADS * KeyPolicy::ITEMS_PER_THREAD;
 using KeySchedule = wb::Schedule<Offset, sizeof(Key), KEY_TILE>;
 using KeyHistogram =
     wb::HistogramAgent<Data, KEY_TILE, wb::BlockShape<HISTOGRAM_THREADS>, HISTOGRAM_BYTES>;
-using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data, LOOK_BACK_WINDOW>;
+using KeyOnesweep = wb::OnesweepAgent<KeyPolicy, Data>;
 
 WB_EXPORT_SIZE(progress, wb::Progress);
 WB_EXPORT_SIZE(key_segment, KeySchedule::Entry);

@@ -117,11 +117,6 @@ def resident_pass_blocks(gpu: GpuModel, problem: SortProblem, policy: SortPolicy
     return resident_blocks(gpu, policy.block_threads, max(item_registers + 24, 48), shared_bytes)
 
 
-def look_back_window(problem: SortProblem) -> int:
-    """The tiles of a small sort all start at once, so each has far to look back."""
-    return 16 if problem.rows * problem.length <= _SMALL_SORT else 4
-
-
 def histogram(gpu: GpuModel, problem: SortProblem) -> Histogram:
     if problem.length <= _FEW_COUNTERS:  # Clearing and adding up many counters would take longer.
         return Histogram(512, 16 << 10, 2)

@@ -56,8 +56,11 @@ class HybridShape(NamedTuple):
 
 def partition_tile(gpu: GpuModel, problem: SortProblem) -> tuple[int, int]:
     """The default threads and items of each, for a tile of about a quarter of the rings."""
-    items = {4: 16, 8: 12}.get(problem.key_bytes + problem.carried_bytes, 8)
-    return 512, items if gpu.max_shared_bytes > _RING_BYTES else items // 2
+    item_bytes = problem.key_bytes + problem.carried_bytes
+    threads, items = 512, {4: 16, 8: 12}.get(item_bytes, 8)
+    if item_bytes == 4 and not problem.stable:  # These leave registers for twice the warps.
+        threads, items = 1024, 8
+    return threads, items if gpu.max_shared_bytes > _RING_BYTES else items // 2
 
 
 def hybrid_shape(gpu: GpuModel, problem: SortProblem, partition: Policy) -> HybridShape:

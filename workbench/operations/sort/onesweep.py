@@ -22,7 +22,6 @@ class Passes:
         self.row_tiles = ceil_div(problem.length, policy.tile_items)
         self.resident = defaults.resident_pass_blocks(gpu, problem, policy)
         self._histogram = defaults.histogram(gpu, problem)
-        self._window = defaults.look_back_window(problem)
         tiles = problem.rows * self.row_tiles
         # A block's 32-bit counters must not overflow, however few SMs there are.
         counting = max(gpu.sm_count * self._histogram.resident, problem.length >> 30)
@@ -37,7 +36,6 @@ class Passes:
         return {
             "KeyPolicy": self.policy,
             "KEY_BLOCKS": self.resident,
-            "LOOK_BACK_WINDOW": self._window,
             "HISTOGRAM_THREADS": self._histogram.threads,
             "HISTOGRAM_BYTES": self._histogram.counter_bytes,
         }

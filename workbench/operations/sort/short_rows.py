@@ -8,7 +8,7 @@ from workbench.runtime import Queue, ceil_div
 MOST_RANGE_TILES = 64  # in a row. Every block reads it all, so the work grows with its square.
 _RANGE_ROOM = 4  # A tile holds this many times a range's mean, so that hardly any overflows.
 _FEWEST_RANGE_KEYS = 64
-_SAMPLES_PER_RANGE = 8
+_FEWEST_RANGE_SAMPLES, _KEYS_PER_SAMPLE = 4, 64
 
 
 class _ShortRowsJob(SortJob):
@@ -49,10 +49,11 @@ class RangesJob(_ShortRowsJob):
         super().__init__(problem, policy)
         self.program = self._instantiate("device/sort/ranges.cuh")
         self.in_place = False, False  # Every block reads the whole row.
-        # The bitonic sort pads the sample to a power of two anyway.
+        # A power of two, since the bitonic sort pads the sample to one.
         idle = max(min(gpu.sm_count // problem.rows, problem.length // _FEWEST_RANGE_KEYS), 1)
         ranges = max(1 << idle.bit_length() - 1, fewest_ranges(problem, policy.tile_items))
-        samples = min(ranges * _SAMPLES_PER_RANGE, policy.tile_items)
+        wanted = max(ranges * _FEWEST_RANGE_SAMPLES, problem.length // _KEYS_PER_SAMPLE)
+        samples = min(wanted, policy.tile_items)
         self._blocks, self._sizes = problem.rows * ranges, {"ranges": ranges, "samples": samples}
 
 

@@ -13,10 +13,15 @@ struct ListingAgent {
   using Offset = typename Data::Offset;
   using Scan = BlockScan<uint64_t, Shape, ScanAlgorithm::WARP_SCANS>;
   static_assert(MAX_BINS <= Shape::THREADS);
+  static constexpr uint32_t STAGED = 9216;  // a little more than the pages of a task at 2^28 keys
 
   struct TempStorage {
-    uint64_t totals[Shape::THREADS], earlier[Shape::THREADS];  // each a Size
-    uint32_t counts[MAX_BINS];
+    union {
+      uint64_t totals[Shape::THREADS];
+      uint32_t staged[STAGED];  // in the list's order: a page * MAX_BINS + its bin
+    };
+    uint64_t earlier[Shape::THREADS];  // like `totals`, each a Size
+    uint32_t counts[MAX_BINS], first_staged[MAX_BINS];
     uint32_t shares[Shape::THREADS];  // The partition has fewer blocks than that.
     bool wants_positions[MAX_BINS];
     typename Scan::TempStorage scan, own_scan;
@@ -27,7 +32,7 @@ struct ListingAgent {
   const bool is_last_level;
 
   // A block for each task's number. All threads of a segment's first task call `found(index,
-  // bucket)`: thread b with the bucket of bin b, which may be empty.
+  // bucket)`: thread b with the bucket of bin b, which may be empty. The storage is free by then.
   template <typename Found>
   WB_DEVICE void run(Found found) {
     const uint32_t bin = Shape::thread();
@@ -63,6 +68,7 @@ struct ListingAgent {
     if (has_bin) {
       storage.earlier[bin] = start[0] + earlier;
       storage.counts[bin] = Size::items(own_size);
+      storage.first_staged[bin] = Size::pages(own_start[0]);
       storage.wants_positions[bin] =
           is_last_level || has_one_key || segment.contents == Contents::EQUAL;
     }
@@ -125,23 +131,38 @@ struct ListingAgent {
     }
   }
 
+  // L2 is slow to take scattered words, so the pages are first put in order in shared memory.
   WB_DEVICE void list_pages(Task task, uint32_t pages) const {
-    constexpr int BATCH = 4;
+    for (uint32_t begin = 0; begin < pages; begin += STAGED) {
+      stage_pages(level.tags + level.first_entry(task), pages, begin);
+      __syncthreads();
+      for (uint32_t i = Shape::thread(); i < min(pages - begin, uint32_t(STAGED));
+           i += Shape::THREADS) {
+        const uint32_t bin = storage.staged[i] % MAX_BINS, page = storage.staged[i] / MAX_BINS;
+        const uint32_t ordinal = begin + i - storage.first_staged[bin];
+        const uint32_t entry = Size::pages(storage.earlier[bin]) + ordinal;
+        const uint32_t items = min(storage.counts[bin] - ordinal * PAGE, uint32_t(PAGE));
+        level.target_list[entry] = level.template target_slot<PAGE>(task, page * PAGE) + items - 1;
+        if (storage.wants_positions[bin])
+          level.positions[entry] = Size::items(storage.earlier[bin]) + ordinal * PAGE;
+      }
+      __syncthreads();
+    }
+  }
+
+  // Those that are from number `begin` on in that order, as far as there is room.
+  WB_DEVICE void stage_pages(const uint32_t* task_tags, uint32_t pages, uint32_t begin) const {
+    constexpr int BATCH = 9;
     for (uint32_t first = 0; first < pages; first += BATCH * Shape::THREADS) {
       const auto for_each = [&](auto visit) {
         for_each_item<Arrangement::STRIPED, Shape, BATCH>(int(pages - first), visit);
       };
       uint32_t tags[BATCH] = {};
-      for_each(
-          [&](int i, int page) { tags[i] = level.tags[level.first_entry(task) + first + page]; });
+      for_each([&](int i, int page) { tags[i] = task_tags[first + page]; });
       for_each([&](int i, int page) {
-        const uint32_t bin = tags[i] % MAX_BINS, ordinal = tags[i] / MAX_BINS;
-        const uint32_t entry = Size::pages(storage.earlier[bin]) + ordinal;
-        const uint32_t items = min(storage.counts[bin] - ordinal * PAGE, uint32_t(PAGE));
-        level.target_list[entry] =
-            level.template target_slot<PAGE>(task, (first + page) * PAGE) + items - 1;
-        if (storage.wants_positions[bin])
-          level.positions[entry] = Size::items(storage.earlier[bin]) + ordinal * PAGE;
+        const uint32_t bin = tags[i] % MAX_BINS;
+        const uint32_t place = storage.first_staged[bin] + tags[i] / MAX_BINS - begin;
+        if (place < STAGED) storage.staged[place] = (first + page) * MAX_BINS + bin;
       });
     }
   }

@@ -56,7 +56,7 @@ struct PartitionAgent {
   const Level<Data>& level;
 
   WB_DEVICE void run() {
-    const Share share = Shares{storage.shares, level}.find();
+    const Share& share = Shares{storage.shares, level}.find();  // A copy would spill.
     for (uint32_t index = share.first_segment; index < level.segment_count; ++index) {
       const Bucket<Data> segment = level.segments[index];
       if (segment.first_page >= share.end_page) break;

@@ -19,6 +19,7 @@ struct SamplingAgent {
 
   static constexpr int ITEMS = Policy::ITEMS_PER_THREAD;
   static constexpr int TILE = Shape::THREADS * ITEMS;
+  static constexpr uint32_t MANY_SAMPLES = 1 << 19, RUN = 8;
 
   using Sort = BlockBitonicSort<RadixKey, Shape, ITEMS>;
 
@@ -48,28 +49,35 @@ struct SamplingAgent {
 
     // A seed from the clock means that no input is always unlucky. The result never depends on it.
     if (Shape::thread() == 0) storage.seed = uint32_t(clock64());
-    for (int bin = Shape::thread(); bin < bins; bin += Shape::THREADS) storage.counts[bin] = 0;
-    __syncthreads();
     const int wanted = 1 << 32 - __clz(level.oversampling * bins - 1);
     const int samples = min(max(wanted, WARP_THREADS * ITEMS), TILE);
-    Key keys[ITEMS] = {}, following[ITEMS] = {};
-    draw(segment, samples, keys, following, may_decline);
 
-    auto range = KeyRange<RadixKey>::empty();
-    for_each(samples, [&](int i, int place) {
-      storage.sample[place] = data.order.reversible(keys[i]);
-      range.include(data.order.reversible(keys[i]));
-    });
-    range = BlockKeyRange<RadixKey, Shape>{storage.range}.reduce(range);
-    if (may_decline && suits_onesweep(keys, following, samples, range)) return false;
+    // Millions of scattered reads take long, and runs of neighbours far less. Runs are no use for
+    // splitters, but can show that the keys are even: any likeness of neighbours counts against it.
+    for (uint32_t run = level.segment_count * samples > MANY_SAMPLES ? RUN : 1;; run = 1) {
+      for (int bin = Shape::thread(); bin < bins; bin += Shape::THREADS) storage.counts[bin] = 0;
+      __syncthreads();
+      Key keys[ITEMS] = {}, following[ITEMS] = {};
+      draw(segment, samples, run, keys, following, may_decline);
 
-    const auto even = EvenBins<RadixKey>::over(range, bins);
-    for_each(samples, [&](int i, int) {
-      atomicAdd(&storage.counts[even(data.order.reversible(keys[i]))], 1);
-    });
-    const bool is_even = is_balanced(bins, samples / bins);
-    if (Shape::thread() == 0) split = {even, uint32_t(bins), is_even};
-    if (!is_even) choose_splitters(level.splitters + index * level.max_bins, bins, samples);
+      auto range = KeyRange<RadixKey>::empty();
+      for_each(samples, [&](int i, int place) {
+        storage.sample[place] = data.order.reversible(keys[i]);
+        range.include(data.order.reversible(keys[i]));
+      });
+      range = BlockKeyRange<RadixKey, Shape>{storage.range}.reduce(range);
+      if (may_decline && suits_onesweep(keys, following, samples, range)) return false;
+
+      const auto even = EvenBins<RadixKey>::over(range, bins);
+      for_each(samples, [&](int i, int) {
+        atomicAdd(&storage.counts[even(data.order.reversible(keys[i]))], 1);
+      });
+      const bool is_even = is_balanced(bins, samples / bins);
+      if (Shape::thread() == 0) split = {even, uint32_t(bins), is_even};
+      if (is_even) return true;
+      if (run == 1) break;
+    }
+    choose_splitters(level.splitters + index * level.max_bins, bins, samples);
     return true;
   }
 
@@ -79,21 +87,22 @@ struct SamplingAgent {
     for_each_item<Arrangement::STRIPED, Shape, ITEMS>(samples, visit);
   }
 
-  // One key from each of `samples` equal stretches of the pages, and if wanted the key after it.
-  WB_DEVICE void draw(const Bucket<Data>& segment, int samples, Key (&keys)[ITEMS],
+  // A `run` of keys from each equal stretch of the pages, and if wanted the key after each.
+  WB_DEVICE void draw(const Bucket<Data>& segment, int samples, uint32_t run, Key (&keys)[ITEMS],
                       Key (&following)[ITEMS], bool wants_following) const {
     const uint64_t slots = uint64_t(segment.pages) * PAGE, stretch = (slots << 16) / samples;
     const PagePool<Data>& source = level.source;
     Offset lasts[ITEMS] = {};
     uint32_t places[ITEMS] = {};
     for_each(samples, [&](int i, int number) {
-      const uint32_t hash = scramble(storage.seed + number);
-      const uint64_t slot = number * stretch + __umul64hi(stretch, uint64_t(hash) << 32) >> 16;
+      const uint32_t first = number & -run, hash = scramble(storage.seed + first);
+      const uint64_t slot = first * stretch + __umul64hi(stretch * run, uint64_t(hash) << 32) >> 16;
       lasts[i] = level.template list<PAGE>().last_slot(segment.first_page + slot / PAGE);
       places[i] = slot % PAGE;
     });
-    for_each(samples, [&](int i, int) {
-      const Offset slot = lasts[i] / PAGE * PAGE + places[i] * uint32_t(lasts[i] % PAGE + 1) / PAGE;
+    for_each(samples, [&](int i, int number) {
+      const uint32_t last = lasts[i] % PAGE, place = places[i] * (last + 1) / PAGE;
+      const Offset slot = lasts[i] - last + min(place & -run | number & run - 1, last);
       keys[i] = *source.keys(slot);
       if (wants_following) following[i] = *source.keys(min(slot + 1, level.count - 1));
     });

@@ -28,7 +28,7 @@ struct ShareFinder {
   const Level<Data>& level;
 
   // The whole block calls. It also records where the share starts, for the listing.
-  WB_DEVICE Share find() {
+  WB_DEVICE const Share& find() {
     const uint32_t own = ceil_div(level.segment_count, Shape::THREADS);
     const uint32_t first = Shape::thread() * own, end = min(first + own, level.segment_count);
     uint64_t before[] = {0};

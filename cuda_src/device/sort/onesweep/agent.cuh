@@ -9,11 +9,11 @@ namespace wb {
 // Blocks take tickets from an atomic counter, each for one tile in one step: all the tiles' first
 // steps, then their second, and so on. A tile waits only for smaller tickets, which running blocks
 // hold, so there is no deadlock however few blocks are resident.
-template <typename Policy, typename Data, int WINDOW>
+template <typename Policy, typename Data>
 struct OnesweepAgent {
   using Offset = typename Data::Offset;
   using Shape = BlockShape<Policy::BLOCK_THREADS>;
-  using Tile = OnesweepTile<Policy, Data, WINDOW>;
+  using Tile = OnesweepTile<Policy, Data>;
 
   static constexpr int TILE = Shape::THREADS * Policy::ITEMS_PER_THREAD;
 

@@ -17,7 +17,7 @@ namespace wb {
 // matching, and overwrites what it stored.
 //
 // Tiles run from last to first, so that a pass does not end by waiting for the slow, partial one.
-template <typename Policy, typename Data, int WINDOW>
+template <typename Policy, typename Data>
 struct OnesweepTile {
   using Key = typename Data::Key;
   using Value = typename Data::Value;
@@ -197,7 +197,7 @@ struct OnesweepTile {
     });
   }
 
-  WB_DEVICE DigitLookBack<Offset, RADIX, WINDOW> look_back(int digit) const {
+  WB_DEVICE DigitLookBack<Offset, RADIX> look_back(int digit) const {
     return {&pass.look_back[tiles_after][digit], int(tiles_after), pass.number};
   }
 
