@@ -33,7 +33,8 @@ def grid() -> Iterator[Configuration]:
     yield from _cells("sort_pairs", "cub", dtype="int32", size=_SIZE, segments=_SEGMENTS)
     # CUB gives the huge segment to one block, which takes seconds.
     yield from _cells("sort_pairs", "torch", dtype="int32", size=_SIZE, segments="one_huge")
-    yield from _columns("flights", _flights, dtype="float32", columns=3)
+    for dtype, primary in ("float32", "flight"), ("float64", "scheduled"):
+        yield from _columns("flights", partial(_flights, dtype, primary), dtype=dtype, columns=3)
     yield from _columns("below_2^22", _small_numbers, dtype="int32", columns=2)
     keys = {"dtype": "int64", "size": _SIZE, "distribution": ["flights", "uniform"]}
     yield from _cells("unique", "torch", extras="counts", **keys)
@@ -61,11 +62,12 @@ def _columns(
         yield each.with_recipe(name, partial(make, _SIZE))
 
 
-def _flights(size: int) -> NDArray[Any]:
+def _flights(dtype: str, primary: str, size: int) -> NDArray[Any]:
     """Whole rows are drawn, so the columns keep what they have in common."""
     with np.load(DATA / "flights.npz") as flights:
-        table = np.array([flights[name] for name in ("speed", "departure_delay", "flight")], "f4")
-    return np.ravel(table[:, np.random.default_rng(0).integers(0, table.shape[1], size)])
+        table = [flights[name].astype(dtype) for name in ("speed", "departure_delay", primary)]
+    rows = np.random.default_rng(0).integers(0, table[0].size, size)
+    return np.take(table, rows, axis=1).ravel()
 
 
 def _small_numbers(size: int) -> NDArray[Any]:

@@ -9,19 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.hardware import GpuModel
-from workbench.operations.item_types import is_floating, native
-from workbench.operations.job import CompositeJob, Job, LaunchShape
+from workbench.operations.job import CompositeJob, Job
 from workbench.operations.operation import Item
+from workbench.operations.packing import PackingJob
 from workbench.operations.sort import reference
-from workbench.operations.sort.job import SortJob, SortProblem, word_type
-from workbench.operations.sort.order import key_order
+from workbench.operations.sort.job import SortJob, SortProblem
 from workbench.operations.sort.ordering import INDEX_AXIS, Ordering, checked_flag
 from workbench.operations.sort.plan import plan_sort
 from workbench.policies import Policy
-from workbench.runtime import Program, Queue, ceil_div
-
-_PACKING = Policy(block_threads=256, items_per_thread=8)
-_LOOPING_BLOCKS_PER_SM = 8
+from workbench.runtime import Queue, ceil_div
 
 
 @dataclass(kw_only=True, unsafe_hash=True)
@@ -70,7 +66,7 @@ class Lexsort(Ordering):
             problem = SortProblem(word, self.length, index_bytes=index_bytes)
         else:
             problem = SortProblem(word, self.length, value_bytes=4 if self.length <= 2**32 else 8)
-        packing = PackingJob(self, word, problem.carried_bytes)
+        packing = PackingJob(gpu, self.inputs, self.descending, problem)
         return LexsortJob(plan_sort(gpu, problem, policy), packing, words, index_bytes)
 
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
@@ -78,57 +74,6 @@ class Lexsort(Ordering):
         for column, descending in zip(inputs, self.descending, strict=True):
             order = order[reference.argsort(column[0, order], descending=descending)]
         return (order[None],)
-
-
-class PackingJob(Job):
-    """Measures the columns, after which `pack` gives any word of their varying bits."""
-
-    def __init__(self, lexsort: Lexsort, word: np.dtype[Any], index_bytes: int) -> None:
-        super().__init__(_PACKING)
-        self._lexsort, self._tiles = lexsort, ceil_div(lexsort.length, _PACKING.tile_items)
-        index = word_type(index_bytes)
-        self.program = Program.from_header(
-            "device/sort/pack_columns.cuh", Word=word, Index=index, Policy=_PACKING
-        )
-
-    def _lay_out_scratch(self) -> None:
-        self._reserve(self._lexsort.columns * self.module.size_of("measured"))
-
-    def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
-        lexsort, entry_bytes = self._lexsort, self.module.size_of("measured")
-        queue.fill(scratch, 0, self.scratch_bytes)
-        for index, keys in enumerate(arrays):
-            dtype, descending = native(lexsort.inputs[index].dtype), lexsort.descending[index]
-            order, ones = (
-                key_order(dtype, descending=descending, bits=None),
-                256**dtype.itemsize - 1,
-            )
-            column = {
-                "order": order._asdict(),
-                "missing": order.tied_key if order.tied_count else 0 if descending else ones,
-                "keys": keys,
-                "key_bytes": dtype.itemsize,
-                "is_floating": is_floating(dtype),
-            }
-            shape, measured = self._looping_shape(queue), scratch + index * entry_bytes
-            arguments = {"column": column, "count": lexsort.length, "measured": measured}
-            self._launch(queue, "measure_column", shape, **arguments)
-
-    def pack(self, queue: Queue, scratch: int, number: int, **arrays: int) -> None:
-        """`arrays` are the `words`, the `indices`, and room for a `staged` copy of the words."""
-        job = {"measured": scratch, "number": number, **arrays}
-        job |= {"columns": self._lexsort.columns, "count": self._lexsort.length}
-        if number:
-            self._launch(queue, "stage_word", self._looping_shape(queue), job=job)
-        self._launch(queue, "pack_word", (self._tiles, _PACKING.block_threads), job=job)
-
-    def _looping_shape(self, queue: Queue) -> LaunchShape:
-        blocks = min(self._tiles, _LOOPING_BLOCKS_PER_SM * queue.backend.model.sm_count)
-        return blocks, _PACKING.block_threads
-
-    def widen(self, queue: Queue, indices: int, wide: int) -> None:
-        shape, count = (self._tiles, _PACKING.block_threads), self._lexsort.length
-        self._launch(queue, "widen_indices", shape, indices=indices, wide=wide, count=count)
 
 
 class LexsortJob(CompositeJob):

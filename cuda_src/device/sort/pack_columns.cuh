@@ -1,5 +1,7 @@
 // Packs the bits that vary in several columns into as few words as hold them, for a lexsort:
 // measure_column for each column, and then pack_word and a stable sort for each word, lowest first.
+// Between those, a wide column may get collect_distinct, a sort of its dictionary, and
+// rank_distinct.
 //
 // Needs: Word, Index, Policy.
 #pragma once
@@ -7,7 +9,9 @@
 #include <block/for_each.cuh>
 #include <block/key_range.cuh>
 #include <block/reduce.cuh>
+#include <device/grid.cuh>
 #include <device/signature.cuh>
+#include <device/sort/dictionary.cuh>
 #include <thread/key_order.cuh>
 
 using Shape = wb::BlockShape<Policy::BLOCK_THREADS>;
@@ -22,6 +26,7 @@ struct Column {
   // The radix key of NaN or NaT, or else that of the type's largest number. It is the first or the
   // last in the order, and far from the others, so it is packed next to their range.
   uint64_t missing;
+  wb::Dictionary dictionary;  // of its keys' offsets in their range, plus 1
 };
 
 // What a column's radix keys have in common, but for the missing. It starts as zeros.
@@ -30,24 +35,35 @@ struct Measured {
   unsigned long long high, inverted_low;  // inverted, so that atomicMax finds both
   unsigned long long ones, zeros;         // the bits that are so in some key
   unsigned long long has_missing;
+  unsigned long long distinct, is_ranked;  // in its dictionary
 };
 
-// Numbers a column's keys in their order, in as few bits as their range allows.
+// Numbers a column's keys in their order, in as few bits as their range or their dictionary allows.
 struct Code {
   uint64_t low, missing, first, of_missing;
   int shift, width;
+  const wb::Dictionary* dictionary;
 
   static WB_DEVICE Code of(const Measured& found) {
     const uint64_t varying = found.ones & found.zeros, low = ~found.inverted_low;
     if (low > found.high) return {};  // All are missing.
-    const int shift = varying ? __ffsll(varying) - 1 : 0;
-    const uint64_t last = (found.high - low >> shift) + found.has_missing;
-    const bool starts_missing = found.has_missing && found.column.missing < low;
-    return {low,   found.column.missing, starts_missing, starts_missing ? 0 : last,
-            shift, 64 - __clzll(last)};
+    Code code{low, found.column.missing};
+    code.shift = varying ? __ffsll(varying) - 1 : 0;
+    code.dictionary = found.is_ranked ? &found.column.dictionary : nullptr;
+    const uint64_t span = found.is_ranked ? found.distinct - 1 : found.high - low >> code.shift;
+    code.first = found.has_missing && code.missing < low;
+    code.of_missing = code.first ? 0 : span + 1;
+    code.width = 64 - __clzll(span + found.has_missing);
+    return code;
   }
-  WB_DEVICE uint64_t operator()(uint64_t key) const {
-    return key == missing ? of_missing : first + (key - low >> shift);
+
+  WB_DEVICE void encode(uint64_t (&keys)[ITEMS]) const {
+    const auto each = [&](auto number) {
+#pragma unroll
+      for (uint64_t& key : keys) key = key == missing ? of_missing : first + number(key - low);
+    };
+    if (!dictionary) return each([&](uint64_t offset) { return offset >> shift; });
+    each([table = *dictionary](uint64_t offset) { return table.rank(offset + 1); });
   }
 };
 
@@ -114,6 +130,56 @@ extern "C" __global__ void __launch_bounds__(Shape::THREADS)
   if (has_missing) atomicOr(&measured->has_missing, 1);
 }
 
+// Fills the dictionary of column `number`, unless the columns fit in one word already. It gives up
+// once the dictionary is half full.
+extern "C" __global__ void __launch_bounds__(Shape::THREADS)
+    collect_distinct(Measured* measured, int columns, int number, uint64_t count) {
+  int bits = 0;
+  for (int c = 0; c < columns; ++c) bits += Code::of(measured[c]).width;
+  const Code code = Code::of(measured[number]);
+  const Column& column = measured[number].column;
+  const wb::Dictionary dictionary = column.dictionary;
+  if (bits <= 8 * sizeof(Word) || code.width <= dictionary.bits) return;
+
+  // Reads of one address in L2 serialise, so a block passes over the keys that it has just seen.
+  constexpr int SEEN_BITS = 11;
+  __shared__ unsigned long long seen[1 << SEEN_BITS];
+  for (int i = threadIdx.x; i < 1 << SEEN_BITS; i += Shape::THREADS) seen[i] = 0;
+  auto* const distinct = &measured[number].distinct;
+  for (uint64_t begin = uint64_t(blockIdx.x) * TILE; begin < count; begin += gridDim.x * TILE) {
+    const bool is_full = threadIdx.x == 0 && atomicAdd(distinct, 0) > dictionary.size() / 2;
+    uint64_t rows[ITEMS] = {}, keys[ITEMS], at_home[ITEMS];
+    for_each(count - begin, [&](int i, int index) { rows[i] = begin + index; });
+    load(column, rows, keys);
+    if (__syncthreads_or(is_full)) return;
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      const bool is_missing = keys[i] == code.missing;
+      at_home[i] = keys[i] += 1 - code.low;
+      if (!is_missing && atomicExch(seen + dictionary.hash(keys[i], SEEN_BITS), keys[i]) != keys[i])
+        at_home[i] = dictionary.read(dictionary.home(keys[i]));
+    }
+    uint32_t added = 0;
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i) {
+      if (at_home[i] != keys[i] && added < dictionary.size()) added += dictionary.insert(keys[i]);
+    }
+    added = wb::warp_reduce(added, wb::Sum{});
+    if (added && Shape::lane() == 0) atomicAdd(distinct, added);
+  }
+}
+
+// `order` is the argsort of the dictionary's slots, so the empty ones come first.
+extern "C" __global__ void rank_distinct(Measured* measured, const uint32_t* order) {
+  const wb::Dictionary dictionary = measured->column.dictionary;
+  const uint64_t distinct = measured->distinct;
+  if (!distinct || distinct > dictionary.size() / 2) return;
+  wb::for_each_in_grid(distinct, [&](uint64_t rank) {
+    dictionary.ranks[order[dictionary.size() - distinct + rank]] = rank;
+    if (rank == 0) measured->is_ranked = true;
+  });
+}
+
 // Think of each row as one long number, with the first column in its lowest bits. Calls
 // visit(column, code, place) for each column that has bits in word `number` of that. `place` is
 // where the column's lowest bit goes, counted from that of the word.
@@ -145,8 +211,9 @@ WB_DEVICE void pack(const Packing& job, const uint64_t (&rows)[ITEMS], Word (&pa
   const auto add = [&](const Column& column, const Code& code, int place) {
     uint64_t keys[ITEMS];
     load(column, rows, keys);
+    code.encode(keys);
 #pragma unroll
-    for (int i = 0; i < ITEMS; ++i) packed[i] |= code(keys[i]) >> max(-place, 0) << max(place, 0);
+    for (int i = 0; i < ITEMS; ++i) packed[i] |= keys[i] >> max(-place, 0) << max(place, 0);
   };
   for_each_column(job.measured, job.columns, job.number, add);
 }

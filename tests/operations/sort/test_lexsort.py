@@ -7,8 +7,9 @@ from numpy.testing import assert_array_equal
 from sort_support import KEY_TYPES, POLICIES, dense_ranks, random_keys
 
 import workbench as wb
-from workbench.operations import Item
-from workbench.operations.lexsort import Lexsort, PackingJob
+from workbench.operations import Item, packing
+from workbench.operations.lexsort import Lexsort
+from workbench.operations.sort.job import SortProblem
 
 
 def test_the_documented_case(backend_name):
@@ -59,13 +60,39 @@ def test_a_policy_that_was_saved_for_one_type_is_not_for_a_mix():
 
 
 def first_words(backend, columns, descending=False):
-    items = tuple(Item(column.dtype) for column in columns)
-    job = PackingJob(Lexsort(inputs=items, length=3, descending=descending), np.dtype("u8"), 4)
+    items, count = [Item(column.dtype) for column in columns], len(columns[0])
+    problem = SortProblem(np.dtype("u8"), count, value_bytes=4)
+    job = packing.PackingJob(backend.model, items, [descending] * len(items), problem)
     with backend.queue() as queue:
-        scratch, words = queue.allocate(job.load(backend).scratch_bytes), queue.allocate(24)
+        scratch, words = queue.allocate(job.load(backend).scratch_bytes), queue.allocate(8 * count)
         job.enqueue(queue, scratch, *map(queue.to_device, columns))
         job.pack(queue, scratch, 0, words=words, indices=0, staged=0)
-        return queue.to_host(words, 3, "u8").tolist()
+        return queue.to_host(words, count, "u8").tolist()
+
+
+@pytest.fixture
+def _small_dictionaries(monkeypatch):
+    monkeypatch.setattr(packing, "_DICTIONARY_BITS", 7)
+
+
+@pytest.mark.usefixtures("_small_dictionaries")
+@pytest.mark.parametrize("descending", [False, True])
+def test_wide_columns_with_few_values_are_packed_as_ranks(backend, descending, rng):
+    floats = rng.choice([*rng.normal(size=62), np.nan], 5000)
+    numbers = rng.choice(rng.integers(-(2**63), 2**63, 64), 5000)
+    ranks = [dense_ranks(column) for column in (floats, numbers)]
+    ranks = [each.max() - each if descending else each for each in ranks]
+    assert first_words(backend, [floats, numbers], descending) == list(ranks[0] + 64 * ranks[1])
+
+
+@pytest.mark.usefixtures("_small_dictionaries")
+@pytest.mark.parametrize("distinct", [1, 64, 65, 128, 3000])
+def test_a_dictionary_that_fills_up_is_not_used(backend, distinct, rng):
+    size = 4300 + distinct  # A plan is kept for each size.
+    columns = [rng.choice(random_keys(rng, each, distinct), size) for each in ("f8", "M8[s]", "u8")]
+    columns.append(rng.choice(rng.integers(-(2**63), 2**63, distinct), size))
+    got = wb.lexsort(columns, policy=POLICIES["onesweep"], backend=backend.name)
+    assert_array_equal(got, np.lexsort([dense_ranks(column) for column in columns]))
 
 
 def test_only_the_bits_that_vary_take_room(backend):
