@@ -53,4 +53,4 @@ def test_every_case_has_a_plan_and_a_line_of_its_own(grid, tmp_path):
     lines = [
         line for line in summary(read_csv(tmp_path / "family.csv")).split("\n") if "3.14" in line
     ]
-    assert len(set(lines)) == len(grid) == 24 + 3 * has_topk()
+    assert len(set(lines)) == len(grid) == 25 + 3 * has_topk()

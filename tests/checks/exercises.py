@@ -20,7 +20,7 @@ import workbench as wb
 from workbench.algorithms import Choice
 from workbench.arrays.rearrange import copy_strided
 from workbench.hardware import gpu_model
-from workbench.operations import Item
+from workbench.operations import Item, packing
 from workbench.operations.scan import InclusiveScan
 from workbench.operations.sort import defaults, hybrid, hybrid_shape
 from workbench.operations.sort.hybrid import HybridJob
@@ -118,6 +118,18 @@ def _family(backend):
         primitive = PRIMITIVES[name]
         program = primitive.operation(workloads[0]).plan(backend.model, policy).programs[-1]
         yield Exercise(f"family {name}", program, partial(run, primitive, policy, workloads))
+
+    def with_dictionaries():
+        """The first column's overflows, and the others' do not."""
+        rng = np.random.default_rng(0)
+        columns = [rng.choice(rng.normal(size=distinct), 2101) for distinct in (999, 50, 3)]
+        workload = dataclasses.replace(Workload.of_keys(columns), options=(("columns", 3),))
+        with mock.patch.object(packing, "_DICTIONARY_BITS", 7):
+            run(PRIMITIVES["lexsort"], passes, [workload])
+
+    lexsort = PRIMITIVES["lexsort"].operation(Workload(np.dtype("f8"), 6))
+    program = lexsort.plan(backend.model, passes).programs[-1]
+    yield Exercise("family lexsort by dictionaries", program, with_dictionaries)
 
 
 def _transposition(backend):

@@ -12,8 +12,8 @@ _KINDS = {subject: kind for kind, subject in SUBJECTS.items()} | {"inclusive_sca
 _ORDERED = ("sorted", "reversed", "equal")
 _LARGEST_SMALL = 2**20
 _FAMILY_COLUMNS = (
-    *("primitive", "distribution", "size", "row_length", "axis", "k", "segments", "caller"),
-    *("time_ms", "speedup_over_peer"),
+    *("primitive", "dtype", "distribution", "size", "row_length", "axis", "k", "segments"),
+    *("caller", "time_ms", "speedup_over_peer"),
 )
 
 
