@@ -93,6 +93,7 @@ def argsort(
         _check_kind(kind, stable)
     if (keys.ndim == 0 if hasattr(keys, "ndim") else np.isscalar(keys)) and axis in (0, -1):
         axis = None  # NumPy's argsort takes one number, though its sort does not.
+    options: dict[str, Any]
     options = {"axis": axis, "policy": policy, "descending": descending, "bits": bits}
     options["index_dtype"] = dtype
     return call(Argsort, [keys], [out], stream, backend, offsets, options)[0]

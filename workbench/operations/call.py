@@ -80,7 +80,7 @@ def _trimmed_results(outputs: Sequence[Array], trimmed: Sequence[int]) -> list[A
     ]
 
 
-def _key(option: Any) -> Hashable:
+def _key(option: Any) -> object:
     """Equal only for options that mean the same, as 1 and True, or 0.0 and -0.0, do not."""
     if type(option) in _PLAIN:
         return type(option), option

@@ -27,7 +27,7 @@ from workbench.runtime.notice import announced_if_slow
 from workbench.runtime.program import Program
 from workbench.runtime.staging import PIECE_BYTES, Staging
 
-_FivePointers = ctypes.c_char_p * 5
+_FivePointers: Any = ctypes.c_char_p * 5
 
 
 class Cuda(Backend):
