@@ -30,7 +30,7 @@ def test_each_part_has_one_kernel(tmp_path):
 
 
 def test_only_our_own_operations_are_divided():
-    source = argsort_program(10**4).source
+    source = argsort_program(10**6).source
     for program in (
         Program.from_header("harness/stopwatch.cuh"),
         Program(source, entry="onesweep"),
@@ -66,7 +66,7 @@ def test_a_part_that_fails_leaves_nothing_that_is_used(monkeypatch):
         return ""
 
     monkeypatch.setattr(nvcc, "_run_nvcc", run_nvcc)
-    program = argsort_program(10**4)
+    program = argsort_program(10**6)
     with pytest.raises(CompileError, match="refused"):
         nvcc.compile_offline(program, "sm_90", in_a_hurry=True)
     assert len(nvcc.compile_offline(program, "sm_90").cubins) == 1

@@ -96,7 +96,7 @@ def _selecting_tile(
         )
         for threads, items in defaults.MERGE_TILES[:2]
     ]
-    most = gpu.max_shared_bytes // problem.item_bytes - 2  # less a spare slot and the counter
+    most = gpu.max_shared_bytes // problem.item_bytes - 2  # less a spare slot and two words
     for least in 4 * k, 2 * k:
         for tile in tiles:
             if least <= tile.tile_items <= most:

@@ -3,6 +3,7 @@
 
 #include <block/for_each.cuh>
 #include <block/merge_sort.cuh>
+#include <thread/scramble.cuh>
 #include <thread/sort_item.cuh>
 
 namespace wb {
@@ -22,6 +23,7 @@ struct BlockSelect {
   struct TempStorage {
     Item items[TILE + 1];
     int count;  // It passes TILE when some found no room.
+    uint32_t flips;
   };
 
   TempStorage& storage;
@@ -35,15 +37,17 @@ struct BlockSelect {
   template <typename T, typename ItemOf>
   WB_DEVICE int select(const T* input, uint32_t length, ItemOf item_of) {
     if (length > BATCH) estimate_threshold(input, item_of);
+    if (Shape::thread() == 0) storage.flips = scramble(clock64());
     clear();
     // In input that is sorted the wrong way, each batch would beat all those before it. So the last
-    // goes first, and the rest in bit-reversed order, which spreads the early ones evenly.
+    // goes first, and the rest in bit-reversed order, which spreads the early ones evenly. Random
+    // bits of that order are flipped, so no input can be built to improve along it.
     const uint32_t last = (length - 1) / BATCH, bits = 32 - __clz(last);
     offer(input, last * BATCH, int(length - last * BATCH), item_of);
     uint32_t turn = 0;
     return keep_least([&] {
       for (; last && turn < 1u << bits; ++turn) {
-        const uint32_t batch = __brev(turn) >> 32 - bits;
+        const uint32_t batch = (__brev(turn) ^ storage.flips) >> 32 - bits;
         if (batch < last && !offer(input, batch * BATCH, FullTile{}, item_of)) return true;
       }
       return false;

@@ -45,6 +45,7 @@ def test_ordered_keys(backend, largest):
         places,
         places // 500,
         places % 193,
+        np.int32([int(f"{place // 192:05b}"[::-1], 2) for place in places]) * 192 + places % 192,
         *np.int32([[2**31 - 1], [-(2**31)]]) + 0 * places,
     ):
         check(keys, 96, largest=largest, policy=SELECT, backend=backend.name)
