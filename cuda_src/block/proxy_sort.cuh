@@ -2,6 +2,7 @@
 #pragma once
 
 #include <block/bin_sort.cuh>
+#include <warp/match.cuh>
 
 namespace wb {
 
@@ -66,7 +67,12 @@ struct BlockProxySort {
   // Each warp looks for different keys with one proxy among 32 of its own. Together they find about
   // as many as a key has ties in the whole tile.
   WB_DEVICE bool has_long_ties(Key key, bool is_key) const {
-    const uint32_t peers = __match_any_sync(ALL_LANES, is_key ? proxy_of(key, 0) : ~0u);
+    const uint32_t proxy = is_key ? proxy_of(key, 0) : ~0u;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700  // It has no match.any.
+    const uint32_t peers = match_by_ballots<32>(proxy);
+#else
+    const uint32_t peers = __match_any_sync(ALL_LANES, proxy);
+#endif
     const bool collides = shuffle(key, __ffs(peers) - 1) != key && is_key;
     return __syncthreads_count(collides) > MAX_TIE_STEPS / 4;
   }
