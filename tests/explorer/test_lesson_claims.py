@@ -177,7 +177,7 @@ def test_07_beating_cub(claim):
     claim("The flights gain about as much, or more", (bench.flights > 0.95 * bench.uniform).all())
     claim("Words gain little", bench.words.max() < 1.6)
     claim("Only integer types", *bench.words.isna() == bench.index.str.contains("float"))
-    claim("about level with CUB", bench.sawtooth[~wide].between(0.9, 1.2).all())
+    claim("it gains least for 32-bit keys", set(bench[~wide].idxmin(axis=1)) == {"sawtooth"})
 
 
 def test_08_your_own_kernel(claim):
