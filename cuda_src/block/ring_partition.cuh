@@ -122,7 +122,8 @@ class BlockRingPartition {
 #pragma unroll
       for (int i = 0; i < ITEMS; ++i) {
         uint32_t place = item_bins[i] * ring_items + wrapped(tallies[i] & 0xffff, ring_items);
-        asm volatile("" : "+r"(place));  // Or nvcc branches round the sum as well as the stores.
+        // This keeps the sum outside the `if`, which then predicates its stores with no branch.
+        asm volatile("" : "+r"(place));
         if (held >> i & 1) put_at(i, place);
       }
     } else {

@@ -123,7 +123,8 @@ class SelectJob(Job):
             Policy=policy,
             BLOCKS=resident,
         )
-        # Rows are cut into as many parts as fill the GPU. A batch must have an item of each.
+        # Rows are cut into as many parts as fill the GPU. select_candidates stops at the first
+        # batch of loads in which nothing passes, so one batch must span all the parts.
         batch = policy.block_threads * min(policy.items_per_thread, _MOST_LOADS)
         most = min(problem.length // (_FEWEST_PART_TILES * policy.tile_items), batch)
         parts = max(min(gpu.sm_count * resident // problem.rows, most), 1)

@@ -17,7 +17,8 @@ namespace wb {
 template <typename Item, typename Shape, int ITEMS>
 struct BlockSelect {
   static constexpr int TILE = Shape::THREADS * ITEMS;
-  static constexpr int LOADS = ITEMS < 16 ? ITEMS : 16;  // that a thread has in flight
+  // That a thread has in flight. topk.py has the same figure, to keep its lists within a BATCH.
+  static constexpr int LOADS = ITEMS < 16 ? ITEMS : 16;
   static constexpr int BATCH = Shape::THREADS * LOADS;
 
   struct TempStorage {
@@ -92,8 +93,8 @@ struct BlockSelect {
     }
   }
 
-  // Sorts only the least item of each group in the first batch. Their k least are k items of the
-  // input, so the next is a safe threshold, and nearly the one that sorting the batch would give.
+  // Sorts only the least item of each group in the first batch. At least k items lie below the
+  // (k + 1)th of those, so it is a safe threshold, and nearly what sorting the batch would give.
   template <typename T, typename ItemOf>
   WB_DEVICE void estimate_threshold(const T* input, ItemOf item_of) {
     const int groups = ceil_div(2 * k, Shape::THREADS), group_items = LOADS / groups;

@@ -40,7 +40,8 @@ struct Measured {
 
 // Numbers a column's keys in their order, in as few bits as their range or their dictionary allows.
 struct Code {
-  uint64_t low, missing, first, of_missing;
+  uint64_t low, missing;       // radix keys
+  uint64_t first, of_missing;  // the numbers that those two get
   int shift, width;
   const wb::Dictionary* dictionary;
 
@@ -155,7 +156,7 @@ extern "C" __global__ void __launch_bounds__(Shape::THREADS)
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
       const bool is_missing = keys[i] == code.missing;
-      at_home[i] = keys[i] += 1 - code.low;
+      at_home[i] = keys[i] += 1 - code.low;  // A key that counts as there is not inserted.
       if (!is_missing && atomicExch(seen + dictionary.hash(keys[i], SEEN_BITS), keys[i]) != keys[i])
         at_home[i] = dictionary.read(dictionary.home(keys[i]));
     }

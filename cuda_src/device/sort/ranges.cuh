@@ -106,8 +106,9 @@ struct RangeAgent {
 
   WB_DEVICE Item sorted(uint32_t rank) const { return storage.items[rank % ITEMS][rank / ITEMS]; }
 
-  // Lists the keys from `low` up to `high`, as far as there is room. Blocks start at different
-  // batches, so each finds in L2 what the others have fetched.
+  // Lists the keys from `low` up to `high`, as far as there is room, and counts into `inside` and
+  // `below`, which the last sort left at zero. Blocks start at different batches, so each finds in
+  // L2 what the others have fetched.
   WB_DEVICE void gather(Item low, Item high, uint32_t start) {
     __syncthreads();
     const uint32_t batches = length / BATCH;

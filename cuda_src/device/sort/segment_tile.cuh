@@ -85,7 +85,8 @@ struct SegmentTile {
 
     if (!__syncthreads_or(has_long)) {
       // No item moves far, so a warp's stores fall in a few sectors with no exchange.
-      auto* const keys_out = ptx::as_global(move.keys_out);  // Or nvcc works it out for each item.
+      // The addresses are converted here, or nvcc would convert one for each item.
+      auto* const keys_out = ptx::as_global(move.keys_out);
       auto* const values_out = ptx::as_global(move.values_out);
       return for_each(count, [&](int i, int position) {
         const Item own = storage.items[position];

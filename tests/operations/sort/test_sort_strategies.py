@@ -113,6 +113,12 @@ def test_the_default_strategy_of_small_sorts(dtype, rows, length, strategy):
     assert job.policy.strategy.name == strategy
 
 
+def test_a_tile_of_the_users_keeps_short_rows_in_one_block():
+    policy = wb.SortPolicy(strategy="AUTO", block_threads=512)
+    job = plan_sort(gpu_model("h100"), SortProblem(np.dtype("f4"), 8000, 4), policy)
+    assert job.policy.strategy is wb.SortStrategy.BLOCK
+
+
 def test_ranges_refuses_what_it_cannot_run():
     assert wb.SortPolicy(strategy="RANGES").tile_items == 4096
     for tile in {"items_per_thread": 24}, {"block_threads": 96}, {"items_per_thread": 32}:

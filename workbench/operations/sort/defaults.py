@@ -59,11 +59,14 @@ class Histogram(NamedTuple):
 def resolve(gpu: GpuModel, problem: SortProblem, auto: SortPolicy) -> SortPolicy:
     """The strategy and tile that `auto` stands for. With HYBRID, the device still decides whether
     buckets are used."""
+    suits_ranges = _suits_ranges(gpu, problem) and not (auto.block_threads or auto.items_per_thread)
+    if suits_ranges and problem.length > prod(_ALL_PAIRS_TILE):
+        return _filled(auto, SortStrategy.RANGES, *_RANGES_TILE)
     if short := _short_row_policy(gpu, problem):
         policy = _filled(auto, short.strategy, short.block_threads, short.items_per_thread)
         if problem.length <= policy.tile_items:
             return policy
-    if _suits_ranges(gpu, problem) and not (auto.block_threads or auto.items_per_thread):
+    if suits_ranges:
         return _filled(auto, SortStrategy.RANGES, *_RANGES_TILE)
     if _suits_buckets(problem):
         return _filled(auto, SortStrategy.HYBRID, *partition_tile(gpu, problem))
@@ -159,8 +162,6 @@ def _short_row_policy(gpu: GpuModel, problem: SortProblem) -> SortPolicy | None:
         return _filled(
             SortPolicy(strategy=SortStrategy.AUTO), SortStrategy.ALL_PAIRS, *_ALL_PAIRS_TILE
         )
-    if problem.length > prod(_ALL_PAIRS_TILE) and _suits_ranges(gpu, problem):
-        return None
     if problem.rows == 1 and problem.length > 4096:  # One block would take longer than many.
         return None
     slot_bytes = max(problem.item_bytes, problem.carried_bytes)

@@ -52,8 +52,9 @@ struct SamplingAgent {
     const int wanted = 1 << 32 - __clz(level.oversampling * bins - 1);
     const int samples = min(max(wanted, WARP_THREADS * ITEMS), TILE);
 
-    // Millions of scattered reads take long, and runs of neighbours far less. Runs are no use for
-    // splitters, but can show that the keys are even: any likeness of neighbours counts against it.
+    // Millions of scattered reads take long, and runs of neighbours far less. Runs can show that
+    // the keys are even, since neighbours that are alike only make the bins look less so. They are
+    // no use for splitters, so if that test fails, single keys are drawn.
     for (uint32_t run = level.segment_count * samples > MANY_SAMPLES ? RUN : 1;; run = 1) {
       for (int bin = Shape::thread(); bin < bins; bin += Shape::THREADS) storage.counts[bin] = 0;
       __syncthreads();
@@ -102,7 +103,7 @@ struct SamplingAgent {
     });
     for_each(samples, [&](int i, int number) {
       const uint32_t last = lasts[i] % PAGE, place = places[i] * (last + 1) / PAGE;
-      const Offset slot = lasts[i] - last + min(place & -run | number & run - 1, last);
+      const Offset slot = lasts[i] - last + min((place & -run) | (number & (run - 1)), last);
       keys[i] = *source.keys(slot);
       if (wants_following) following[i] = *source.keys(min(slot + 1, level.count - 1));
     });
