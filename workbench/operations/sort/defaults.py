@@ -59,15 +59,12 @@ class Histogram(NamedTuple):
 def resolve(gpu: GpuModel, problem: SortProblem, auto: SortPolicy) -> SortPolicy:
     """The strategy and tile that `auto` stands for. With HYBRID, the device still decides whether
     buckets are used."""
-    suits_ranges = _suits_ranges(gpu, problem) and not (auto.block_threads or auto.items_per_thread)
-    if suits_ranges and problem.length > prod(_ALL_PAIRS_TILE):
+    if _suits_ranges(gpu, problem) and not (auto.block_threads or auto.items_per_thread):
         return _filled(auto, SortStrategy.RANGES, *_RANGES_TILE)
     if short := _short_row_policy(gpu, problem):
         policy = _filled(auto, short.strategy, short.block_threads, short.items_per_thread)
         if problem.length <= policy.tile_items:
             return policy
-    if suits_ranges:
-        return _filled(auto, SortStrategy.RANGES, *_RANGES_TILE)
     if _suits_buckets(problem):
         return _filled(auto, SortStrategy.HYBRID, *partition_tile(gpu, problem))
     policy = _filled(auto, SortStrategy.ONESWEEP, *_pass_tile(problem))
@@ -139,11 +136,11 @@ def resident_segment_blocks(gpu: GpuModel, problem: SortProblem, tile: Policy) -
 
 
 def _suits_ranges(gpu: GpuModel, problem: SortProblem) -> bool:
-    """Each of its blocks should have an SM to itself."""
+    """For rows too long for ALL_PAIRS. Each of its blocks should have an SM to itself."""
     begin, end = problem.bits or (0, 8 * problem.key_bytes)
     blocks = problem.rows * fewest_ranges(problem, prod(_RANGES_TILE))
     is_short = problem.length <= ceil_div(end - begin, 8) * _RANGES_KEYS_PER_PASS
-    return is_short and blocks <= gpu.sm_count
+    return problem.length > prod(_ALL_PAIRS_TILE) and is_short and blocks <= gpu.sm_count
 
 
 def _suits_buckets(problem: SortProblem) -> bool:
