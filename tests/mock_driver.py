@@ -22,6 +22,7 @@ gpu = SimpleNamespace(
     shared_bytes=228 << 10,
     l2_bytes=1 << 20,
     has_pools=True,
+    has_graphs=True,
     is_full=False,
     nvml_refuses=(),  # the names of its functions
     holds_arrays=0,  # the ordinal that every address belongs to
@@ -57,19 +58,32 @@ def _fill(target, byte, nbytes, stream):
     ctypes.memset(target, byte, nbytes)
 
 
-def _launch(config, function, _, extra):
+def _packed(extra):
+    if not extra:
+        return b""
+    _, buffer, _, size = (ctypes.c_size_t * 4).from_address(extra)
+    return ctypes.string_at(buffer, ctypes.c_size_t.from_address(size).value)
+
+
+def _add_node(graph, _, __, node):
+    graph.append(SimpleNamespace(**vars(node), packed=_packed(node.extra)))
+    return 0, graph[-1]
+
+
+def _launch_graph(graph, stream):
+    for node in graph:
+        _run(node, stream, node.func, node.packed)
+
+
+def _run(config, stream, function, packed):
     grid, block = (
         [getattr(config, f"{kind}Dim{axis}") for axis in "XYZ"] for kind in ("grid", "block")
     )
-    packed = b""
-    if extra:
-        _, buffer, _, size = (ctypes.c_size_t * 4).from_address(extra)
-        packed = ctypes.string_at(buffer, ctypes.c_size_t.from_address(size).value)
     program, name = function
     if name not in _STOPWATCH_KERNELS:
         kernel = default_emulator().kernel(program, program.entry_name or name)
         kernel = dataclasses.replace(kernel, dynamic_shared_bytes=config.sharedMemBytes)
-        launches.append((kernel, config.hStream, packed))
+        launches.append((kernel, stream, packed))
         with default_emulator().queue() as queue:
             queue.launch_packed(kernel, tuple(grid), tuple(block), packed)
 
@@ -94,7 +108,13 @@ _ANSWERS = {
     "cuEventElapsedTime": lambda *_: (_NOT_SUPPORTED, 0),  # as on a driver before 570
     "cuFuncGetAttribute": lambda *_: (0, 32),
     "cuGetErrorString": lambda status: (0, b"operation not supported"),
-    "cuLaunchKernelEx": _launch,
+    "cuGraphAddKernelNode": _add_node,
+    "cuGraphCreate": lambda flags: (0, []),
+    "cuGraphInstantiate": lambda graph, flags: (0 if gpu.has_graphs else _NOT_SUPPORTED, graph),
+    "cuGraphLaunch": _launch_graph,
+    "cuLaunchKernelEx": lambda config, function, _, extra: _run(
+        config, config.hStream, function, _packed(extra)
+    ),
     "cuMemAlloc": allocate,
     "cuMemAllocFromPoolAsync": allocate,
     "cuMemFree": _free,
@@ -117,7 +137,7 @@ _ANSWERS = {
 
 class _Driver:
     CUcontext = cuuint64_t = int
-    CUlaunchConfig = SimpleNamespace
+    CUlaunchConfig = CUDA_KERNEL_NODE_PARAMS = SimpleNamespace
 
     def __getattr__(self, name):
         def call(*arguments):

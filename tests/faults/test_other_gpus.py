@@ -228,6 +228,64 @@ for gpu.capturing in [], [80], [0, 80]:
     assert run(script) == ["1 2", "0 0", "0 2"]
 
 
+LOOP = """
+from workbench.runtime import launches as limits
+mock_driver._ANSWERS["cuMemAllocFromPoolAsync"] = lambda *_, one=mock_driver.allocate(1 << 16): one
+mock_driver._ANSWERS["cuMemFreeAsync"] = lambda *_: None
+array, out = (mock_driver.GPUArray((9000,), np.int64) for _ in range(2))
+def loop(times, stream=80):
+    for number in range(times):
+        array.host[:], before = number, len(calls)
+        assert wb.inclusive_scan(array, out=out, stream=stream).host[-1] == 9000 * number
+    print(*(name for name, _ in calls[before:] if "Launch" in name or "ExecDestroy" in name))
+"""
+SINGLY, AS_A_GRAPH = "cuLaunchKernelEx cuLaunchKernelEx", "cuGraphLaunch"
+
+
+def test_a_repeated_call_becomes_one_graph_but_not_in_a_capture(run):
+    script = """
+loop(limits.REPEATS_BEFORE_GRAPH - 1), loop(3)
+gpu.capturing = [80]; loop(2)
+gpu.capturing = []; loop(2)
+print(len(called("cuGraphInstantiate")), len(called("cuGraphAddDependencies_v2")))
+"""
+    assert run(LOOP + script) == [SINGLY, AS_A_GRAPH, SINGLY, AS_A_GRAPH, "1 1"]
+
+
+def test_a_driver_that_refuses_a_graph_is_asked_once(run):
+    script = "loop(30); print(len(called('cuGraphCreate')), len(called('cuGraphDestroy')))"
+    assert run(LOOP + script, has_graphs=False) == [SINGLY, "1 1"]
+
+
+def test_graphs_are_bounded_and_a_dropped_one_is_destroyed_only_when_the_next_is_built(run):
+    script = """
+import gc
+limits.MOST_GRAPHS, repeats = 1, limits.REPEATS_BEFORE_GRAPH
+loop(repeats), loop(repeats, stream=81)
+sys.modules["workbench.operations.call"]._plans.clear(), gc.collect()
+print(called("cuGraphExecDestroy"))
+loop(repeats)
+"""
+    assert run(f"import sys{LOOP}{script}") == [
+        AS_A_GRAPH,
+        SINGLY,
+        "[]",
+        f"cuGraphExecDestroy {AS_A_GRAPH}",
+    ]
+
+
+def test_the_stopwatch_varies_how_many_launches_come_before_a_sample(run):
+    script = """
+from workbench.measure.timing.stopwatch import Stopwatch
+with open_backend("cuda").queue() as queue:
+    stopwatch, places = Stopwatch(queue), set()
+    for _ in range(20):
+        stopwatch.sample(lambda: places.add(len(called("cuLaunchKernelEx")) % 4))
+print(sorted(places))
+"""
+    assert run(script) == ["[0, 1, 2, 3]"]
+
+
 def test_xlas_buffers_are_sorted_on_its_stream_with_no_wait(run):
     script = """
 from types import SimpleNamespace

@@ -26,6 +26,7 @@ CALLS = {
     ],
 }
 SHAPES = (1000,), (500, 300), (300_000,), (10_000_000,)  # one for each strategy of the sort
+LOOP = 30  # calls, well over those that make their launches a graph
 
 
 def test_no_operation_is_left_out():
@@ -49,6 +50,40 @@ def test_a_pytorch_graph_replays_on_other_keys(torch, rng, name, shape, monkeypa
         graph.replay()
         for got, expected in zip(results, CALLS[name](keys, offsets), strict=True):
             assert_array_equal(got.cpu().numpy(), expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", SHAPES[1:], ids=str)
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_in_a_loop_follows_its_keys_and_can_still_be_captured(torch, name, shape):
+    """By then its launches are a graph of our own."""
+    keys = torch.zeros(shape, dtype=torch.int32, device="cuda")
+    offsets = torch.tensor([0, 7, keys.numel() // 3, keys.numel()], device="cuda")
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        for _ in range(LOOP):
+            CALLS[name](keys, offsets)
+        with torch.cuda.graph(graph, stream=stream):
+            captured = CALLS[name](keys, offsets)
+        for most in 2**31 - 1, 5:
+            keys.random_(most)
+            graph.replay()
+            assert all(map(torch.equal, CALLS[name](keys, offsets), captured))
+    torch.cuda.synchronize()
+
+
+@pytest.mark.gpu
+def test_the_driver_takes_the_graph_of_a_repeated_call(torch, monkeypatch):
+    from workbench.runtime.launches import Launch
+
+    keys = torch.randn(300_000, device="cuda")
+    order = torch.empty_like(keys, dtype=torch.int64)
+    for _ in range(LOOP):
+        wb.argsort(keys, out=order)
+    monkeypatch.delattr(Launch, "__call__")
+    wb.argsort(keys.normal_(), out=order)
+    assert torch.equal(order, keys.argsort(stable=True))
 
 
 @pytest.mark.gpu

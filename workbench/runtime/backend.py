@@ -27,6 +27,7 @@ from workbench.runtime.signature import ENTRY, Field, Signature, variable_prefix
 
 Dim3 = tuple[int, int, int]
 Extent = int | Dim3
+Call = Callable[["Queue"], None]  # It puts some work on the queue.
 
 _ALIGNMENT = 256
 
@@ -198,9 +199,13 @@ class Backend(ABC):
 
     def bound_launch(
         self, stream: int, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes
-    ) -> Callable[[Queue], None]:
+    ) -> Call:
         """What makes this launch on a queue of that stream, with all it can worked out ahead."""
         return methodcaller("launch_packed", kernel, grid, block, arguments)
+
+    def joined(self, calls: Sequence[Call]) -> Sequence[Call]:
+        """The same work, in the form that is quickest to queue again and again."""
+        return calls
 
     @abstractmethod
     def queue(self, stream: int = 0) -> Queue:

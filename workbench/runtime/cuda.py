@@ -4,13 +4,11 @@ Kernels are loaded and launched by the driver's own calls, since PyCUDA launches
 that it made, and ours must run on the caller's.
 """
 
-import ctypes
 import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +17,14 @@ from numpy.typing import NDArray
 
 from workbench.hardware import GPU_MODELS, GpuModel, gpu_model
 from workbench.runtime import nvcc, toolchain
-from workbench.runtime.backend import Backend, Dim3, Kernel, Module, Queue, Resources
+from workbench.runtime.backend import Backend, Call, Dim3, Kernel, Module, Queue, Resources
 from workbench.runtime.driver import checked, context_id, cu, is_capturing
-from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError, DeviceError
+from workbench.runtime.errors import AFTER_FORK, BackendUnavailableError
+from workbench.runtime.launches import Graphs, Launch, RepeatedLaunches
 from workbench.runtime.memory import memory_of
 from workbench.runtime.notice import announced_if_slow
 from workbench.runtime.program import Program
 from workbench.runtime.staging import PIECE_BYTES, Staging
-
-_FivePointers: Any = ctypes.c_char_p * 5
 
 
 class Cuda(Backend):
@@ -47,6 +44,7 @@ class Cuda(Backend):
         self._context_handle = cu.CUcontext(self.context.handle)
         self._context_id = context_id(self._context_handle)
         self._staging = Staging(self._context_handle)
+        self._graphs = Graphs()
         with self.activated():
             self.memory = memory_of(ordinal)
         os.register_at_fork(after_in_child=self._disown)
@@ -74,21 +72,13 @@ class Cuda(Backend):
 
     def bound_launch(
         self, stream: int, kernel: Kernel, grid: Dim3, block: Dim3, arguments: bytes
-    ) -> Callable[[Queue], None]:
-        shared_bytes, function = kernel.dynamic_shared_bytes, kernel.function
-        config = _launch_config(grid, block, shared_bytes, stream, kernel.starts_early)
-        # cuLaunchKernel's `extra`: two tags and pointers, and a null.
-        words = _FivePointers(1, arguments, 2, len(arguments).to_bytes(8, "little"))
+    ) -> Call:
+        return Launch(stream, kernel, grid, block, arguments)
 
-        def launch(_queue: Queue) -> None:
-            extra = ctypes.addressof(words) if arguments else 0
-            if (result := cu.cuLaunchKernelEx(config, function, 0, extra))[0]:
-                try:
-                    checked(result)
-                except DeviceError as error:
-                    raise DeviceError(f"{kernel.name}: {error}") from None
-
-        return launch
+    def joined(self, calls: Sequence[Call]) -> Sequence[Call]:
+        launches = [call for call in calls if isinstance(call, Launch)]
+        is_chain = len(launches) == len(calls) > 1
+        return [RepeatedLaunches(launches, self._graphs)] if is_chain else calls
 
     def queue(self, stream: int = 0) -> "CudaQueue":
         if self._forked:
@@ -200,20 +190,6 @@ class _CudaModule(Module):
                 checked(cu.cuFuncSetAttribute(function, limit, most))
                 self._most_dynamic[name] = most
         return function, Resources(registers, shared, local, spills)
-
-
-@lru_cache(maxsize=4096)
-def _launch_config(grid: Dim3, block: Dim3, shared_bytes: int, stream: int, is_early: bool) -> Any:
-    config = cu.CUlaunchConfig()
-    config.gridDimX, config.gridDimY, config.gridDimZ = grid
-    config.blockDimX, config.blockDimY, config.blockDimZ = block
-    config.sharedMemBytes, config.hStream = shared_bytes, stream
-    if is_early:
-        early = cu.CUlaunchAttribute()
-        early.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-        early.value.programmaticStreamSerializationAllowed = 1
-        config.attrs, config.numAttrs = [early], 1
-    return config
 
 
 class CudaQueue(Queue):

@@ -8,14 +8,13 @@ from functools import lru_cache, partial
 from operator import methodcaller
 from typing import Any
 
-from workbench.runtime.backend import Backend, Extent, Kernel, Queue, dim3
+from workbench.runtime.backend import Backend, Call, Extent, Kernel, Queue, dim3
 
 _BUFFER_SHIFT = 52  # A stand-in has its buffer's number above any offset.
 
 _RECENT_ADDRESSES = 16
 
-_Call = Callable[[Queue], None]
-_Step = Callable[[int, Sequence[int]], _Call]  # for a stream, and the buffers' addresses
+_Step = Callable[[int, Sequence[int]], Call]  # for a stream, and the buffers' addresses
 
 
 def stand_in(buffer: int, misalignment: int = 0) -> int:
@@ -31,7 +30,7 @@ class Recording:
         self._stand_ins = (0, *stand_ins)  # Buffer 0 is the null pointer's.
         self._steps: list[_Step] = []
         # In a loop, the libraries' allocators give out the same few addresses again and again.
-        self._calls = lru_cache(_RECENT_ADDRESSES)(partial(_calls_for, self._steps))
+        self._calls = lru_cache(_RECENT_ADDRESSES)(partial(_calls_for, backend, self._steps))
 
     def launch(self, kernel: Kernel, grid: Extent, block: Extent, /, **named: Any) -> None:
         signature, shape = kernel.signature, (dim3(grid), dim3(block))
@@ -39,7 +38,7 @@ class Recording:
         pointers = [(index, *self._split(fixed[index])) for index in signature.pointers]
         pointers = [pointer for pointer in pointers if pointer[1]]
 
-        def launch(stream: int, addresses: Sequence[int]) -> _Call:
+        def launch(stream: int, addresses: Sequence[int]) -> Call:
             values = fixed.copy()
             for index, buffer, offset in pointers:
                 values[index] = addresses[buffer] + offset
@@ -67,6 +66,8 @@ class Recording:
         return buffer, address - self._stand_ins[buffer]
 
 
-def _calls_for(steps: Sequence[_Step], stream: int, addresses: Sequence[int]) -> list[_Call]:
+def _calls_for(
+    backend: Backend, steps: Sequence[_Step], stream: int, addresses: Sequence[int]
+) -> Sequence[Call]:
     with_null = 0, *addresses
-    return [step(stream, with_null) for step in steps]
+    return backend.joined([step(stream, with_null) for step in steps])

@@ -1,6 +1,7 @@
 """Times work on the GPU, one sample at a time, with the host's overhead kept out."""
 
 import ctypes
+import random
 import time
 import weakref
 from collections.abc import Callable
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from workbench.runtime.cuda import CudaQueue
 
 _PROGRAM = Program.from_header("harness/stopwatch.cuh")
+# On an H100 the gap between two kernels depends, by about a microsecond, on how many launches came
+# before, in a cycle of this length. Samples that all fell on one place in it would share its luck.
+_LAUNCH_CYCLE = 4
 
 
 class Stopwatch:
@@ -22,7 +26,7 @@ class Stopwatch:
 
         from workbench.runtime.driver import checked, cu
 
-        self._queue = queue
+        self._queue, self._random = queue, random.Random(0)
         self._module = queue.backend.load(_PROGRAM)
         self._zero_bytes = 3 * queue.backend.model.l2_bytes
         self._zeros = queue.allocate(self._zero_bytes)
@@ -38,9 +42,11 @@ class Stopwatch:
         `warm`. The stream is held until all of it is queued, so `run` must not wait for the
         device, as compiling, loading or downloading would: call it once beforehand."""
         queue, (start, stop) = self._queue, self._events
+        flush, blocks = self._module.kernel("flush_cache"), 8 * queue.backend.model.sm_count
         if not warm:
-            flush, blocks = self._module.kernel("flush_cache"), 8 * queue.backend.model.sm_count
             queue.launch(flush, blocks, 256, zeros=self._zeros, count=self._zero_bytes // 16)
+        for _ in range(self._random.randrange(_LAUNCH_CYCLE)):
+            queue.launch(flush, 1, 1, zeros=self._zeros, count=0)
         released = ctypes.c_uint32.from_address(self._flag)
         released.value = 0
         try:
