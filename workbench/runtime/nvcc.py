@@ -179,7 +179,7 @@ def _read_resources(report: str, ptx: str) -> dict[str, Resources]:
         name: Resources(
             registers=number(r"Used (\d+) registers", text),
             shared_bytes=number(r"(\d+) bytes smem", text)
-            + number(rf"\b{name}_shared_bytes = (\d+)", ptx),
+            + number(rf" {name}_shared_bytes = (\d+)", ptx),
             local_bytes=number(r"(\d+) bytes stack frame", text),
             spill_bytes=number(r"(\d+) bytes spill stores", text),
         )

@@ -245,7 +245,7 @@ def with_signatures(program: Program) -> Program:
 
 @lru_cache(maxsize=256)
 def _kernels(texts: tuple[str, ...], entry: str | None) -> dict[str, tuple[_Declared, ...]]:
-    source = COMMENT.sub("", "\n".join(texts))
+    source = COMMENT.sub("", "\n".join(("", *texts)))
 
     def parameters(kernel: str) -> list[str]:
         found = re.search(rf"__global__\b[^;{{]*?\b{kernel}\s*\(([^()]*)\)\s*\{{", source)
@@ -260,9 +260,10 @@ def _kernels(texts: tuple[str, ...], entry: str | None) -> dict[str, tuple[_Decl
         return _Declared(name[1] if name else declarator.strip(), kind[1] if kind else "", members)
 
     def members_of(name: str) -> tuple[_Declared, ...]:
-        if alias := re.search(rf"(?m)^using {name} =\s*(?:\w+::)*(\w+)", source):
+        # A pattern that starts with plain text, rather than ^, is found many times faster.
+        if alias := re.search(rf"\nusing {name} =\s*(?:\w+::)*(\w+)", source):
             name = alias[1]
-        if not (body := re.search(rf"(?ms)^struct {name} \{{(.*?)^\}};", source)):
+        if not (body := re.search(rf"(?s)\nstruct {name} \{{(.*?\n)\}};", source)):
             return ()
         statements = [_erase(each, "<>") for each in _erase(body[1], "{}", ";").split(";")]
         return tuple(
