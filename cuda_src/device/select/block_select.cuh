@@ -1,6 +1,7 @@
 // Finds the k least of any number of items, in one read.
 #pragma once
 
+#include <block/bitonic_sort.cuh>
 #include <block/for_each.cuh>
 #include <block/merge_sort.cuh>
 #include <block/reduce.cuh>
@@ -21,8 +22,14 @@ struct BlockSelect {
   static constexpr int LOADS = ITEMS < 16 ? ITEMS : 16;  // that a thread has in flight
   static constexpr int BATCH = Shape::THREADS * LOADS;
 
+  static constexpr int BITONIC_ITEMS = ITEMS < 4 ? 1 : 4;
+  using Bitonic = BlockBitonicSort<Item, Shape, BITONIC_ITEMS>;
+
   struct TempStorage {
-    Item items[TILE + 1];
+    union {
+      Item items[TILE + 1];
+      typename Bitonic::TempStorage bitonic;
+    };
     int count;  // It passes TILE when some found no room.
     uint32_t flips;
   };
@@ -45,7 +52,7 @@ struct BlockSelect {
   // are: k, unless `length` is less. `item_of(input[i], i)` makes an item. The whole block calls.
   template <typename T, typename ItemOf>
   WB_DEVICE int select(const T* input, uint32_t length, ItemOf item_of) {
-    if (length > BATCH) estimate_threshold(input, item_of);
+    if (length > BATCH) estimate_threshold(input, length, item_of);
     if (Shape::thread() == 0) storage.flips = scramble(clock64());
     clear();
     // In input that is sorted the wrong way, each batch would beat all those before it. So the last
@@ -97,8 +104,25 @@ struct BlockSelect {
     __syncthreads();
   }
 
+  // A merge sort would give a few items to a few threads, and the whole block would wait for those.
   WB_DEVICE void sort(int count) {
-    block_merge_sort<ITEMS>(storage.items, count, Shape::thread(), ceil_div(count, ITEMS));
+    const int threads = 1 << 32 - __clz(max(ceil_div(count, BITONIC_ITEMS), WARP_THREADS) - 1);
+    if (threads > Shape::THREADS) {
+      return block_merge_sort<ITEMS>(storage.items, count, Shape::thread(), ceil_div(count, ITEMS));
+    }
+    const int first = Shape::thread() * BITONIC_ITEMS;
+    Item own[BITONIC_ITEMS];
+#pragma unroll
+    for (int i = 0; i < BITONIC_ITEMS; ++i) {
+      own[i] = first + i < count ? storage.items[first + i] : Item::largest();
+    }
+    Bitonic{storage.bitonic}.sort(own, threads);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < BITONIC_ITEMS; ++i) {
+      if (first + i < count) storage.items[first + i] = own[i];
+    }
+    __syncthreads();
   }
 
   // `fill()` offers batches, and returns whether it stopped because the tile was full.
@@ -114,18 +138,25 @@ struct BlockSelect {
     }
   }
 
-  // Sorts only the least item of each group in the first batch. At least k items lie below the
-  // (k + 1)th of those, so it is a safe threshold, and nearly what sorting the batch would give.
+  // Sorts only the least item of each group in a batch. At least k items lie below the (k + 1)th of
+  // those, so it is a safe threshold, and nearly what sorting the batch would give. A group has
+  // items from both ends of the input, so if that is in either order, only its winners pass.
   template <typename T, typename ItemOf>
-  WB_DEVICE void estimate_threshold(const T* input, ItemOf item_of) {
+  WB_DEVICE void estimate_threshold(const T* input, uint32_t length, ItemOf item_of) {
     const int groups = ceil_div(2 * k, Shape::THREADS), group_items = LOADS / groups;
     if (group_items < 2) return;
+    const auto for_each = [&](auto visit) {
+#pragma unroll
+      for (int i = 0; i < LOADS; ++i) {
+        const uint32_t from_end = i / 2 * Shape::THREADS + Shape::thread();
+        visit(i, i % 2 ? length - 1 - from_end : from_end);
+      }
+    };
     T own[LOADS];
-    for_each_item<Arrangement::STRIPED, Shape, LOADS>(
-        FullTile{}, [&](int i, int index) { own[i] = input[index]; });
+    for_each([&](int i, uint32_t index) { own[i] = input[index]; });
     Item least = Item::largest();
     int count = 0, group_end = group_items;
-    for_each_item<Arrangement::STRIPED, Shape, LOADS>(FullTile{}, [&](int i, int index) {
+    for_each([&](int i, uint32_t index) {
       if (const Item item = item_of(own[i], index); item < least) least = item;
       if (i + 1 < group_end) return;
       storage.items[count + Shape::thread()] = least;
