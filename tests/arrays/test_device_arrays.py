@@ -15,7 +15,6 @@ from workbench.arrays import to_numpy
 from workbench.runtime import open_cuda
 
 pytestmark = pytest.mark.gpu
-whole_gpu = pytest.mark.xdist_group("whole_gpu")
 
 
 @pytest.fixture
@@ -229,7 +228,7 @@ def test_scratch_for_host_arrays_is_reused_and_can_be_released():
     assert gpu.memory.held_bytes() == 0
 
 
-@whole_gpu
+@pytest.mark.whole_gpu
 @pytest.mark.parametrize(
     ("count", "operation"),
     [
@@ -262,7 +261,7 @@ def test_huge_sorts(cupy, count, operation):
         assert is_sorted(queue, keys.dtype, 4, count, **arrays)
 
 
-@whole_gpu
+@pytest.mark.whole_gpu
 def test_scan_of_over_2_to_the_32_items(cupy):
     count = 2**32 + 12_345
     totals = wb.inclusive_scan(cupy.ones(count, np.uint8))

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 import workbench as wb
 from workbench.runtime import open_cuda
 
-pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("whole_gpu")]
+pytestmark = [pytest.mark.gpu, pytest.mark.whole_gpu]
 
 COUNT = 2**24
 NBYTES = 4 * COUNT
@@ -78,6 +78,30 @@ def test_scratch_obeys_pytorchs_limit(torch, keys):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert_array_equal(tensor.cpu().numpy(), keys)
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_a_capture_that_finds_no_room_says_so_and_is_not_spoilt(cupy, torch, library):
+    """The input is one item many times over, so that it needs no room itself."""
+    one = cupy.zeros(1, np.int32) if library == "cupy" else torch.zeros(1, device="cuda").int()
+    keys = (cupy if library == "cupy" else torch).broadcast_to(one, (2**38,))
+    wb.sort(one)
+    refusal = pytest.raises(MemoryError, match="are free")
+    if library == "torch":
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()), refusal:
+            one += 1
+            wb.sort(keys)
+        graph.replay()
+    else:
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            one += 0
+            stream.begin_capture()
+            with refusal:
+                one += 1
+                wb.sort(keys)
+            stream.end_capture().launch()
+            stream.synchronize()
+    assert one.item() == 1
 
 
 def test_scratch_obeys_cupys_limit(cupy, keys):

@@ -99,7 +99,7 @@ def test_a_graph_has_the_drop_in_functions_too(torch):
 
 
 @pytest.mark.gpu
-@pytest.mark.xdist_group("whole_gpu")
+@pytest.mark.whole_gpu
 @pytest.mark.parametrize("library", ["torch", "pycuda"])
 def test_an_argsort_with_gigabytes_of_scratch(torch, library):
     """A PyCUDA array's scratch is from our own pool, and its stream has to be named."""

@@ -16,7 +16,8 @@ def with_room(device: int | None, nbytes: int, allocate: Callable[..., _T], *arg
     except Exception as error:
         if device is None or not _is_out_of_memory(error):
             raise
-    _empty_caches(device)
+    if not _is_capturing(device):  # To empty them waits for the GPU, which would end the capture.
+        _empty_caches(device)
     try:
         return allocate(*arguments)
     except Exception as error:
@@ -28,6 +29,15 @@ def with_room(device: int | None, nbytes: int, allocate: Callable[..., _T], *arg
 def _is_out_of_memory(error: Exception) -> bool:
     """Each library has an error class of its own for this."""
     return isinstance(error, MemoryError) or "out of memory" in str(error).lower()
+
+
+def _is_capturing(device: int) -> bool:
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    with open_cuda(device).queue():
+        if torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            return True
+        stream = cupy and cupy.cuda.get_current_stream(device)
+        return bool(stream and stream.ptr and stream.is_capturing())
 
 
 def _empty_caches(device: int) -> None:

@@ -52,7 +52,7 @@ struct BlockSelect {
   // are: k, unless `length` is less. `item_of(input[i], i)` makes an item. The whole block calls.
   template <typename T, typename ItemOf>
   WB_DEVICE int select(const T* input, uint32_t length, ItemOf item_of) {
-    if (length > BATCH) estimate_threshold(input, length, item_of);
+    estimate_threshold(input, length, item_of);
     if (Shape::thread() == 0) storage.flips = scramble(clock64());
     clear();
     // In input that is sorted the wrong way, each batch would beat all those before it. So the last
@@ -144,20 +144,20 @@ struct BlockSelect {
   template <typename T, typename ItemOf>
   WB_DEVICE void estimate_threshold(const T* input, uint32_t length, ItemOf item_of) {
     const int groups = ceil_div(2 * k, Shape::THREADS), group_items = LOADS / groups;
-    if (group_items < 2) return;
+    if (group_items < 2 || length < ((groups - 1) * group_items + 2) * Shape::THREADS) return;
     const auto for_each = [&](auto visit) {
 #pragma unroll
       for (int i = 0; i < LOADS; ++i) {
         const uint32_t from_end = i / 2 * Shape::THREADS + Shape::thread();
-        visit(i, i % 2 ? length - 1 - from_end : from_end);
+        visit(i, i % 2 ? length - 1 - from_end : from_end, 2 * from_end + i % 2 < length);
       }
     };
     T own[LOADS];
-    for_each([&](int i, uint32_t index) { own[i] = input[index]; });
+    for_each([&](int i, uint32_t index, bool is_held) { own[i] = input[is_held ? index : 0]; });
     Item least = Item::largest();
     int count = 0, group_end = group_items;
-    for_each([&](int i, uint32_t index) {
-      if (const Item item = item_of(own[i], index); item < least) least = item;
+    for_each([&](int i, uint32_t index, bool is_held) {
+      if (const Item item = item_of(own[i], index); is_held && item < least) least = item;
       if (i + 1 < group_end) return;
       storage.items[count + Shape::thread()] = least;
       least = Item::largest(), count += Shape::THREADS, group_end += group_items;

@@ -51,6 +51,16 @@ def test_ordered_keys(backend, largest):
         check(keys, 96, largest=largest, policy=SELECT, backend=backend.name)
 
 
+@pytest.mark.parametrize("k", [3, 48, 49, 130])
+def test_rows_shorter_than_a_batch(backend, k, rng):
+    """The sample from both ends must count no key twice, or too few would pass its threshold."""
+    policy = wb.SortPolicy(strategy="AUTO", block_threads=96, items_per_thread=9)
+    for length in 191, 192, 193, 577, 671, 863, 864, 865:
+        places = np.arange(length, dtype="i4")
+        keys = np.stack([places, -places, -abs(places - length // 2), rng.permutation(places)])
+        check(keys, k, policy=policy, backend=backend.name)
+
+
 @pytest.mark.parametrize("crowded_parts", [1, 2, 5])
 def test_a_few_parts_may_have_most_of_the_winners(backend, crowded_parts, rng):
     """Every part has one large key, so none is dropped before its second."""
