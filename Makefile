@@ -24,7 +24,7 @@ lab: .venv/installed $(CUDA)
 # Hundreds of processes import the package, and each would compile it where bytecode is not saved.
 test: .venv/installed-test $(CUDA)
 	$(BIN)/python -m compileall -q workbench
-	$(BIN)/pytest --numprocesses=logical --dist=loadgroup -m "not peers and not whole_gpu" $(ARGS)
+	$(BIN)/pytest --numprocesses=logical --dist=loadgroup -m "not peers" $(ARGS)
 	$(if $(ARGS),,$(BIN)/pytest -m whole_gpu tests/arrays tests/frameworks)
 
 peers: .venv/installed-test $(CUDA)

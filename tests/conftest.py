@@ -15,6 +15,8 @@ def pytest_configure():
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("whole_gpu") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("it would leave the other workers no memory, so it runs only with -n0")
     if item.get_closest_marker("gpu"):
         try:
             open_cuda()

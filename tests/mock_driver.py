@@ -131,6 +131,7 @@ _ANSWERS = {
     "cuModuleGetGlobal": _variable,
     "cuModuleLoadData": lambda image: (0, (programs[-1], image)),
     "cuPointerGetAttribute": lambda *_: (0, gpu.holds_arrays),
+    "cuThreadExchangeStreamCaptureMode": lambda mode: (0, "the mode before"),
     "cuStreamIsCapturing": lambda stream: (0, int(stream in gpu.capturing)),
 }
 

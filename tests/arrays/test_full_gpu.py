@@ -93,7 +93,7 @@ def test_a_capture_that_finds_no_room_says_so_and_is_not_spoilt(cupy, torch, lib
             wb.sort(keys)
         graph.replay()
     else:
-        with cupy.cuda.Stream(non_blocking=True) as stream:
+        with cupy.cuda.Stream() as stream:
             one += 0
             stream.begin_capture()
             with refusal:

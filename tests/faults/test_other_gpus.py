@@ -252,26 +252,35 @@ print(len(called("cuGraphInstantiate")), len(called("cuGraphAddDependencies_v2")
     assert run(LOOP + script) == [SINGLY, AS_A_GRAPH, SINGLY, AS_A_GRAPH, "1 1"]
 
 
-def test_a_driver_that_refuses_a_graph_is_asked_once(run):
-    script = "loop(30); print(len(called('cuGraphCreate')), len(called('cuGraphDestroy')))"
+def test_a_driver_that_refuses_a_graph_is_seldom_asked_again(run):
+    script = "loop(39); print(len(called('cuGraphCreate')), len(called('cuGraphDestroy')))"
     assert run(LOOP + script, has_graphs=False) == [SINGLY, "1 1"]
 
 
-def test_graphs_are_bounded_and_a_dropped_one_is_destroyed_only_when_the_next_is_built(run):
+def test_the_oldest_graph_gives_way_and_is_built_again_later(run):
     script = """
-import gc
 limits.MOST_GRAPHS, repeats = 1, limits.REPEATS_BEFORE_GRAPH
-loop(repeats), loop(repeats, stream=81)
-sys.modules["workbench.operations.call"]._plans.clear(), gc.collect()
-print(called("cuGraphExecDestroy"))
-loop(repeats)
+loop(repeats), loop(repeats, stream=81), loop(3 * repeats - 1), loop(1)
+wb.release_memory()
+print(len(called("cuGraphInstantiate")), len(called("cuGraphExecDestroy")))
 """
-    assert run(f"import sys{LOOP}{script}") == [
-        AS_A_GRAPH,
-        SINGLY,
-        "[]",
-        f"cuGraphExecDestroy {AS_A_GRAPH}",
-    ]
+    rebuilt = f"cuGraphExecDestroy {AS_A_GRAPH}"
+    assert run(LOOP + script) == [AS_A_GRAPH, AS_A_GRAPH, SINGLY, rebuilt, "3 3"]
+
+
+def test_a_capture_that_finds_no_room_meets_no_call_that_would_end_it(run):
+    script = """
+def refuse(*_):
+    raise MemoryError
+loop(1)
+mock_driver._ANSWERS["cuMemAllocFromPoolAsync"], gpu.capturing = refuse, [80]
+try:
+    loop(1)
+except MemoryError as error:
+    print("are free" in str(error))
+print([name for name, _ in calls if name in ("cuCtxSynchronize", "cuMemAlloc", "cuMemPoolTrimTo")])
+"""
+    assert run(LOOP + script) == [SINGLY, "True", "[]"]
 
 
 def test_the_stopwatch_varies_how_many_launches_come_before_a_sample(run):

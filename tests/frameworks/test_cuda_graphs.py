@@ -1,5 +1,6 @@
 """Every operation but `unique` can be captured in a CUDA graph, and replayed on other keys."""
 
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import numpy as np
@@ -84,6 +85,35 @@ def test_the_driver_takes_the_graph_of_a_repeated_call(torch, monkeypatch):
     monkeypatch.delattr(Launch, "__call__")
     wb.argsort(keys.normal_(), out=order)
     assert torch.equal(order, keys.argsort(stable=True))
+
+
+@pytest.mark.gpu
+def test_loops_in_another_thread_do_not_spoil_a_capture(torch, monkeypatch):
+    """They build and destroy graphs of our own meanwhile."""
+    from workbench.runtime import launches
+
+    monkeypatch.setattr(launches, "MOST_GRAPHS", 1)
+    monkeypatch.setattr(open_cuda(), "_graphs", launches.Graphs())
+    rows, stream = torch.ones(3, 50_176, dtype=torch.int64, device="cuda"), torch.cuda.Stream()
+    count = torch.zeros(1, device="cuda").add_(0)
+
+    def loops(repeats):
+        with torch.cuda.stream(stream):
+            for row in rows:
+                for _ in range(repeats):
+                    wb.inclusive_scan(row, op="max", out=row)
+
+    graph = torch.cuda.CUDAGraph()
+    with ThreadPoolExecutor(1) as thread, torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda.synchronize()
+        thread.submit(loops, 1).result()
+        graph.capture_begin()
+        count += 1
+        thread.submit(loops, LOOP).result()
+        graph.capture_end()
+    graph.replay()
+    assert count.item() == 1
+    assert open_cuda()._graphs._dropped
 
 
 @pytest.mark.gpu

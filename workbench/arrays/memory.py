@@ -9,14 +9,16 @@ from workbench.runtime import open_cuda, release_memory
 _T = TypeVar("_T")
 
 
-def with_room(device: int | None, nbytes: int, allocate: Callable[..., _T], *arguments: Any) -> _T:
+def with_room(
+    device: int | None, nbytes: int, allocate: Callable[..., _T], *arguments: Any, stream: int = 0
+) -> _T:
     """Calls `allocate`, a second time if emptying the caches may help. Raises MemoryError."""
     try:
         return allocate(*arguments)
     except Exception as error:
         if device is None or not _is_out_of_memory(error):
             raise
-    if not _is_capturing(device):  # To empty them waits for the GPU, which would end the capture.
+    if not _is_capturing(device, stream):  # Emptying waits for the GPU, which would end a capture.
         _empty_caches(device)
     try:
         return allocate(*arguments)
@@ -31,13 +33,17 @@ def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or "out of memory" in str(error).lower()
 
 
-def _is_capturing(device: int) -> bool:
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+def _is_capturing(device: int, stream: int) -> bool:
+    """Whether this stream is, or a library's current one."""
+    from workbench.runtime.driver import is_capturing
+
+    streams = [stream]
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        streams.append(torch.cuda.current_stream(device).cuda_stream)
+    if cupy := sys.modules.get("cupy"):
+        streams.append(cupy.cuda.get_current_stream(device).ptr)
     with open_cuda(device).queue():
-        if torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
-            return True
-        stream = cupy and cupy.cuda.get_current_stream(device)
-        return bool(stream and stream.ptr and stream.is_capturing())
+        return any(map(is_capturing, streams))
 
 
 def _empty_caches(device: int) -> None:

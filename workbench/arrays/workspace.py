@@ -88,7 +88,9 @@ class Workspace:
             scratch, nbytes = 0, self._scratch_bytes
             if nbytes:  # From the arrays' own library, so that its limits and statistics hold.
                 allocate = first.library.scratch
-                scratch, _owner = with_room(self._device, nbytes, allocate, nbytes, first, queue)
+                scratch, _owner = with_room(
+                    self._device, nbytes, allocate, nbytes, first, queue, stream=stream
+                )
             for other in others:
                 queue.order(other, stream)
             try:

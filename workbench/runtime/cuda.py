@@ -103,6 +103,7 @@ class Cuda(Backend):
             with self.queue():
                 checked(cu.cuCtxSynchronize())
                 self._staging.release()
+                self._graphs.release()
         self.memory.trim()
 
     def _load(self, program: Program) -> Module:

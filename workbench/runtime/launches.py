@@ -1,12 +1,14 @@
 """Launches that are worked out ahead, and the CUDA graph that replaces those a loop repeats.
 
-Each launch costs the host as long as a small kernel runs, and a whole graph about as much.
+A launch costs the host about as long as a small kernel runs. A graph of several costs little more.
 """
 
 import ctypes
 import weakref
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -53,31 +55,39 @@ class Launch:
         return checked(cu.cuGraphAddKernelNode(graph, None, 0, node))
 
 
-class Graphs:
-    """Those of one context.
+@dataclass
+class Graph:
+    executable: Any
 
-    One that is dropped is destroyed only when the next is built. The garbage collector may drop it
-    while the user captures a graph of their own, and to destroy it then would spoil theirs.
+
+class Graphs:
+    """The latest that one context has built. Call it with that context current.
+
+    One that is dropped may still be in use by another thread, so it is destroyed only later.
     """
 
     def __init__(self) -> None:
-        self._owners: weakref.WeakSet[object] = weakref.WeakSet()
+        self._latest: deque[Graph] = deque(maxlen=MOST_GRAPHS)
         self._dropped: list[Any] = []
 
-    def build(self, launches: Sequence[Launch], owner: object) -> Any:
-        """An executable graph that lasts as long as its `owner`, or None if there is no room."""
+    def build(self, launches: Sequence[Launch]) -> Callable[[], Graph | None]:
+        """A weak reference. It gives None if the driver refused, or once the graph is dropped."""
+        # cuda-bindings raises RuntimeError for a call that the driver is too old to have.
+        with suppress(DeviceError, MemoryError, RuntimeError), _beside_any_capture():
+            self._destroy_dropped()
+            self._latest.append(graph := Graph(_chain(launches)))
+            weakref.finalize(graph, self._dropped.append, graph.executable)
+            return weakref.ref(graph)
+        return lambda: None
+
+    def release(self) -> None:
+        self._latest.clear()
+        self._destroy_dropped()
+
+    def _destroy_dropped(self) -> None:
         with suppress(IndexError):
             while True:
                 cu.cuGraphExecDestroy(self._dropped.pop())
-        if len(self._owners) >= MOST_GRAPHS:
-            return None
-        # cuda-bindings raises RuntimeError for a call that the driver is too old to have.
-        with suppress(DeviceError, MemoryError, RuntimeError):
-            executable = _chain(launches)
-            self._owners.add(owner)
-            weakref.finalize(owner, self._dropped.append, executable)
-            return executable
-        return None
 
 
 class RepeatedLaunches:
@@ -85,22 +95,38 @@ class RepeatedLaunches:
 
     def __init__(self, launches: Sequence[Launch], graphs: Graphs) -> None:
         self._launches, self._graphs = launches, graphs
-        self._repeats, self._graph = 0, None
+        self._graph: Callable[[], Graph | None] = lambda: None
+        self._repeats, self._next_build = 0, REPEATS_BEFORE_GRAPH
 
     def __call__(self, queue: Queue) -> None:
-        if not (queue.stream and is_capturing(queue.stream)):  # A capture cannot take a graph.
-            self._repeats += 1
-            if self._repeats == REPEATS_BEFORE_GRAPH:
-                self._graph = self._graphs.build(self._launches, self)
-            if self._graph is not None:
-                checked(cu.cuGraphLaunch(self._graph, queue.stream))
-                return
+        # A graph cannot be launched into a capture.
+        if not is_capturing(queue.stream) and (graph := self._graph() or self._build_if_due()):
+            checked(cu.cuGraphLaunch(graph.executable, queue.stream))
+            return
         for launch in self._launches:
             launch(queue)
 
+    def _build_if_due(self) -> Graph | None:
+        self._repeats += 1
+        if self._repeats >= self._next_build:
+            self._next_build *= 4  # Loops that keep pushing out each other's graphs build few.
+            self._graph = self._graphs.build(self._launches)
+        return self._graph()
+
+
+@contextmanager
+def _beside_any_capture() -> Iterator[None]:
+    """Otherwise, to build or destroy a graph would spoil a user's capture of any other stream."""
+    relaxed = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    before = checked(cu.cuThreadExchangeStreamCaptureMode(relaxed))
+    try:
+        yield
+    finally:
+        cu.cuThreadExchangeStreamCaptureMode(before)
+
 
 def _chain(launches: Sequence[Launch]) -> Any:
-    """It is built node by node: during a capture, no thread could wait for the device."""
+    """Node by node, since a stream capture would make other threads' cuCtxSynchronize fail."""
     # Before cuda-bindings 13, the call that takes a kind of edge has a suffix.
     add_edges = getattr(cu, "cuGraphAddDependencies_v2", None) or cu.cuGraphAddDependencies
     graph = checked(cu.cuGraphCreate(0))

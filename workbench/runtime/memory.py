@@ -26,6 +26,8 @@ class Memory:
             with suppress(MemoryError):
                 address = checked(cu.cuMemAllocFromPoolAsync(nbytes, self._pool, stream))
                 return int(address), partial(cu.cuMemFreeAsync, address, stream)
+        if is_capturing(stream):  # What follows would end the capture.
+            raise MemoryError("a capture can only allocate from a pool")
         # A pool grows in steps of 32 MiB, so this may still fit where that did not.
         self.trim()
         address = checked(cu.cuMemAlloc(nbytes))

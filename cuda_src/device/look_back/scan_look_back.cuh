@@ -37,7 +37,7 @@ struct TileState {
 
 // The warp finds the nearest tile that knows its inclusive prefix, and adds on the aggregates after
 // it from left to right. Those are the very operations of a serial scan of the aggregates, so a
-// float scan gives the same bits however the blocks are timed.
+// float scan gives the same bits however the blocks are timed. Integer sums add in any order.
 //
 // Tiles must be numbered in the order that their blocks start.
 template <typename T, typename Op>
@@ -74,7 +74,7 @@ struct LookBackPrefix {
     }
   }
 
-  // Where the order does not matter, a window of aggregates is added at once and left behind.
+  // If the window has only aggregates, this adds them and polls the window before it.
   WB_DEVICE T sum_backwards() const {
     T values[ROWS], own = 0, prefix;
     for (uint32_t end = tile, nearest = WINDOW; nearest == WINDOW; end -= WINDOW) {

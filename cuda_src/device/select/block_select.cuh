@@ -104,7 +104,8 @@ struct BlockSelect {
     __syncthreads();
   }
 
-  // A merge sort would give a few items to a few threads, and the whole block would wait for those.
+  // Few items take a bitonic sort, on a power of two of threads. A merge sort would give them to
+  // far fewer threads, and the whole block would wait for those.
   WB_DEVICE void sort(int count) {
     const int threads = 1 << 32 - __clz(max(ceil_div(count, BITONIC_ITEMS), WARP_THREADS) - 1);
     if (threads > Shape::THREADS) {
@@ -138,12 +139,13 @@ struct BlockSelect {
     }
   }
 
-  // Sorts only the least item of each group in a batch. At least k items lie below the (k + 1)th of
-  // those, so it is a safe threshold, and nearly what sorting the batch would give. A group has
-  // items from both ends of the input, so if that is in either order, only its winners pass.
+  // Sorts only the least item of each group in a sample. At least k items lie below the (k + 1)th
+  // of those, so it is a safe threshold, and nearly what sorting the sample would give. The sample
+  // is from both ends of the input, so it has the winners if the input is in either order.
   template <typename T, typename ItemOf>
   WB_DEVICE void estimate_threshold(const T* input, uint32_t length, ItemOf item_of) {
     const int groups = ceil_div(2 * k, Shape::THREADS), group_items = LOADS / groups;
+    // It is of no use unless every group, the last one too, has two items to choose from.
     if (group_items < 2 || length < ((groups - 1) * group_items + 2) * Shape::THREADS) return;
     const auto for_each = [&](auto visit) {
 #pragma unroll

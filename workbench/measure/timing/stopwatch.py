@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _PROGRAM = Program.from_header("harness/stopwatch.cuh")
 # On an H100 the gap between two kernels depends, by about a microsecond, on how many launches came
-# before, in a cycle of this length. Samples that all fell on one place in it would share its luck.
+# before, in a cycle of this length. So a sample starts with a random number of empty launches.
 _LAUNCH_CYCLE = 4
 
 
