@@ -37,14 +37,13 @@ struct TileState {
 
 // The warp finds the nearest tile that knows its inclusive prefix, and adds on the aggregates after
 // it from left to right. Those are the very operations of a serial scan of the aggregates, so a
-// float scan gives the same bits however the blocks are timed. Integer sums add in any order.
+// float scan gives the same bits however the blocks are timed.
 //
 // Tiles must be numbered in the order that their blocks start.
 template <typename T, typename Op>
 struct LookBackPrefix {
   using State = TileState<T>;
   static constexpr int ROWS = 2;  // of a warp's width, in the window of tiles that is polled
-  static constexpr int WINDOW = ROWS * WARP_THREADS;
 
   State* states;
   uint32_t tile;
@@ -67,51 +66,40 @@ struct LookBackPrefix {
 
  private:
   WB_DEVICE T wait_for_prefix() const {
-    if constexpr (IS_INTEGER_SUM<T, Op>) {
-      return sum_backwards();
-    } else {
-      return combine_in_order();
-    }
-  }
+    T values[ROWS];
+    int nearest;
+    while ((nearest = poll(values)) < 0) ptx::sleep(20);
 
-  // If the window has only aggregates, this adds them and polls the window before it.
-  WB_DEVICE T sum_backwards() const {
-    T values[ROWS], own = 0, prefix;
-    for (uint32_t end = tile, nearest = WINDOW; nearest == WINDOW; end -= WINDOW) {
-      while (int(nearest = poll(end, values)) < 0) ptx::sleep(20);
+    T prefix = initial;
+    if constexpr (IS_INTEGER_SUM<T, Op>) {  // Its order does not matter.
+      T own = 0;
 #pragma unroll
       for (int row = 0; row < ROWS; ++row) {
         if (row * WARP_THREADS + ptx::lane_id() <= nearest) own = Op{}(own, values[row]);
       }
-    }
-    WarpScan<T>().inclusive_scan(own, Op{}, prefix);
-    return prefix;
-  }
-
-  WB_DEVICE T combine_in_order() const {
-    T values[ROWS], prefix = initial;
-    int nearest;
-    while ((nearest = poll(tile, values)) < 0 || nearest == WINDOW) ptx::sleep(20);
+      WarpScan<T>().inclusive_scan(own, Op{}, prefix);
+    } else {
 #pragma unroll
-    for (int row = ROWS - 1; row >= 0; --row) {
-      if (nearest < row * WARP_THREADS) continue;
+      for (int row = ROWS - 1; row >= 0; --row) {
+        if (nearest < row * WARP_THREADS) continue;
 #pragma unroll
-      for (int lane = WARP_THREADS - 1; lane >= 0; --lane) {
-        const T value = shuffle(values[row], lane);
-        prefix = row * WARP_THREADS + lane >= nearest ? value : Op{}(prefix, value);
+        for (int lane = WARP_THREADS - 1; lane >= 0; --lane) {
+          const T value = shuffle(values[row], lane);
+          prefix = row * WARP_THREADS + lane >= nearest ? value : Op{}(prefix, value);
+        }
       }
     }
     return prefix;
   }
 
-  // Reads the window before the tile `end`, nearest first. Returns how far in it the nearest
-  // inclusive prefix is, or WINDOW if it has none, or -1 if a tile on the way has yet to publish.
-  WB_DEVICE int poll(uint32_t end, T (&values)[ROWS]) const {
+  // Reads the window, nearest tile first. Returns how far in it the nearest inclusive prefix is,
+  // or -1 if there is none, or a tile on the way has not yet published.
+  WB_DEVICE int poll(T (&values)[ROWS]) const {
     typename State::Flag flags[ROWS];
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {
       const uint32_t back = 1 + row * WARP_THREADS + ptx::lane_id();
-      flags[row] = states[end - min(back, end)].read(values[row]);
+      flags[row] = states[tile - min(back, tile)].read(values[row]);
     }
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {
@@ -120,7 +108,7 @@ struct LookBackPrefix {
       if (empty & (inclusive ^ (inclusive - 1))) return -1;
       if (inclusive) return row * WARP_THREADS + __ffs(inclusive) - 1;
     }
-    return WINDOW;
+    return -1;
   }
 };
 
