@@ -130,8 +130,9 @@ def _compile_into(folder: Path, program: Program, arch: str, name: str) -> str:
     """The whole, or the part with the kernel of this name. Returns nvcc's report."""
     with TemporaryDirectory(dir=as_argument(folder)) as path:
         work = Path(path)
-        unit = program if name == _WHOLE else parts.part_with(name, program, work)
-        (work / "kernel.cu").write_text(with_signatures(unit).source)
+        only = None if name == _WHOLE else name
+        unit = parts.part_with(only, program, work) if only else program
+        (work / "kernel.cu").write_text(with_signatures(program, only).source)
         report = _run_nvcc(unit, arch, work)
         for suffix in ".cubin", ".ptx":
             (work / f"kernel{suffix}").replace(folder / f"{name}{suffix}")

@@ -221,8 +221,8 @@ def variable_prefix(index: int) -> str:
     return f"wb_variable_{index}"
 
 
-def with_signatures(program: Program) -> Program:
-    """The program, and after it a table of each kernel's parameters."""
+def with_signatures(program: Program, only: str | None = None) -> Program:
+    """The program, and after it a table of each kernel's parameters, or `only` of that one's."""
 
     def members(struct: str, path: str, declared: Sequence[_Declared]) -> Iterator[str]:
         for each in declared:
@@ -237,7 +237,8 @@ def with_signatures(program: Program) -> Program:
         lines = [program.source, header]
         for kernel, parameters in _kernels(program.texts, None).items():
             listed = "".join(line for p in parameters for line in members(p.type, "", p.members))
-            lines.append(f"WB_SIGNATURE({kernel},{listed});")
+            if only in (None, kernel):
+                lines.append(f"WB_SIGNATURE({kernel},{listed});")
     for index, variable in enumerate(program.variables):
         lines.append(f"WB_EXPORT_VARIABLE({variable_prefix(index)}, {variable});")
     return dataclasses.replace(program, source="\n".join([*lines, ""]))
