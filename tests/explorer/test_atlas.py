@@ -60,6 +60,14 @@ def test_every_single_change_of_a_control_is_planned(name):
     assert all(plan[each].cub and plan[each].counters for each in first.configurations())
 
 
+@pytest.mark.parametrize("name", atlas.recordable())
+def test_the_atlas_that_ships_has_every_planned_row(name):
+    primitive = atlas.recordable()[name]
+    rows = bundled_rows.measured_rows(bundled_rows.recording_path(primitive, H100.model))
+    for each, options in atlas.planned(primitive).items():
+        assert record._lack(rows[bundled_rows.key_of(each)], options) == "", each
+
+
 def test_the_grids_of_the_thread_and_block_primitives_are_planned():
     tiles = {"block_threads": THREADS, "items_per_thread": ITEMS}
     views = [(name, main | tiles) for name, main in MAIN_CHOICES.items()]

@@ -165,7 +165,7 @@ def test_07_beating_cub(claim):
 
     times = rows("sort", strategy=["ONESWEEP", "HYBRID"], dtype=["uint32", "uint64"]).time_ms
     gain = times["ONESWEEP"] / times["HYBRID"]
-    claim("about a quarter faster than four passes", 1.2 < gain["uint32"] < 1.35)
+    claim("over a third faster than four passes", 4 / 3 < gain["uint32"] < 1.48)
     claim("over twice as fast as eight", gain["uint64"] > 2)
 
     inputs = ["uniform", "normal", "flights", "words", "sawtooth", "sorted"]

@@ -56,6 +56,7 @@ _LESSONS: dict[str, list[dict[str, Any]]] = {
         {"load_modifier": ["DEFAULT", "CG", "LDG"]},
     ],
     "sort": [
+        {"rank_algorithm": ["MATCH_EARLY_COUNTS_ANY", "MATCH_EARLY_COUNTS_ATOMIC_OR", "ATOMIC"]},
         {"dtype": ["uint32", "float32"], "distribution": ["uniform", "flights", "sorted"]},
         {"dtype": ["uint32", "uint64"], "strategy": ["ONESWEEP", "HYBRID"]},
     ],
@@ -77,13 +78,13 @@ def recordable() -> dict[str, Primitive[Any]]:
 def planned(primitive: Primitive[Any]) -> dict[Configuration, Options]:
     """Each of its rows, and how to measure it. Those of one workload are together."""
     first = first_view(primitive)
-    grid = lesson_rows(primitive)
+    plan = dict.fromkeys(first.configurations(), replace(_OPTIONS, cub=True, counters=True))
     if not isinstance(primitive, Kernel):
         for axes in (*_single_changes(primitive), *_grids(primitive)):
-            grid += configurations(primitive, **axes)
-    plan = dict.fromkeys(first.configurations(), replace(_OPTIONS, cub=True, counters=True))
-    for each in grid:
-        plan.setdefault(each, replace(_OPTIONS, cub=first.options.cub))
+            for each in configurations(primitive, **axes):
+                plan.setdefault(each, replace(_OPTIONS, cub=first.options.cub))
+    for each in lesson_rows(primitive):
+        plan.setdefault(each, _OPTIONS)
     workloads = list(dict.fromkeys(each.workload for each in plan))
     return dict(sorted(plan.items(), key=lambda item: workloads.index(item[0].workload)))
 
