@@ -94,7 +94,7 @@ def test_a_capture_that_finds_no_room_says_so_and_is_not_spoilt(cupy, torch, lib
         graph.replay()
     else:
         with cupy.cuda.Stream() as stream:
-            one += 0
+            one += 0  # CuPy compiles this before the capture.
             stream.begin_capture()
             with refusal:
                 one += 1

@@ -1,4 +1,4 @@
-"""What the atlas plans, and how its recording stops and resumes. Every time here is made up."""
+"""What the atlas plans and has, and how its recording stops and resumes, with made-up times."""
 
 import itertools
 import os

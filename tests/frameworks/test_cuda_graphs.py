@@ -95,7 +95,7 @@ def test_loops_in_another_thread_do_not_spoil_a_capture(torch, monkeypatch):
     monkeypatch.setattr(launches, "MOST_GRAPHS", 1)
     monkeypatch.setattr(open_cuda(), "_graphs", launches.Graphs())
     rows, stream = torch.ones(3, 50_176, dtype=torch.int64, device="cuda"), torch.cuda.Stream()
-    count = torch.zeros(1, device="cuda").add_(0)
+    count = torch.zeros(1, device="cuda").add_(0)  # Its kernel loads before the capture.
 
     def loops(repeats):
         with torch.cuda.stream(stream):

@@ -117,7 +117,7 @@ def compile_offline(program: Program, arch: str, *, in_a_hurry: bool = False) ->
                 with ThreadPoolExecutor(toolchain.processors(), "workbench-compile") as pool:
                     report.write_text("".join(pool.map(compile_one, kernel_names(program))))
             else:
-                report.write_text(compile_one(_WHOLE))
+                report.write_text(compile_one(None))
         cubins = {path.stem: path for path in sorted(folder.glob("*.cubin"))}
         ptx = "".join(path.with_suffix(".ptx").read_text() for path in cubins.values())
         usage = report.read_text()
@@ -126,16 +126,15 @@ def compile_offline(program: Program, arch: str, *, in_a_hurry: bool = False) ->
         return Compiled(cubins, ptx, _read_resources(usage, ptx), program.entry_name)
 
 
-def _compile_into(folder: Path, program: Program, arch: str, name: str) -> str:
-    """The whole, or the part with the kernel of this name. Returns nvcc's report."""
+def _compile_into(folder: Path, program: Program, arch: str, only: str | None) -> str:
+    """The whole, or the part with `only` this kernel. Returns nvcc's report."""
     with TemporaryDirectory(dir=as_argument(folder)) as path:
         work = Path(path)
-        only = None if name == _WHOLE else name
         unit = parts.part_with(only, program, work) if only else program
         (work / "kernel.cu").write_text(with_signatures(program, only).source)
         report = _run_nvcc(unit, arch, work)
         for suffix in ".cubin", ".ptx":
-            (work / f"kernel{suffix}").replace(folder / f"{name}{suffix}")
+            (work / f"kernel{suffix}").replace(folder / f"{only or _WHOLE}{suffix}")
     return report
 
 

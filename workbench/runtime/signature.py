@@ -235,10 +235,10 @@ def with_signatures(program: Program, only: str | None = None) -> Program:
         lines += [f"WB_SIGNATURE({ENTRY},);", f"WB_EXPORT_ENTRY({ENTRY});"]
     else:
         lines = [program.source, header]
-        for kernel, parameters in _kernels(program.texts, None).items():
-            listed = "".join(line for p in parameters for line in members(p.type, "", p.members))
-            if only in (None, kernel):
-                lines.append(f"WB_SIGNATURE({kernel},{listed});")
+        kernels = _kernels(program.texts, None)
+        for kernel in [only] if only else kernels:
+            listed = (line for p in kernels[kernel] for line in members(p.type, "", p.members))
+            lines.append(f"WB_SIGNATURE({kernel},{''.join(listed)});")
     for index, variable in enumerate(program.variables):
         lines.append(f"WB_EXPORT_VARIABLE({variable_prefix(index)}, {variable});")
     return dataclasses.replace(program, source="\n".join([*lines, ""]))
