@@ -1,7 +1,7 @@
 """Compiles every exercise and the default sorts and scans with nvcc, for GPUs that are not here.
 
 Each is planned for that GPU's shared memory, and must fit on one of its SMs. On the GPU and with
-the compiler that they were tuned for, the defaults must not spill registers either.
+the compiler that they were tuned for, no default may spill more registers than is listed here.
 """
 
 import argparse
@@ -16,12 +16,14 @@ from exercises import AUTO, exercises
 import workbench as wb
 from workbench.hardware import GpuModel, gpu_model
 from workbench.operations import Item
+from workbench.operations.lexsort import Lexsort
 from workbench.operations.offsets import Offsets
 from workbench.operations.scan import InclusiveScan
 from workbench.operations.sort import Argsort
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.plan import plan_sort
 from workbench.operations.topk import TopK
+from workbench.operations.unique import Unique
 from workbench.runtime import CompileError, Program, toolchain
 from workbench.runtime.nvcc import compile_offline
 
@@ -41,6 +43,18 @@ ALLOWED_SPILLS = {
     ("default sort of 1x268435456 f8: HYBRID", "finish_large"): 16,
     ("default sort of u8 with 0 bytes each", "finish"): 24,
     ("default sort of f4 with 4 bytes each", "onesweep"): 36,
+    ("default top 8 of f4", "select_keys"): 16,
+    ("default top 8 of f4", "select_candidates"): 12,
+    ("default top 2048 of f4", "select_keys"): 16,
+    ("default ragged argsort of f4", "onesweep"): 36,
+    ("default ragged argsort of u8", "sort_segments"): 56,
+    ("default unique of u8", "finish"): 8,
+    ("default lexsort of f4", "finish_large"): 12,
+    ("default lexsort of u8", "finish_large"): 12,
+    ("default argsort of 2^18 u8", "onesweep"): 172,
+    ("default argsort of 2^20 f4", "onesweep"): 36,
+    ("default argsort of 2^22 f4", "onesweep"): 36,
+    ("default argsort of 2^22 u8", "finish_large"): 12,
 }
 
 
@@ -62,6 +76,22 @@ def default_jobs(gpu):
     wide = {"inputs": (Item(np.dtype("f8")),), "length": 2**26}
     for each in TopK(k=2048, **wide), Argsort(offsets=Offsets(1000), **wide):
         yield f"default {each.name} of f8", each.plan(gpu, AUTO)
+    for dtype in ("f4", "u8") if gpu.arch == TUNED_FOR[0] else ():
+        for name, each in common_calls(Item(np.dtype(dtype))):
+            yield f"default {name} {dtype}", each.plan(gpu, each.default_policy())
+
+
+def common_calls(key):
+    """Their tiles differ from those of the largest sorts, and so do their spills."""
+    long = {"inputs": (key,), "length": 2**26}
+    for k in 8, 2048:
+        yield f"top {k} of", TopK(k=k, **long)
+    yield "ragged argsort of", Argsort(offsets=Offsets(1000), **long)
+    yield "ragged scan of", InclusiveScan(offsets=Offsets(1000), **long)
+    yield "unique of", Unique(**long)
+    yield "lexsort of", Lexsort(inputs=(key, key), length=2**26)
+    for power in 10, 14, 18, 20, 22:
+        yield f"argsort of 2^{power}", Argsort(inputs=(key,), length=2**power)
 
 
 def supporting_programs():
@@ -82,7 +112,8 @@ def check(model, name, program, job=None):
         print(f"FAILED: {model.arch}: {name}\n{error}")
         return False
     fits = max(each.shared_bytes for each in kernels.values()) <= model.max_shared_bytes
-    if job:
+    is_main = job and program == job.program
+    if is_main:
         main = kernels[job.main_kernel]
         resident = wb.occupancy(
             threads=job.policy.block_threads,
@@ -91,8 +122,8 @@ def check(model, name, program, job=None):
             gpu=model,
         )
         fits = fits and resident.blocks_per_sm > 0
-    if job or not fits:
-        print(f"{'' if fits else 'FAILED: '}{model.arch}: {name}: {main if job else kernels}")
+    if is_main or not fits:
+        print(f"{'' if fits else 'FAILED: '}{model.arch}: {name}: {main if is_main else kernels}")
     is_tuned = job and (model.arch, toolchain.nvcc_release()) == TUNED_FOR
     spills = {
         kernel: each.spill_bytes
@@ -117,7 +148,7 @@ def main():
         strategies = {getattr(job.policy, "strategy", None) for job in jobs.values()}
         if missing := set(wb.SortStrategy) - strategies - {AUTO.strategy}:
             return f"on {model.arch} no shape gets the strategies {missing}"
-        own = [(model, name, job.program, job) for name, job in jobs.items()]
+        own = [(model, name, each, job) for name, job in jobs.items() for each in job.programs]
         # The default sorts have the strategies' kernels already, and those take the longest.
         small = [each for each in exercises(gpu) if "hybrid" not in each.name]
         builds += own[number :: len(args.gpus)] if args.quick else own
