@@ -7,6 +7,7 @@ import workbench as wb
 from workbench.explorer import atlas, lessons
 from workbench.explorer.model import bundled_rows, nearest
 from workbench.explorer.model.bundled_rows import EXAMPLE_SOURCE, example_kernel, recorded_rows
+from workbench.explorer.model.differences import label, varied
 from workbench.explorer.model.nearest import Neighbourhood
 from workbench.explorer.model.request import Request, first_view
 from workbench.explorer.model.results import Results
@@ -36,6 +37,12 @@ def test_the_first_view_and_the_lessons_are_recorded(name):
     assert None not in rows
     assert all(row["status"] == "invalid" or row["time_ms"] > 0 for row in rows)
     assert all("H100" in row["gpu"] and row["origin"] == "recorded" for row in rows)
+
+
+@pytest.mark.parametrize("name", ["argsort", "sort_with_indices", "topk", "lexsort", "unique"])
+def test_a_first_view_names_no_rank_that_its_kernel_ignores(name):
+    shown = entries(name, **first_view(atlas.recordable()[name]).axes)
+    assert [label(entry, varied(shown)) for entry in shown] == ["AUTO"]
 
 
 def test_a_recorded_row_says_where_and_when():

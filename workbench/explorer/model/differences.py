@@ -26,12 +26,13 @@ _WORKLOAD = ("primitive", *OPERATION_AXES, "dtype", "size", "distribution", "gpu
 
 
 def varied(entries: Sequence[Entry]) -> list[str]:
-    """The cells in which entries differ. For a single entry, its choices of algorithm."""
+    """The cells in which entries differ. For a single entry, its strategy or algorithms."""
     names = dict.fromkeys(name for entry in entries for name in entry.cells)
     differing = [name for name in names if len({entry.cells.get(name) for entry in entries}) > 1]
+    strategy = ["strategy"] if "strategy" in names else []
     algorithms = [name for name in names if name.endswith("_algorithm")][-2:]
     others = [name for name in names if name.endswith(("_modifier", "threads"))]
-    return differing or algorithms or others or list(names)[:2][-1:]
+    return differing or strategy or algorithms or others or list(names)[:2][-1:]
 
 
 def speed_of(entries: Sequence[Entry]) -> Speed:

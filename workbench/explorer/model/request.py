@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from workbench.algorithms import Choice
+from workbench.algorithms import Choice, SortStrategy
 from workbench.measure import Configuration, Options, configurations
 from workbench.policies import (
     DownsweepPolicy,
@@ -92,6 +92,8 @@ def is_filled(name: str, settings: Mapping[str, Any], like: Configuration) -> bo
 def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
     """A primitive's main choice, with the values to vary it over."""
     fields = vars(primitive.default)
+    if fields.get("strategy") is SortStrategy.AUTO:
+        return {}  # At the usual size it makes no onesweep pass, so the ranks would all tie.
     first_choice = next((name for name in fields if isinstance(fields[name], Choice)), None)
     if not (name := _FIRST_VARIED.get(type(primitive.default), first_choice)):
         if primitive.has_size:
