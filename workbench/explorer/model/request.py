@@ -93,7 +93,7 @@ def default_axes(primitive: Primitive[Any]) -> dict[str, Any]:
     """A primitive's main choice, with the values to vary it over."""
     fields = vars(primitive.default)
     if fields.get("strategy") is SortStrategy.AUTO:
-        return {}  # At the usual size it makes no onesweep pass, so the ranks would all tie.
+        return {}  # The usual keys and size take no onesweep pass, so the ranks would tie.
     first_choice = next((name for name in fields if isinstance(fields[name], Choice)), None)
     if not (name := _FIRST_VARIED.get(type(primitive.default), first_choice)):
         if primitive.has_size:

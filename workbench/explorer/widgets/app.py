@@ -35,7 +35,8 @@ def explore(primitive: str | Primitive[Any] = "block_store", /, **arguments: Any
     `primitive` is a name, such as "block_store", or a `Kernel` of your own. The arguments set the
     controls, and are those of `sweep`: the policy's fields, `dtype`, `size`, `distribution`,
     `keys`, `backend`, `device`, `gpu`, `cub`, `counters`, `warm` and `timeout`. If they vary
-    nothing, the primitive's main choice is varied. A sort with no policy opens on AUTO beside CUB.
+    nothing, the primitive's main choice is varied. The sorts, `topk` and `unique` open on AUTO,
+    and `sort` and `sort_pairs` beside CUB.
     """
     request = Request.of(primitive, **arguments)
     if len(request.configurations()) == 1:
