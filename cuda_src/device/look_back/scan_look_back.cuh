@@ -6,9 +6,10 @@
 namespace wb {
 
 // A tile's published value. Every 4 bytes of it travel with the flag, so no fence is needed: a
-// reader that sees one flag on all the words has the whole value. It starts as zeros.
+// reader that sees one flag on all the words has the whole value. It starts as zeros, and has a
+// sector to itself, since a store waits behind the many warps that poll its sector.
 template <typename T>
-struct TileState {
+struct alignas(32) TileState {
   enum Flag : uint32_t { EMPTY, AGGREGATE, INCLUSIVE };
   static constexpr int WORDS = ceil_div(sizeof(T), 4);
   uint64_t words[WORDS];
