@@ -22,9 +22,10 @@ from workbench.operations.sort.plan import plan_sort
 from workbench.policies import Policy, SortPolicy
 from workbench.runtime import Program, Queue, ceil_div
 
+_TILES = (256, 15), (1024, 9)  # (threads, items per thread)
 _SHORT_ROW = 1024  # A block sorts several of these in the time that it would select from one.
-# Few keys are sorted whole in the time that it takes to select a large k from them.
-_FEW_KEYS_PER_SM, _LARGE_K = 2**14, 512
+# In the time that it takes to select a large k, each SM sorts this many times k keys.
+_SORTED_PER_K, _LARGE_K = 12, 256
 _FEWEST_PART_TILES = 2  # A part takes two sorts, however short it is.
 _MOST_LOADS = 16  # of a thread in one batch. The compiler checks that a batch spans the parts.
 _MOST_PARTS = 1536
@@ -86,13 +87,15 @@ class TopK(Ordering):
 def _selecting_tile(
     gpu: GpuModel, problem: SortProblem, policy: Policy, k: int
 ) -> SortPolicy | None:
-    """The smallest that holds 4k items, or failing that 2k. None if the rows are to be sorted."""
+    """The smallest with room to spare, or else the largest if it holds 2k items. None if the rows
+    are to be sorted."""
     if not isinstance(policy, SortPolicy) or policy.strategy is not SortStrategy.AUTO:
         return None
+    has_few_rows = problem.rows <= gpu.sm_count
     has_many_short_rows = problem.length <= _SHORT_ROW and problem.rows > 4 * gpu.sm_count
     if has_many_short_rows or problem.length >= 2**32:  # A candidate's index has 32 bits.
         return None
-    has_few_keys = problem.rows * problem.length <= _FEW_KEYS_PER_SM * gpu.sm_count
+    has_few_keys = problem.rows * problem.length <= _SORTED_PER_K * k * gpu.sm_count
     if has_few_keys and k > _LARGE_K and not policy.tile_items:
         return None
     tiles = [
@@ -101,14 +104,13 @@ def _selecting_tile(
             block_threads=policy.block_threads or threads,
             items_per_thread=policy.items_per_thread or items,
         )
-        for threads, items in defaults.MERGE_TILES[:2]
+        for threads, items in _TILES
     ]
     most = (gpu.max_shared_bytes - _LIST_TABLE_BYTES) // problem.item_bytes
-    for least in 4 * k, 2 * k:
-        for tile in tiles:
-            if least <= tile.tile_items <= most:
-                return tile
-    return None
+    tiles = [tile for tile in tiles if 2 * k <= tile.tile_items <= most]
+    # Few rows wait for their tiles' sorts, which more threads shorten.
+    roomy = (tile for tile in tiles if (15 if has_few_rows else 5) * k <= tile.tile_items)
+    return next(roomy, tiles[-1]) if tiles else None
 
 
 class SelectJob(Job):
@@ -119,7 +121,7 @@ class SelectJob(Job):
     def __init__(self, gpu: GpuModel, problem: SortProblem, policy: SortPolicy, k: int) -> None:
         super().__init__(policy)
         self._problem, self._k = problem, k
-        registers = policy.items_per_thread * problem.item_bytes // 4 + _OTHER_REGISTERS
+        registers = (policy.items_per_thread + 2) * problem.item_bytes // 4 + _OTHER_REGISTERS
         shared_bytes = policy.tile_items * problem.item_bytes
         resident = defaults.resident_blocks(gpu, policy.block_threads, registers, shared_bytes)
         batch = policy.block_threads * min(policy.items_per_thread, _MOST_LOADS)

@@ -84,6 +84,13 @@ struct BlockSelect {
     bound_by_last_items(input + (k - 1) * lists, lists, live.warp_least);
     clear();
     int rank = 0, width = find_live(input, lists, live);
+    if (width == 1) {  // That list is the answer as it stands.
+      for (int i = Shape::thread(); i < k; i += Shape::THREADS) {
+        storage.items[i] = input[i * lists + live.numbers[0]];
+      }
+      __syncthreads();
+      return k;
+    }
     return keep_least([&] {
       while (width) {
         const int ranks = min(BATCH / width, k - rank);

@@ -56,7 +56,7 @@ struct CandidateStorage {
 
 // A block for each row.
 WB_DYNAMIC_SHARED(select_candidates, CandidateStorage);
-extern "C" __global__ void __launch_bounds__(Shape::THREADS)
+extern "C" __global__ void __launch_bounds__(Shape::THREADS, 1)
     select_candidates(const __grid_constant__ Selection job) {
   wb::ptx::wait_for_earlier_grid();
   const Item* const lists = job.candidates + uint64_t(blockIdx.x) * job.k * job.parts;
