@@ -49,11 +49,14 @@ def all_but(cupy, nbytes):
     return max(cupy.cuda.runtime.memGetInfo()[0] - nbytes, 0)
 
 
-def test_scratch_shows_in_pytorchs_statistics(torch, keys):
+@pytest.mark.parametrize("current_device", [0, 1])
+def test_scratch_shows_in_pytorchs_statistics(torch, keys, current_device, monkeypatch):
     tensor = torch.tensor(keys, device="cuda")
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
-    wb.sort(tensor, out=tensor)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch._C, "_cuda_getDevice", lambda: current_device)
+        wb.sort(tensor, out=tensor)
     assert torch.cuda.max_memory_allocated() - before >= NBYTES
     assert (torch.cuda.memory_allocated(), our_own_bytes()) == (before, 0)
 

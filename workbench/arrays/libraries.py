@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -84,6 +85,17 @@ class CuPy(Library):
         return int(sys.modules["cupy"].cuda.get_current_stream(array.layout.device).ptr)
 
 
+@dataclass(slots=True)
+class _Block:
+    """Owns memory of PyTorch's allocator."""
+
+    address: int
+    free: Callable[[int], None]
+
+    def __del__(self) -> None:
+        self.free(self.address)
+
+
 class PyTorch(Library):
     has_one_stream = True
 
@@ -118,8 +130,14 @@ class PyTorch(Library):
         return Array(name, tensor, self, layout, tensor.data_ptr())
 
     def scratch(self, nbytes: int, like: Array, queue: Queue) -> tuple[int, Any]:
-        tensor = like.source.new_empty(nbytes, dtype=sys.modules["torch"].uint8)
-        return tensor.data_ptr(), tensor
+        torch = sys.modules["torch"]
+        native = torch._C
+        # Raw memory takes half the time of a tensor, but comes only from PyTorch's current device.
+        if native._cuda_getDevice() != like.layout.device:
+            tensor = like.source.new_empty(nbytes, dtype=torch.uint8)
+            return tensor.data_ptr(), tensor
+        address = native._cuda_cudaCachingAllocator_raw_alloc(nbytes, self.current_stream(like))
+        return address, _Block(address, native._cuda_cudaCachingAllocator_raw_delete)
 
     def before_writing(self, array: Array) -> None:
         import torch

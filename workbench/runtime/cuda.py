@@ -41,7 +41,8 @@ class Cuda(Backend):
         self.model = self._model()
         self.context = context or self.device.retain_primary_context()
         self._is_primary = context is None
-        self._context_handle = cu.CUcontext(self.context.handle)
+        self._context_address = int(self.context.handle)
+        self._context_handle = cu.CUcontext(self._context_address)
         self._context_id = context_id(self._context_handle)
         self._staging = Staging(self._context_handle)
         self._graphs = Graphs()
@@ -201,7 +202,10 @@ class CudaQueue(Queue):
         self._frees: list[Callable[[], object]] = []
 
     def __enter__(self) -> "CudaQueue":
-        checked(cu.cuCtxPushCurrent(self.backend._context_handle))
+        # To ask takes a quarter of the time of a push, and in a loop it is current already.
+        self._pushes = int(checked(cu.cuCtxGetCurrent())) != self.backend._context_address
+        if self._pushes:
+            checked(cu.cuCtxPushCurrent(self.backend._context_handle))
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -209,7 +213,8 @@ class CudaQueue(Queue):
             while self._frees:
                 self._frees.pop()()
         finally:
-            cu.cuCtxPopCurrent()
+            if self._pushes:
+                cu.cuCtxPopCurrent()
 
     def allocate(self, nbytes: int) -> int:
         try:

@@ -99,8 +99,9 @@ class RepeatedLaunches:
         self._repeats, self._next_build = 0, REPEATS_BEFORE_GRAPH
 
     def __call__(self, queue: Queue) -> None:
-        # A graph cannot be launched into a capture.
-        if not is_capturing(queue.stream) and (graph := self._graph() or self._build_if_due()):
+        # A graph cannot be launched into a capture. The default stream is never in one.
+        is_captured = queue.stream and is_capturing(queue.stream)
+        if not is_captured and (graph := self._graph() or self._build_if_due()):
             checked(cu.cuGraphLaunch(graph.executable, queue.stream))
             return
         for launch in self._launches:

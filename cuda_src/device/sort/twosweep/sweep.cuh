@@ -29,11 +29,16 @@ struct Survey {
   // Gives every thread the union of all theirs. The whole block calls.
   template <typename Shape>
   WB_DEVICE Survey across_block(Survey (&storage)[Shape::WARPS]) const {
-    const auto unite = [](Survey a, Survey b) { return a | b; };
-    const Survey own_warp = warp_reduce(*this, unite, Shape::lane());
+    const Survey own_warp = across_warp();
     if (Shape::lane() == 0) storage[Shape::warp()] = own_warp;
     __syncthreads();
-    return warp_reduce(storage[Shape::lane() % Shape::WARPS], unite, Shape::lane());
+    return storage[Shape::lane() % Shape::WARPS].across_warp();
+  }
+
+  // Field by field, since from sm_80 on each word takes one instruction.
+  WB_DEVICE Survey across_warp() const {
+    return {~warp_reduce(~low, Max{}), warp_reduce(high, Max{}), warp_or(varying),
+            warp_or(disorder)};
   }
 };
 
