@@ -178,6 +178,7 @@ def on_a_full_gpu(run):
                 raise
         finally:
             del filler
+            torch.cuda.empty_cache()
 
 
 def is_same(ours, theirs):
