@@ -33,11 +33,11 @@ struct BlockProxySort {
   const int dropped_bits = max(0, span_bits - (32 - INDEX_BITS));
 
   // As BlockBinSort::try_sort. `for_each(visit)` calls visit(i, index) for each key that the caller
-  // holds. Breaking ties needs the keys again, and calls `load(keys)` for them: that costs less
-  // than keeping them in registers.
-  template <int HELD, typename ForEach, typename Load>
+  // holds. Breaking ties needs the keys again, and `read_again(visit)` calls visit(key, index) for
+  // each: that costs less than keeping them in registers.
+  template <int HELD, typename ForEach, typename ReadAgain>
   WB_DEVICE bool try_sort(const Key (&keys)[HELD], uint32_t held, int count, ForEach for_each,
-                          Load load) {
+                          ReadAgain read_again) {
     if (dropped_bits && count > WARP_THREADS * ITEMS && has_long_ties(keys[0], held & 1))
       return false;
     uint32_t proxies[HELD] = {};
@@ -46,9 +46,7 @@ struct BlockProxySort {
     if (!Sort{storage.sort, storage.proxies}.try_sort(proxies, held, count, limits)) return false;
     if (dropped_bits == 0) return true;
 
-    Key again[HELD];
-    load(again);
-    for_each([&](int i, int index) { storage.keys[index] = again[i]; });
+    read_again([&](Key key, int index) { storage.keys[index] = key; });
     return break_ties(count);
   }
 

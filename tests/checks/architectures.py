@@ -1,7 +1,7 @@
 """Compiles every exercise and the default sorts and scans with nvcc, for GPUs that are not here.
 
 Each is planned for that GPU's shared memory, and must fit on one of its SMs. On the GPU and with
-the compiler that they were tuned for, no default may spill more registers than is listed here.
+the compiler that they were tuned for, no default may spill a register.
 """
 
 import argparse
@@ -36,26 +36,20 @@ BEFORE_TURING = {
     "sm_60": GpuModel((6, 0), 64, 32, 48 * 1024, ()),
     "sm_70": GpuModel((7, 0), 64, 32, 96 * 1024, ()),
 }
-HEADLINES = ("u8", 0, 0), ("u4", 4, 0), ("f4", 0, 4)  # keys, and the bytes of values and of indices
 TUNED_FOR = "sm_90", "13.0"
-# Bytes, by job and kernel. The benchmark's figures were measured with these.
-ALLOWED_SPILLS = {
-    ("default sort of 1x268435456 f8: HYBRID", "finish_large"): 16,
-    ("default sort of u8 with 0 bytes each", "finish"): 24,
-    ("default sort of f4 with 4 bytes each", "onesweep"): 36,
-    ("default top 8 of f4", "select_keys"): 16,
-    ("default top 8 of f4", "select_candidates"): 12,
-    ("default top 2048 of f4", "select_keys"): 16,
-    ("default ragged argsort of f4", "onesweep"): 36,
-    ("default ragged argsort of u8", "sort_segments"): 56,
-    ("default unique of u8", "finish"): 8,
-    ("default lexsort of f4", "finish_large"): 12,
-    ("default lexsort of u8", "finish_large"): 12,
-    ("default argsort of 2^18 u8", "onesweep"): 172,
-    ("default argsort of 2^20 f4", "onesweep"): 36,
-    ("default argsort of 2^22 f4", "onesweep"): 36,
-    ("default argsort of 2^22 u8", "finish_large"): 12,
-}
+# The sorts that come closest to their registers' limit: keys, length, rows, and the bytes of values
+# and of indices.
+TIGHT_SORTS = (
+    ("u8", 2**28, 1, 0, 0),
+    ("u4", 2**28, 1, 4, 0),
+    ("u4", 2**28, 1, 8, 0),
+    ("f4", 2**28, 1, 0, 4),
+    ("u4", 2**26, 1, 0, 8),
+    ("u8", 2**31, 1, 0, 0),
+    ("u4", 2**31, 1, 0, 8),
+    ("f8", 2**31, 1, 8, 0),
+    ("u4", 16_000, 1000, 8, 0),
+)
 
 
 def default_jobs(gpu):
@@ -69,10 +63,9 @@ def default_jobs(gpu):
     for dtype, length, value_bytes in TWOSWEEPS:
         job = plan_sort(gpu, SortProblem(np.dtype(dtype), length, 1, value_bytes), AUTO)
         yield f"default sort of 1x{length} {dtype}: {job.policy.strategy}", job
-    for dtype, value_bytes, index_bytes in HEADLINES if gpu.arch == TUNED_FOR[0] else ():
-        problem = SortProblem(np.dtype(dtype), 2**28, 1, value_bytes, index_bytes)
-        name = f"default sort of {dtype} with {value_bytes + index_bytes} bytes each"
-        yield name, plan_sort(gpu, problem, AUTO)
+    for dtype, length, rows, *widths in TIGHT_SORTS if gpu.arch == TUNED_FOR[0] else ():
+        name = f"default sort of {rows}x{length} {dtype} with {sum(widths)} bytes each"
+        yield name, plan_sort(gpu, SortProblem(np.dtype(dtype), length, rows, *widths), AUTO)
     wide = {"inputs": (Item(np.dtype("f8")),), "length": 2**26}
     for each in TopK(k=2048, **wide), Argsort(offsets=Offsets(1000), **wide):
         yield f"default {each.name} of f8", each.plan(gpu, AUTO)
@@ -128,7 +121,7 @@ def check(model, name, program, job=None):
     spills = {
         kernel: each.spill_bytes
         for kernel, each in kernels.items()
-        if is_tuned and each.spill_bytes > ALLOWED_SPILLS.get((name, kernel), 0)
+        if is_tuned and each.spill_bytes
     }
     if spills:
         print(f"FAILED: {model.arch}: {name} spills bytes of registers: {spills}")

@@ -82,7 +82,7 @@ extern "C" __global__ void every_algorithm(void* data, int count) {
   partition<false>(keys, {wide});
   partition<true>(keys, {wide});
   auto sort = made<BlockProxySort<uint64_t, true, Shape, 3>>(KeyRange<uint64_t>{0, ~0ull});
-  if (sort.try_sort(keys, 7, count, FirstItem{}, [](uint64_t (&)[3]) {})) {
+  if (sort.try_sort(keys, 7, count, FirstItem{}, FirstItem{})) {
     *wide = made<BlockReduce<uint32_t, Shape>>().reduce(sort(flat_thread()).index(), Max{});
   }
 }

@@ -17,16 +17,20 @@ extern "C" __global__ void __launch_bounds__(TilePolicy::BLOCK_THREADS, TILE_BLO
     sort_segments(const __grid_constant__ Data data, const __grid_constant__ wb::HeadFlags flags,
                   const __grid_constant__ KeySchedule schedule, uint64_t length, uint64_t window,
                   wb::Buffer source) {
-  __shared__ uint64_t reserved;
+  __shared__ uint64_t reserved, end;  // A tile has no registers to spare.
   const wb::Heads heads{flags};
   const uint64_t window_end = min((blockIdx.x + 1) * window, length);
   uint64_t begin = heads.next(blockIdx.x * window, window_end);
   if (begin == window_end) return;
-  const uint64_t end = heads.next(window_end, length);
+  if (threadIdx.x < wb::WARP_THREADS) {
+    const uint64_t next = heads.next(window_end, length);
+    if (threadIdx.x == 0) end = next;
+  }
+  __syncthreads();
 
   Tile tile{wb::dynamic_shared<Tile::TempStorage>(), data};
   while (begin < end) {
-    const int count = tile.find_segments(heads, begin, end);
+    const int count = tile.find_segments(wb::Heads{flags}, begin, end);
     // One that is longer than a tile is the window's last.
     if (count == 0) return schedule.append(begin, end - begin, source, reserved);
     tile.sort(wb::Move<Data>::of(data, begin, source, wb::Buffer::OUTPUT, true), count);

@@ -33,7 +33,13 @@ struct RowSortAgent {
     const int block_rows = Shape::THREADS / row_threads;
     const uint64_t first_row = uint64_t(blockIdx.x) * block_rows;
     const int own_rows = min(uint64_t(block_rows), rows - first_row);
-    const auto move = Move<Data>::of(data, first_row * length, Buffer::INPUT, Buffer::OUTPUT, true);
+    const auto move = [&] {
+      uint32_t block_items = block_rows * length;
+      // Makes nvcc work the pointers out again, rather than keep them through the sort and spill.
+      asm volatile("" : "+r"(block_items));
+      const uint64_t begin = uint64_t(blockIdx.x) * block_items;
+      return Move<Data>::of(data, begin, Buffer::INPUT, Buffer::OUTPUT, true);
+    };
 
     // An odd pitch avoids bank conflicts between short rows.
     const int padding = length % 2 == 0 && length < row_threads * ITEMS;
@@ -47,7 +53,8 @@ struct RowSortAgent {
     };
 
     typename Data::Key keys[ITEMS] = {};
-    for_each([&](int i, int position) { keys[i] = move.keys_in[position]; });
+    const auto* const keys_in = move().keys_in;
+    for_each([&](int i, int position) { keys[i] = keys_in[position]; });
     for_each([&](int i, int position) {
       slot(position) = Item::of(data.order.reversible(keys[i]), position);
     });
@@ -58,7 +65,7 @@ struct RowSortAgent {
                             Shape::thread() % row_threads, row_threads);
 
     write_sorted_input<Shape, ITEMS>(
-        data, move, storage.staging, own_rows * length, slot,
+        data, move(), storage.staging, own_rows * length, slot,
         [&](int position) { return slot(position).index() - row_of(position) * length; });
   }
 };

@@ -25,15 +25,21 @@ WB_DEVICE void write_sorted_tile(const Data& data, const Move<Data>& move,
                                  Stage stage) {
   // Keys that an item cannot give back are gathered by its index, as the values are.
   constexpr bool KEYS_FROM_ITEMS = !Data::Order::TIES && Data::WRITES_KEYS;
-  uint32_t sources[ITEMS] = {};
+  // Wide values need pairs of registers, so their indices share one between two.
+  constexpr int SHARING = sizeof(typename Data::Value) > 4 ? 2 : 1;
+  static_assert(TILE <= 1 << 16, "an index must fit half a register");
+  uint32_t sources[ceil_div(ITEMS, SHARING)] = {};
   for_each([&](int i, int position) {
     const auto item = sorted(position);
-    sources[i] = item.index();
+    sources[i / SHARING] |= item.index() << i % SHARING * 16;
     if constexpr (KEYS_FROM_ITEMS) move.keys_out[position] = data.order.from_reversible(item.key());
   });
 
   const auto gather = [&](auto* out, const auto* buffer) {
-    for_each([&](int i, int position) { out[position] = buffer[sources[i]]; });
+    for_each([&](int i, int position) {
+      const uint32_t shared = sources[i / SHARING];
+      out[position] = buffer[SHARING > 1 ? shared >> i % SHARING * 16 & 0xffff : shared];
+    });
   };
   if constexpr (!KEYS_FROM_ITEMS && Data::WRITES_KEYS) {
     stage(staging.keys, keys);
@@ -61,10 +67,15 @@ WB_DEVICE void write_sorted_input(const Data& data, const Move<Data>& move,
   }
   if constexpr (Data::WRITES_KEYS) {
     const auto stage = [&](auto* buffer, const auto* array) {
+      // The largest blocks lack the registers to hold all their wide items over the barrier.
+      constexpr int EARLY = sizeof(*buffer) > 4 && Shape::THREADS > 512 ? ITEMS / 2 + 1 : ITEMS;
       std::decay_t<decltype(*buffer)> items[ITEMS] = {};
-      for_each([&](int i, int position) { items[i] = array[position]; });
+      for_each([&](int i, int position) {
+        if (i < EARLY) items[i] = array[position];
+      });
       __syncthreads();
-      for_each([&](int i, int position) { buffer[position] = items[i]; });
+      for_each(
+          [&](int i, int position) { buffer[position] = i < EARLY ? items[i] : array[position]; });
     };
     write_sorted_tile<ITEMS, Data::HAS_VALUES && !Data::ARGSORT>(
         data, move, staging, for_each, sorted, move.keys_in, move.values_in, stage);

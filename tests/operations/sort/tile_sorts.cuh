@@ -11,14 +11,13 @@ extern "C" __global__ void try_sort(const Word* in, int count, Word low, Word hi
   const auto for_each = [&](auto visit) {
     wb::for_each_item<wb::Arrangement::WARP_STRIPED, Shape, ITEMS>(count, visit);
   };
-  const auto load = [&](Word(&words)[ITEMS]) {
-    for_each([&](int i, int index) { words[i] = in[index]; });
+  const auto read_again = [&](auto visit) {
+    for_each([&](int, int index) { visit(in[index], index); });
   };
   Word words[ITEMS] = {};
-  load(words);
   uint32_t held = 0;
-  for_each([&](int i, int) { held |= 1 << i; });
+  for_each([&](int i, int index) { words[i] = in[index], held |= 1 << i; });
   Sort sort{storage, {low, high}};
-  if (!sort.try_sort(words, held, count, for_each, load)) return;
+  if (!sort.try_sort(words, held, count, for_each, read_again)) return;
   for (int i = threadIdx.x; i < count; i += Shape::THREADS) order[i] = sort(i).index();
 }

@@ -14,12 +14,13 @@ from workbench.operations.sort.short_rows import fewest_ranges
 from workbench.policies import WARP_THREADS, Policy, SortPolicy
 from workbench.runtime import ceil_div
 
-_FEW_COUNTERS = 2**21
 _COMPARISONS_PER_SM = 2**19  # ALL_PAIRS takes as long over these as a onesweep's launches do
 _ALL_PAIRS_TILE, _RANGES_TILE = (1024, 4), (512, 8)
 _RANGES_KEYS_PER_PASS = 2**14  # RANGES reads so many in the time of a step that may be skipped
 _TWOSWEEP_TABLES_BYTES = 4 << 10  # that it needs beside a onesweep's
 _SMALL_SORT, _CACHED_SORT, _MIDDLE_SORT = 2**21, 2**23, 2**25  # items
+# Up to 16 MB, by the bytes of an item. One program serves from 2^18 items to these.
+_SHORT_PASS = {4: 2**22, 8: 2**21}
 # A kernel that takes more than 196 KB leaves so little L1 that its loads slow down.
 _MOST_SHARED_BYTES = 195 << 10
 _SMALL_TABLES_BYTES = 3 << 10  # a pass's offsets, and the like
@@ -37,20 +38,25 @@ _SHORT_KEY_TILES, _FLOAT_TILES = ((512, 4), (1024, 4), (1024, 8)), ((1024, 4),)
 _PASS_TILES = {
     (4, False): {
         2**18: (256, 8),
-        _SMALL_SORT: (512, 16),
+        _SHORT_PASS[4]: (512, 16),
         _CACHED_SORT: (512, 20),
         _MIDDLE_SORT: (512, 30),
         inf: (512, 52),
     },
-    (8, False): {2**18: (256, 8), _SMALL_SORT: (512, 16), _MIDDLE_SORT: (256, 34), inf: (512, 34)},
+    (8, False): {
+        2**18: (256, 8),
+        _SHORT_PASS[8]: (512, 16),
+        _MIDDLE_SORT: (256, 34),
+        inf: (512, 34),
+    },
     (4, True): {
         2**18: (256, 8),
-        _SMALL_SORT: (512, 16),
+        _SHORT_PASS[4]: (512, 16),
         _CACHED_SORT: (512, 19),
         _MIDDLE_SORT: (1024, 16),
         inf: (512, 42),
     },
-    (8, True): {2**18: (256, 8), _SMALL_SORT: (512, 16), inf: (512, 28)},
+    (8, True): {2**18: (256, 8), _SHORT_PASS[8]: (512, 16), inf: (512, 28)},
 }
 # Keys that are too skewed for buckets write long runs anyway, and gain more from having more warps.
 _FALLBACK_TILES = {(4, False): (512, 30), (4, True): (1024, 15)}
@@ -81,9 +87,8 @@ def resolve(gpu: GpuModel, problem: SortProblem, auto: SortPolicy) -> SortPolicy
 
 def fallback(gpu: GpuModel, problem: SortProblem, auto: SortPolicy) -> SortPolicy:
     """The onesweep that follows a HYBRID that `auto` was resolved to."""
-    threads, items = _FALLBACK_TILES.get((problem.widest_bytes, problem.stable)) or _pass_tile(
-        problem
-    )
+    tiles = _FALLBACK_TILES if problem.offset_bytes == 4 else {}  # Wide offsets would spill.
+    threads, items = tiles.get((problem.widest_bytes, problem.stable)) or _pass_tile(problem)
     any_tile = dataclasses.replace(auto, block_threads=0, items_per_thread=0)
     return _fit_pass(gpu, problem, _filled(any_tile, SortStrategy.ONESWEEP, threads, items))
 
@@ -106,7 +111,9 @@ def _has_tile(auto: SortPolicy) -> bool:
 
 def _pass_tile(problem: SortProblem) -> tuple[int, int]:
     tiles = _PASS_TILES[problem.widest_bytes, problem.stable]
-    return tiles[min(most for most in tiles if problem.rows * problem.length <= most)]
+    threads, items = tiles[min(most for most in tiles if problem.rows * problem.length <= most)]
+    is_widest = problem.offset_bytes == problem.carried_bytes == 8  # It would spill registers.
+    return threads, items - 4 * is_widest
 
 
 def _filled(auto: SortPolicy, strategy: SortStrategy, threads: int, items: int) -> SortPolicy:
@@ -126,11 +133,12 @@ def _fit_pass(gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> SortPo
 def resident_pass_blocks(gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> int:
     item_registers = policy.items_per_thread * problem.widest_bytes // 4
     shared_bytes = _pass_shared_bytes(problem, policy)
-    return resident_blocks(gpu, policy.block_threads, max(item_registers + 24, 48), shared_bytes)
+    return resident_blocks(gpu, policy.block_threads, max(item_registers + 24, 64), shared_bytes)
 
 
 def histogram(gpu: GpuModel, problem: SortProblem) -> Histogram:
-    if problem.length <= _FEW_COUNTERS:  # Clearing and adding up many counters would take longer.
+    if problem.length <= _SHORT_PASS[problem.widest_bytes]:
+        # Clearing and adding up more counters would take longer than they save.
         return Histogram(512, 16 << 10, 2)
     return Histogram(1024, 128 << 10 if gpu.max_shared_bytes > 140 << 10 else 32 << 10, 1)
 

@@ -27,6 +27,7 @@ _FINISH_TILE = 384, 15
 _SMALL_SORT, _SMALL_SORT_FINISH_TILE = 3 << 23, (256, 15)
 # Items of one word leave room for two blocks on an SM, which hide each other's barriers.
 _LARGE_FINISH_TILE, _NARROW_LARGE_FINISH_TILE = (1024, 15), (768, 15)
+_WIDE_LARGE_FINISH_TILE = 896, 15  # Items of three words need 72 registers.
 
 
 class Level(NamedTuple):
@@ -60,6 +61,8 @@ def partition_tile(gpu: GpuModel, problem: SortProblem) -> tuple[int, int]:
     threads, items = 512, {4: 16, 8: 12}.get(item_bytes, 8)
     if item_bytes == 4 and not problem.stable:  # These leave registers for twice the warps.
         threads, items = 1024, 8
+    elif item_bytes == 16 and problem.offset_bytes == 8:  # These have none to spare.
+        items = 6
     return threads, items if gpu.max_shared_bytes > _RING_BYTES else items // 2
 
 
@@ -118,10 +121,13 @@ def _ring_items(gpu: GpuModel, problem: SortProblem, partition: Policy, bins: in
 
 
 def _finishes(gpu: GpuModel, problem: SortProblem) -> tuple[Policy, Policy]:
-    is_small = problem.by_proxies and problem.length <= _SMALL_SORT
+    lacks_registers = problem.item_bytes == problem.offset_bytes == 8
+    is_small = problem.by_proxies and (problem.length <= _SMALL_SORT or lacks_registers)
     is_narrow = not problem.by_proxies and problem.offset_bytes == 4
     tile = _SMALL_SORT_FINISH_TILE if is_small else _FINISH_TILE
     large_tile = _NARROW_LARGE_FINISH_TILE if is_narrow else _LARGE_FINISH_TILE
+    if problem.item_bytes > 8:
+        large_tile = _WIDE_LARGE_FINISH_TILE
     return _fit_finish(gpu, problem, *tile), _fit_finish(gpu, problem, *large_tile)
 
 

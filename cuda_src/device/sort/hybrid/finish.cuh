@@ -57,26 +57,22 @@ struct FinishAgent {
     const Source source = source_of(bucket);
     const int count = bucket.count;
     const auto move = Move<Data>::of(data, bucket.begin, Buffer::OUTPUT, Buffer::OUTPUT, true);
-    const auto load = [&](RadixKey(&keys)[HELD]) {
-      Key raw[HELD] = {};
-      source.load(raw, in(work.keys));
-#pragma unroll
-      for (int i = 0; i < HELD; ++i) keys[i] = data.order.reversible(raw[i]);
-    };
     const auto write = [&](auto sorted) {
       const auto for_each = [&](auto visit) { BinSort::for_each_valid(count, visit); };
       const auto stage = [&](auto* buffer, const auto* pool) {
-        std::decay_t<decltype(*pool)> items[HELD] = {};
-        source.load(items, in(pool));
-        __syncthreads();
-        source.for_each([&](int i, int index) { buffer[index] = items[i]; });
+        using T = std::decay_t<decltype(*pool)>;
+        const auto load_items = [&](T(&items)[HELD], bool is_first_part) {
+          source.load(items, in(pool));
+          if (is_first_part) __syncthreads();
+        };
+        in_parts<T>(source, load_items, [&](T item, int index) { buffer[index] = item; });
       };
       write_sorted_tile<ITEMS, Data::HAS_VALUES>(data, move, storage.staging, for_each, sorted,
                                                  work.keys, work.values, stage);
     };
 
     RadixKey keys[HELD];
-    load(keys);
+    load(source, keys);
     if constexpr (Data::HAS_VALUES) source.rows.prefetch(in(work.values));
     auto range = KeyRange<RadixKey>::empty();
     for_each_held<HELD>(source.rows.held, [&](int i) { range.include(keys[i]); });
@@ -84,14 +80,14 @@ struct FinishAgent {
 
     if constexpr (BY_PROXIES) {
       const auto for_each = [&](auto visit) { source.for_each(visit); };
+      const auto again = [&](auto visit) { read_again(source, visit); };
       ProxySort proxies{storage.sort, range};
-      if (proxies.try_sort(keys, source.rows.held, count, for_each, load)) return write(proxies);
-      load(keys);
+      if (proxies.try_sort(keys, source.rows.held, count, for_each, again)) return write(proxies);
       if constexpr (Data::STABLE && sizeof(RadixKey) > 4) {
         // The merge sort is bound by shared memory, so it is a third faster on items of one word.
         constexpr int INDEX_BITS = ProxySort::INDEX_BITS;
         if (proxies.span_bits + INDEX_BITS <= 64) {
-          merge_sort(storage.packed, source, keys, count, [&](RadixKey key, int index) {
+          merge_sort(storage.packed, source, count, [&](RadixKey key, int index) {
             return Packed::of(key - range.low << INDEX_BITS | index, 0);
           });
           return write([&](int position) {
@@ -100,7 +96,7 @@ struct FinishAgent {
           });
         }
       }
-      merge_sort(storage.merged, source, keys, count,
+      merge_sort(storage.merged, source, count,
                  [](RadixKey key, int index) { return Item::of(key, index); });
       write([&](int position) { return storage.merged[position]; });
     } else {
@@ -143,11 +139,37 @@ struct FinishAgent {
     return [=](Offset index) { return array + index; };
   }
 
+  WB_DEVICE void load(const Source& source, RadixKey (&keys)[HELD]) const {
+    Key raw[HELD] = {};
+    source.load(raw, in(work.keys));
+#pragma unroll
+    for (int i = 0; i < HELD; ++i) keys[i] = data.order.reversible(raw[i]);
+  }
+
+  // Calls visit(item, index) for each that `load_items(items, is_first_part)` gives the caller.
+  // Wide ones come half at a time, to fit the registers: nvcc drops the loads of the other half.
+  template <typename T, typename Load, typename Visit>
+  static WB_DEVICE void in_parts(const Source& source, Load load_items, Visit visit) {
+    constexpr int PARTS = sizeof(T) > 4 ? 2 : 1;
+#pragma unroll
+    for (int part = 0; part < PARTS; ++part) {
+      T items[HELD] = {};
+      load_items(items, part == 0);
+      source.for_each([&](int i, int index) {
+        if (i * PARTS / HELD == part) visit(items[i], index);
+      });
+    }
+  }
+
+  template <typename Visit>
+  WB_DEVICE void read_again(const Source& source, Visit visit) const {
+    in_parts<RadixKey>(source, [&](RadixKey(&keys)[HELD], bool) { load(source, keys); }, visit);
+  }
+
   // For keys that crowd too closely for proxies. `item_of(key, index)` packs an item for the tile.
   template <typename Merged, typename ItemOf>
-  WB_DEVICE void merge_sort(Merged* tile, const Source& source, const RadixKey (&keys)[HELD],
-                            int count, ItemOf item_of) const {
-    source.for_each([&](int i, int index) { tile[index] = item_of(keys[i], index); });
+  WB_DEVICE void merge_sort(Merged* tile, const Source& source, int count, ItemOf item_of) const {
+    read_again(source, [&](RadixKey key, int index) { tile[index] = item_of(key, index); });
     __syncthreads();
     block_merge_sort<ITEMS>(tile, count, Shape::thread(), ceil_div(count, ITEMS));
   }

@@ -20,10 +20,21 @@ struct OnesweepAgent {
   using Copy = CopyTile<Shape, TILE, Data>;
   using List = Schedule<Offset, sizeof(typename Data::Key), TILE>;
 
+  // The tickets of one segment in one step. This is in shared memory since a tile needs all the
+  // registers.
+  struct Stretch {
+    uint32_t first_ticket, end_ticket;
+    uint32_t is_planned;    // A segment's plan may be shorter than the longest.
+    uint32_t moved;         // tiles, by this block
+    uint32_t* tiles_moved;  // where the next step waits for them, if there is one
+  };
+
   struct TempStorage {
     typename Tile::TempStorage tile;
     Pass<Data> pass;
-    uint32_t ticket;
+    Stretch stretch;
+    typename List::Tiles tiles;
+    uint32_t ticket, tickets;
   };
 
   TempStorage& storage;
@@ -32,35 +43,33 @@ struct OnesweepAgent {
 
   WB_DEVICE void run() {
     draw_ticket();
-    const auto tiles = schedule.tiles();
-    const uint32_t tickets = tiles.count * schedule.progress->longest_plan;
+    if (Shape::thread() == 0) {
+      storage.tiles = schedule.tiles();
+      storage.tickets = storage.tiles.count * schedule.progress->longest_plan;
+    }
     __syncthreads();
 
-    for (uint32_t ticket = storage.ticket; ticket < tickets;) {
-      const int number = ticket / tiles.count;
-      auto& segment = tiles.segment_of(ticket % tiles.count);
-      const uint32_t first_ticket = number * tiles.count + segment.first_tile;
-      const uint32_t end_ticket = first_ticket + segment.tiles;
-      const bool planned = number < segment.step_count;
-      if (planned && Shape::thread() == 0) begin_step(segment, number);
-
-      uint32_t moved = 0;
-      for (; ticket < end_ticket; ticket = storage.ticket, ++moved) {
+    Stretch& stretch = storage.stretch;
+    for (uint32_t ticket = storage.ticket; ticket < storage.tickets;) {
+      if (Shape::thread() == 0) begin_stretch(ticket);
+      do {
         __syncthreads();
-        if (planned && storage.pass.step < COPY_STEP) {
-          Tile{storage.tile, data.order, storage.pass, ticket - first_ticket}.run(
-              [&] { draw_ticket(); });
+        if (Shape::thread() == 0) ++stretch.moved;
+        const uint32_t tile = ticket - stretch.first_ticket;
+        if (stretch.is_planned && storage.pass.step < COPY_STEP) {
+          Tile{storage.tile, data.order, storage.pass, tile}.run([&] { draw_ticket(); });
         } else {
           draw_ticket();
-          if (planned) Copy{data.order, storage.pass, ticket - first_ticket}.run();
+          if (stretch.is_planned) Copy{data.order, storage.pass, tile}.run();
           __syncthreads();
         }
-      }
+        ticket = storage.ticket;
+      } while (ticket < stretch.end_ticket);
 
       __syncthreads();
-      if (number + 1 < segment.step_count && Shape::thread() == 0) {
+      if (Shape::thread() == 0 && stretch.tiles_moved) {
         __threadfence();
-        atomicAdd(&segment.tiles_moved, moved);
+        atomicAdd(ptx::as_global(stretch.tiles_moved), stretch.moved);
       }
     }
   }
@@ -70,6 +79,16 @@ struct OnesweepAgent {
     if (Shape::thread() == Shape::THREADS - 1) {
       storage.ticket = atomicAdd(&schedule.progress->next_ticket, 1);
     }
+  }
+
+  WB_DEVICE void begin_stretch(uint32_t ticket) {
+    const auto tiles = storage.tiles;
+    const int number = ticket / tiles.count;
+    auto& segment = schedule.segment_of(tiles, ticket % tiles.count);
+    const uint32_t first = number * tiles.count + segment.first_tile;
+    storage.stretch = {first, first + segment.tiles, number < segment.step_count, 0,
+                       number + 1 < segment.step_count ? &segment.tiles_moved : nullptr};
+    if (number < segment.step_count) begin_step(segment, number);
   }
 
   // Describes the step, and waits until the one before has moved the whole segment.

@@ -56,7 +56,9 @@ struct CopyTile {
   // rows of 32 keys, where ballots show the runs' heads. It searches for the ends of the two
   // outermost runs.
   WB_DEVICE void reverse_runs() const {
-    constexpr int ROWS = 8, CHUNK = ROWS * WARP_THREADS;
+    // A kernel for small tiles has 64 registers, which wide items and tied keys soon fill.
+    constexpr int FITTING = sizeof(Key) + sizeof(Value) > 8 ? 4 : Data::Order::TIES ? 6 : 8;
+    constexpr int ROWS = TILE > 20 * Shape::THREADS ? 8 : FITTING, CHUNK = ROWS * WARP_THREADS;
     const int lane = Shape::lane();
 #pragma unroll 1
     for (Offset first = begin + Shape::warp() * CHUNK; first < end; first += Shape::WARPS * CHUNK) {

@@ -25,9 +25,10 @@ struct HistogramAgent {
   using List = Schedule<Offset, DIGITS, TILE>;
   using BlockRange = BlockKeyRange<RadixKey, Shape>;
 
-  // 64 bytes in flight for each thread keep the memory busy.
+  // 64 bytes in flight for each thread keep the memory busy, where the registers hold them.
+  static constexpr int WIDE_ITEMS = Data::Order::TIES && sizeof(Offset) == 8 ? 6 : 8;
   static constexpr int ITEMS =
-      clamped(ceil_div(TILE, Shape::THREADS), 1, sizeof(Key) == 8 ? 8 : 16);
+      clamped(ceil_div(TILE, Shape::THREADS), 1, sizeof(Key) == 8 ? WIDE_ITEMS : 16);
   static constexpr int BATCH = Shape::THREADS * ITEMS;
   static constexpr int COLUMNS = clamped(COUNTER_BYTES / (4 * RADIX * DIGITS), 1, WARP_THREADS);
 
@@ -48,7 +49,7 @@ struct HistogramAgent {
     const auto tiles = schedule.tiles();
     const uint32_t last = uint64_t(tiles.count) * (blockIdx.x + 1) / gridDim.x;
     for (uint32_t tile = uint64_t(tiles.count) * blockIdx.x / gridDim.x; tile < last;) {
-      auto& segment = tiles.segment_of(tile);
+      auto& segment = schedule.segment_of(tiles, tile);
       const uint32_t end = min(last, segment.first_tile + segment.tiles);
       clear(tile, end);
       count(segment, Offset(tile - segment.first_tile) * TILE,
@@ -99,9 +100,9 @@ struct HistogramAgent {
 
     // Most inputs are seen to be out of order in a warp's first batch.
     if (not_ascending && not_descending) return;
+    const int last_read = min(last, Offset(BATCH));
     for_each(valid, [&](int i, int index) {
-      const RadixKey own = data.order(items[i]),
-                     next = data.order(keys[min(Offset(index + 1), last)]);
+      const RadixKey own = data.order(items[i]), next = data.order(keys[min(index + 1, last_read)]);
       not_ascending |= next < own;
       not_descending |= next > own;
     });

@@ -87,19 +87,17 @@ struct Schedule {
 
   // The finished list.
   struct Tiles {
-    const Schedule& schedule;
-    bool whole;
-    uint32_t count;
-
-    WB_DEVICE Entry& segment_of(uint32_t tile) const {
-      return schedule.segments[whole ? schedule.capacity : schedule.segment_of_tile[tile]];
-    }
+    uint32_t whole, count;
   };
 
   WB_DEVICE Tiles tiles() const {
     const uint64_t size = progress->size;
     const bool whole = size >> 32 > capacity;
-    return {*this, whole, whole ? segments[capacity].tiles : uint32_t(size)};
+    return {whole, whole ? segments[capacity].tiles : uint32_t(size)};
+  }
+
+  WB_DEVICE Entry& segment_of(Tiles list, uint32_t tile) const {
+    return segments[list.whole ? capacity : segment_of_tile[tile]];
   }
 };
 
