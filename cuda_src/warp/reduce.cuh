@@ -24,16 +24,4 @@ WB_DEVICE uint64_t warp_reduce(uint64_t item, Max op) {
   return uint64_t(high) << 32 | warp_reduce(item >> 32 == high ? uint32_t(item) : 0, op);
 }
 
-WB_DEVICE uint32_t warp_or(uint32_t bits) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_or_sync(ALL_LANES, bits);
-#else
-  return warp_reduce(bits, [](uint32_t a, uint32_t b) { return a | b; });
-#endif
-}
-
-WB_DEVICE uint64_t warp_or(uint64_t bits) {
-  return uint64_t(warp_or(uint32_t(bits >> 32))) << 32 | warp_or(uint32_t(bits));
-}
-
 }  // namespace wb

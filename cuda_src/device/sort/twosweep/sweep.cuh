@@ -8,6 +8,19 @@ namespace wb {
 
 constexpr int LANE_DIGITS = RADIX / WARP_THREADS;
 
+// The bits that any lane has. The whole warp calls.
+WB_DEVICE uint32_t warp_or(uint32_t bits) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(ALL_LANES, bits);
+#else
+  return warp_reduce(bits, [](uint32_t a, uint32_t b) { return a | b; });
+#endif
+}
+
+WB_DEVICE uint64_t warp_or(uint64_t bits) {
+  return uint64_t(warp_or(uint32_t(bits >> 32))) << 32 | warp_or(uint32_t(bits));
+}
+
 // What the first count finds out about a tile's radix keys.
 template <typename RadixKey>
 struct Survey {
