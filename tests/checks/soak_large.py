@@ -8,7 +8,7 @@ import argparse
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import count, pairwise
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ K, SEGMENTS = 100, "power_law"
 HOSTILE_SIZE = 2**24  # They are made on the host, and repeated to the size.
 LIMITS = 2**31, 2**32
 MOST_TO_ARGSORT = 2**31 + 1  # in 80 GB
+BALLAST_BYTES, CHECKING_BYTES = 1 << 30, 128  # of a piece, and the most that a check takes an item
 
 
 class Call(NamedTuple):
@@ -129,7 +130,7 @@ def sizes_of(call, gpu, smallest, largest):
     return sorted({smallest, largest, *sizes})
 
 
-@lru_cache(maxsize=len(hostile.MAKERS))
+@cache
 def hostile_keys(name, itemsize, size, device):
     keys = hostile.make(name, np.dtype(f"u{itemsize}"), size)
     return torch.from_numpy(keys.view(f"i{itemsize}")).to(device)
@@ -181,6 +182,18 @@ def on_a_full_gpu(run):
             torch.cuda.empty_cache()
 
 
+def leave_room(ballast, nbytes):
+    """Takes or gives back pieces of the GPU's memory, until little more than that is free.
+
+    To fill all of it for each call would take far longer than the call.
+    """
+    torch.cuda.empty_cache()
+    spare = (torch.cuda.mem_get_info()[0] - nbytes) // BALLAST_BYTES
+    del ballast[max(len(ballast) + spare, 0) :]
+    ballast += [torch.empty(BALLAST_BYTES, dtype=torch.uint8, device="cuda") for _ in range(spare)]
+    torch.cuda.empty_cache()
+
+
 def is_same(ours, theirs):
     return all(
         a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())
@@ -188,7 +201,7 @@ def is_same(ours, theirs):
     )
 
 
-def soak(call, sizes, backend, seed):
+def soak(call, sizes, backend, seed, ballast):
     """Yields whether each result was right."""
     on_gpu = backend.name == "cuda"
     device, rivals = ("cuda", Rivals(backend)) if on_gpu else ("cpu", None)
@@ -202,6 +215,8 @@ def soak(call, sizes, backend, seed):
     ways = [plainly, *[beside_rivals, on_a_full_gpu] * on_gpu]
     ways += [in_a_graph] * (on_gpu and call.operation != "unique")
     for number, size in enumerate(sizes):
+        if on_gpu:
+            leave_room(ballast, 2 * BALLAST_BYTES + CHECKING_BYTES * size)
         is_ragged = call.options == RAGGED
         offsets = (
             torch.tensor(segment_offsets(SEGMENTS, size), device=device) if is_ragged else None
@@ -269,10 +284,12 @@ def main():
     ):
         list(pool.map(backend.compile, programs))
 
-    results = []
+    results, ballast = [], []
     for call, own in zip(calls, sizes, strict=True):
         with stage(f"{call.operation} of {call.dtype} at {len(own)} sizes", args.hang):
-            results += soak(call, own, backend, args.seed)
+            results += soak(call, own, backend, args.seed, ballast)
+    ballast.clear()
+    hostile_keys.cache_clear()
     torch.cuda.empty_cache()
     with stage("The limits of 32 bits", args.hang):
         results += soak_limits(backend, [limit + step for limit in args.limits for step in (-1, 1)])

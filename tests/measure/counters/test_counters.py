@@ -175,7 +175,8 @@ def _needs_ncu():
 @pytest.mark.usefixtures("_needs_ncu")
 def test_the_counters_find_a_bank_conflict_and_the_report_has_its_line(tmp_path):
     kernel = example_kernel()
-    table = wb.sweep(kernel, padding=[0, 1], counters=True, journal=False)
+    # Large enough to keep the fastest memory busy for most of the kernel's time.
+    table = wb.sweep(kernel, padding=[0, 1], size=2**26, counters=True, journal=False)
     assert list(table.counters_detail) == ["", ""]
     for name in ("sectors_per_load", "sectors_per_store", "bank_conflicts"):
         assert list(table[f"measured_{name}"]) == list(table[f"modelled_{name}"])

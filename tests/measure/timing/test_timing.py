@@ -46,9 +46,10 @@ def test_each_sample_is_reset_and_flushed_unless_warm(monkeypatch, warm):
 
     steps, launch = [], CudaQueue.launch_packed
 
-    def logged_launch(queue, kernel, *arguments):
-        steps.append(kernel.name)
-        launch(queue, kernel, *arguments)
+    def logged_launch(queue, kernel, grid, *arguments):
+        is_empty = kernel.name == "flush_cache" and grid == (1, 1, 1)
+        steps.append("empty" if is_empty else kernel.name)
+        launch(queue, kernel, grid, *arguments)
 
     monkeypatch.setattr(CudaQueue, "launch_packed", logged_launch)
     loaded = trials.Loaded(0, Workload(np.dtype("uint32"), 1000))
@@ -60,5 +61,8 @@ def test_each_sample_is_reset_and_flushed_unless_warm(monkeypatch, warm):
         result = loaded.time(trial.run, lambda: steps.append("reset"), warm)
     finally:
         loaded.close()
-    one_sample = ["reset", *["flush_cache"] * (not warm), "hold_stream", "unruly"]
-    assert steps == one_sample * (sampling.WARM_UP_SAMPLES + result.samples)
+    samples = " ".join([*steps, ""]).split("reset ")[1:]
+    assert len(samples) == sampling.WARM_UP_SAMPLES + result.samples
+    flush = "" if warm else "flush_cache "
+    assert set(samples) <= {f"{flush}{'empty ' * count}hold_stream unruly " for count in range(4)}
+    assert len(set(samples)) > 1
