@@ -162,23 +162,28 @@ def in_a_graph(run):
     return results
 
 
+def device_bytes(nbytes):
+    return torch.empty(nbytes, dtype=torch.uint8, device="cuda")
+
+
 def on_a_full_gpu(run):
     """With a tenth less than the call would like, and then with more until it fits."""
     before = torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     run()
     wanted = torch.cuda.max_memory_allocated() - before
+    filler = []
     for step in count():
         torch.cuda.empty_cache()
         room = wanted * (18 + step) // 20 + (step + 1 << 22)
-        filler = torch.empty(torch.cuda.mem_get_info()[0] - room, dtype=torch.uint8, device="cuda")
-        try:
+        try:  # The driver keeps a little of what it calls free, so the filler may fail too.
+            filler.append(device_bytes(torch.cuda.mem_get_info()[0] - room))
             return run()
         except (MemoryError, torch.OutOfMemoryError):
             if step > 20:
                 raise
         finally:
-            del filler
+            filler.clear()
             torch.cuda.empty_cache()
 
 
@@ -190,7 +195,7 @@ def leave_room(ballast, nbytes):
     torch.cuda.empty_cache()
     spare = (torch.cuda.mem_get_info()[0] - nbytes) // BALLAST_BYTES
     del ballast[max(len(ballast) + spare, 0) :]
-    ballast += [torch.empty(BALLAST_BYTES, dtype=torch.uint8, device="cuda") for _ in range(spare)]
+    ballast += [device_bytes(BALLAST_BYTES) for _ in range(spare)]
     torch.cuda.empty_cache()
 
 
