@@ -200,3 +200,12 @@ def test_one_more_copy_and_a_little_is_always_enough_scratch(dtype, shape, value
     items = rows * length * (problem.key_bytes + value_bytes)
     leaner = plan_sort(default_emulator().model, problem, AUTO).leaner
     assert loaded(default_emulator(), problem, leaner or AUTO).scratch_bytes < 1.1 * items
+
+
+@pytest.mark.parametrize("dtype", ["f2", "u4", "f8"])
+def test_an_argsort_to_int32_takes_no_more_memory_than_one_to_int64(dtype):
+    def with_result(index_bytes):
+        problem = SortProblem(np.dtype(dtype), 2**28, index_bytes=index_bytes)
+        return loaded(default_emulator(), problem).scratch_bytes + index_bytes * problem.length
+
+    assert with_result(4) <= with_result(8)
