@@ -29,6 +29,7 @@ struct BlockSelect {
     union {
       Item items[TILE + 1];
       typename Bitonic::TempStorage bitonic;
+      Item warp_greatest[2][Shape::WARPS];
     };
     int count;  // It passes TILE when some found no room.
     uint32_t flips;
@@ -153,7 +154,8 @@ struct BlockSelect {
   WB_DEVICE void estimate_threshold(const T* input, uint32_t length, ItemOf item_of) {
     const int groups = ceil_div(2 * k, Shape::THREADS), group_items = LOADS / groups;
     // It is of no use unless every group, the last one too, has two items to choose from.
-    if (group_items < 2 || length < ((groups - 1) * group_items + 2) * Shape::THREADS) return;
+    if (group_items < 2) return bound_by_ends(input, length, item_of);
+    if (length < ((groups - 1) * group_items + 2) * Shape::THREADS) return;
     const auto for_each = [&](auto visit) {
 #pragma unroll
       for (int i = 0; i < LOADS; ++i) {
@@ -176,14 +178,33 @@ struct BlockSelect {
     threshold = storage.items[k];
   }
 
+  // No item beyond the greatest of the first k, or of the last k, can win. That leaves only the
+  // winners if the input is in either order.
+  template <typename T, typename ItemOf>
+  WB_DEVICE void bound_by_ends(const T* input, uint32_t length, ItemOf item_of) {
+    const auto greater = [](Item a, Item b) { return a < b ? b : a; };
+#pragma unroll 1
+    for (int end = 0; end < 2 && length > k; ++end) {
+      const uint32_t first = end * (length - k);
+      Item most = Item::of(0, 0);
+      for (int i = Shape::thread(); i < k; i += Shape::THREADS) {
+        most = greater(most, item_of(input[first + i], first + i));
+      }
+      admit_up_to(BlockReduce<Item, Shape>{storage.warp_greatest[end]}.reduce(most, greater));
+    }
+  }
+
+  WB_DEVICE void admit_up_to(Item last) {
+    if (last < threshold) threshold = Item::of(last.key(), last.index() + 1);
+  }
+
   // Any one list has k items up to its last, so none beyond the least of those can win.
   WB_DEVICE void bound_by_last_items(const Item* lasts, int lists,
                                      Item (&warp_least)[Shape::WARPS]) {
     const auto lesser = [](Item a, Item b) { return b < a ? b : a; };
     Item least = Item::largest();
     for (int i = Shape::thread(); i < lists; i += Shape::THREADS) least = lesser(least, lasts[i]);
-    least = BlockReduce<Item, Shape>{warp_least}.reduce(least, lesser);
-    if (least < threshold) threshold = Item::of(least.key(), least.index() + 1);
+    admit_up_to(BlockReduce<Item, Shape>{warp_least}.reduce(least, lesser));
   }
 
   // `heads` has each list's next item. Returns how many of them pass.
