@@ -19,7 +19,7 @@ from workbench.operations import Item
 from workbench.operations.lexsort import Lexsort
 from workbench.operations.offsets import Offsets
 from workbench.operations.scan import InclusiveScan
-from workbench.operations.sort import Argsort
+from workbench.operations.sort import Argsort, SortPairs
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.plan import plan_sort
 from workbench.operations.topk import TopK
@@ -80,6 +80,11 @@ def common_calls(key):
     for k in 8, 2048:
         yield f"top {k} of", TopK(k=k, **long)
     yield "ragged argsort of", Argsort(offsets=Offsets(1000), **long)
+    word = Item(np.dtype(f"u{key.nbytes}"))
+    yield (
+        "ragged pairs as wide as",
+        SortPairs(inputs=(word, word), offsets=Offsets(1000), length=2**26),
+    )
     yield "ragged scan of", InclusiveScan(offsets=Offsets(1000), **long)
     yield "unique of", Unique(**long)
     yield "lexsort of", Lexsort(inputs=(key, key), length=2**26)

@@ -173,8 +173,8 @@ def on_a_full_gpu(run):
     run()
     wanted = torch.cuda.max_memory_allocated() - before
     filler = []
+    torch.cuda.empty_cache()
     for step in count():
-        torch.cuda.empty_cache()
         room = wanted * (18 + step) // 20 + (step + 1 << 22)
         try:  # The driver keeps a little of what it calls free, so the filler may fail too.
             filler.append(device_bytes(torch.cuda.mem_get_info()[0] - room))

@@ -26,6 +26,8 @@ _TILES = (256, 15), (1024, 9)  # (threads, items per thread)
 _SHORT_ROW = 1024  # A block sorts several of these in the time that it would select from one.
 # In the time that it takes to select a large k, each SM sorts this many times k keys.
 _SORTED_PER_K, _LARGE_K = 12, 256
+# A tile should hold so many times k. Few rows wait for its sorts, which more threads shorten.
+_ROOM, _FEW_ROWS_ROOM = 5, 15
 _FEWEST_PART_TILES = 2  # A part takes two sorts, however short it is.
 _MOST_LOADS = 16  # of a thread in one batch. The compiler checks that a batch spans the parts.
 _MOST_PARTS = 1536
@@ -91,7 +93,6 @@ def _selecting_tile(
     are to be sorted."""
     if not isinstance(policy, SortPolicy) or policy.strategy is not SortStrategy.AUTO:
         return None
-    has_few_rows = problem.rows <= gpu.sm_count
     has_many_short_rows = problem.length <= _SHORT_ROW and problem.rows > 4 * gpu.sm_count
     if has_many_short_rows or problem.length >= 2**32:  # A candidate's index has 32 bits.
         return None
@@ -108,8 +109,8 @@ def _selecting_tile(
     ]
     most = (gpu.max_shared_bytes - _LIST_TABLE_BYTES) // problem.item_bytes
     tiles = [tile for tile in tiles if 2 * k <= tile.tile_items <= most]
-    # Few rows wait for their tiles' sorts, which more threads shorten.
-    roomy = (tile for tile in tiles if (15 if has_few_rows else 5) * k <= tile.tile_items)
+    room = _FEW_ROWS_ROOM if problem.rows <= gpu.sm_count else _ROOM
+    roomy = (tile for tile in tiles if room * k <= tile.tile_items)
     return next(roomy, tiles[-1]) if tiles else None
 
 
@@ -121,7 +122,8 @@ class SelectJob(Job):
     def __init__(self, gpu: GpuModel, problem: SortProblem, policy: SortPolicy, k: int) -> None:
         super().__init__(policy)
         self._problem, self._k = problem, k
-        registers = (policy.items_per_thread + 2) * problem.item_bytes // 4 + _OTHER_REGISTERS
+        held = policy.items_per_thread + 2  # A merge also holds the head of each of its runs.
+        registers = held * problem.item_bytes // 4 + _OTHER_REGISTERS
         shared_bytes = policy.tile_items * problem.item_bytes
         resident = defaults.resident_blocks(gpu, policy.block_threads, registers, shared_bytes)
         batch = policy.block_threads * min(policy.items_per_thread, _MOST_LOADS)

@@ -61,7 +61,8 @@ def test_each_sample_is_reset_and_flushed_unless_warm(monkeypatch, warm):
         result = loaded.time(trial.run, lambda: steps.append("reset"), warm)
     finally:
         loaded.close()
-    samples = " ".join([*steps, ""]).split("reset ")[1:]
+    before_any_reset, *samples = " ".join([*steps, ""]).split("reset ")
+    assert not before_any_reset
     assert len(samples) == sampling.WARM_UP_SAMPLES + result.samples
     flush = "" if warm else "flush_cache "
     assert set(samples) <= {f"{flush}{'empty ' * count}hold_stream unruly " for count in range(4)}
