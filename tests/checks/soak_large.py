@@ -28,7 +28,11 @@ from workbench.subjects.segments import segment_offsets
 K, SEGMENTS = 100, "power_law"
 HOSTILE_SIZE = 2**24  # They are made on the host, and repeated to the size.
 LIMITS = 2**31, 2**32
-MOST_TO_ARGSORT = 2**31 + 1  # in 80 GB
+SORTS_AT_LIMITS = {  # and the most items that fit in 80 GB
+    ("sort", "u4"): 2**32 + 1,
+    ("sort", "u8"): 2**31 + 1,
+    ("argsort", "u4"): 2**31 + 1,
+}
 BALLAST_BYTES, CHECKING_BYTES = 1 << 30, 128  # of a piece, and the most that a check takes an item
 
 
@@ -240,14 +244,14 @@ def soak(call, sizes, backend, seed, ballast):
 def soak_limits(backend, sizes):
     """PyTorch cannot sort so many. The sorts get a sweep's check, and the rest a known answer."""
     for size in sizes:
-        for name in ["sort", "argsort"] if size <= MOST_TO_ARGSORT else ["sort"]:
+        for name, dtype in (each for each, most in SORTS_AT_LIMITS.items() if size <= most):
             subject = PRIMITIVES[name]
             with backend.queue() as queue:
-                source = Input(queue, Workload(np.dtype("u4"), size))
+                source = Input(queue, Workload(np.dtype(dtype), size))
                 try:
                     subject.trial(queue, wb.SortPolicy(strategy="AUTO"), source).verify()
                 except WrongAnswerError:
-                    print(f"WRONG: {name} of {size:,}")
+                    print(f"WRONG: {name} of {size:,} {dtype}")
                     yield False
                 else:
                     yield True

@@ -30,6 +30,7 @@ extern "C" __global__ void __launch_bounds__(TilePolicy::BLOCK_THREADS, TILE_BLO
 
   Tile tile{wb::dynamic_shared<Tile::TempStorage>(), data};
   while (begin < end) {
+    // Not `heads`: to keep its bounds in registers through the sort would spill.
     const int count = tile.find_segments(wb::Heads{flags}, begin, end);
     // One that is longer than a tile is the window's last.
     if (count == 0) return schedule.append(begin, end - begin, source, reserved);
