@@ -24,8 +24,9 @@ from workbench.runtime import Program, Queue, ceil_div
 
 _TILES = (256, 15), (1024, 9)  # (threads, items per thread)
 _SHORT_ROW = 1024  # A block sorts several of these in the time that it would select from one.
-# In the time that it takes to select a large k, each SM sorts this many times k keys.
-_SORTED_PER_K, _LARGE_K = 12, 256
+# In the time that it takes to select a large k, each SM sorts this many times k keys, and never
+# fewer than a tile of its own.
+_SORTED_PER_K, _FEWEST_SORTED, _LARGE_K = 12, 8192, 256
 # A tile should hold so many times k. Few rows wait for its sorts, which more threads shorten.
 _ROOM, _FEW_ROWS_ROOM = 5, 15
 _FEWEST_PART_TILES = 2  # A part takes two sorts, however short it is.
@@ -96,7 +97,8 @@ def _selecting_tile(
     has_many_short_rows = problem.length <= _SHORT_ROW and problem.rows > 4 * gpu.sm_count
     if has_many_short_rows or problem.length >= 2**32:  # A candidate's index has 32 bits.
         return None
-    has_few_keys = problem.rows * problem.length <= _SORTED_PER_K * k * gpu.sm_count
+    keys_per_sm = problem.rows * problem.length / gpu.sm_count
+    has_few_keys = keys_per_sm <= max(_SORTED_PER_K * k, _FEWEST_SORTED)
     if has_few_keys and k > _LARGE_K and not policy.tile_items:
         return None
     tiles = [

@@ -148,6 +148,13 @@ def test_as_many_blocks_as_a_real_gpu_has(kind, bins, rng, monkeypatch):
         sort(crowded, np.int32(keys), kind, in_place=True)
 
 
+def test_a_block_with_more_pages_than_the_listing_stages_at_once(backend, rng, monkeypatch):
+    monkeypatch.setattr(hybrid_shape, "_MOST_BLOCKS", 1)
+    monkeypatch.setattr(hybrid_shape, "_PAGE_SIZES", ())
+    keys = np.int32(even(rng, 9300 * hybrid_shape._LEAST_PAGE))  # It stages 9,216.
+    assert sort(backend, keys, "keys").by_onesweep == 0
+
+
 @pytest.mark.parametrize("values", ["i4", "V12"])
 def test_a_call_with_no_room_for_pages_takes_the_onesweep(rng, monkeypatch, values):
     keys = even(rng).astype("i4")

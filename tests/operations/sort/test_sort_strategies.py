@@ -95,6 +95,14 @@ def test_a_range_that_overflows_its_tile_is_sorted_in_parts(backend, kind, range
         run_and_check(job, keys)
 
 
+@pytest.mark.parametrize("excess", [-1, 0, 1])
+def test_a_range_that_just_fits_its_tile_or_just_does_not(backend, excess, rng):
+    keys = random_keys(rng, "i4", POLICIES["ranges"].tile_items + excess)
+    job = loaded(backend, problem_of(keys, "pairs"), POLICIES["ranges"])
+    job._blocks, job._sizes = 1, {"ranges": 1, "samples": 1}
+    run_and_check(job, keys)
+
+
 @pytest.mark.parametrize(
     ("dtype", "rows", "length", "strategy"),
     [
