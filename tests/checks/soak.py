@@ -26,6 +26,7 @@ from workbench.runtime import BackendUnavailableError, open_backend
 ROUNDS = 5
 BUSY_ROUNDS = (1, 3)
 THREADS = 8
+WATCHED_CALLS = 1000  # It is a hang if this many take too long.
 # Allowed from the end of the second round, by when every cache is full, to the end of the last.
 ALLOWED_GROWTH = {"device bytes": 16 << 20, "host bytes": 32 << 20, "Python objects": 3000}
 
@@ -127,7 +128,9 @@ def run_rounds(soak, rivals, threads, args):
         busy = rivals and number in BUSY_ROUNDS
         name = f"{len(calls):,} calls{' beside other streams' if busy else ''}"
         with stage(name, args.hang), rivals.coming_and_going() if busy else nullcontext():
-            list(threads.map(soak.check_numbered, calls.tolist()))
+            for done, _ in enumerate(threads.map(soak.check_numbered, calls.tolist())):
+                if done % WATCHED_CALLS == 0:
+                    faulthandler.dump_traceback_later(args.hang, exit=True)
         memory.append(soak.memory())
         print("   ", ", ".join(f"{used:,} {name}" for name, used in memory[-1].items()))
     growth = {name: memory[-1][name] - memory[1][name] for name in memory[0]}
@@ -153,7 +156,7 @@ def main():
     add("--calls", type=int, default=20_000)
     add("--families", type=int, default=132, help="each costs a compile or two")
     add("--largest", type=int, default=2**24, metavar="ITEMS")
-    add("--hang", type=float, default=120, metavar="SECONDS", help="the limit for a fifth of it")
+    add("--hang", type=float, default=120, metavar="SECONDS", help=f"for {WATCHED_CALLS:,} calls")
     add("--backend", choices=["cuda", "emulator"], default="cuda")
     add("--replay", type=int, metavar="CALL", help="make only this call")
     add("--compile-only", action="store_true", help="stop after the warm-up")

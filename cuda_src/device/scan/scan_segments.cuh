@@ -68,17 +68,19 @@ extern "C" __global__ void __launch_bounds__(Policy::BLOCK_THREADS)
   };
 
   Tile{storage.tile}.transform(input, output, begin, count, [&](Accumulator(&items)[Tile::ITEMS]) {
-    const auto is_head = [&](int i) { return own.heads >> i & 1; };
-    Accumulator total = is_head(0) ? Op{}(start, items[0]) : items[0];
+    // Only the last head matters here. If both loops test the flags, they share predicates across
+    // the block's scan, and for float16 ptxas 13.0 overwrites one of those.
+    const int last_head = 63 - __clzll(own.heads);
+    Accumulator total = last_head == 0 ? Op{}(start, items[0]) : items[0];
 #pragma unroll
-    for (int i = 1; i < Tile::ITEMS; ++i) total = Op{}(is_head(i) ? start : total, items[i]);
+    for (int i = 1; i < Tile::ITEMS; ++i) total = Op{}(i == last_head ? start : total, items[i]);
     Partial earlier[] = {{total, own.heads != 0}};
     PartialScan(storage.partials).exclusive_scan_with_prefix(earlier, Combine{}, tile_prefix);
 
     total = earlier[0].total;
 #pragma unroll
     for (int i = 0; i < Tile::ITEMS; ++i) {
-      const Accumulator before = is_head(i) ? start : total;
+      const Accumulator before = own.heads >> i & 1 ? start : total;
       total = Op{}(before, items[i]);
       items[i] = !EXCLUSIVE ? total : own.outside >> i & 1 ? items[i] : before;
     }

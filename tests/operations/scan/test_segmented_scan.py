@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -43,6 +44,30 @@ def test_each_segment_starts_from_the_initial_value(backend_name, op, dtype, pol
         options = {"op": op, "initial": initial, "policy": policy, "backend": backend_name}
         wb.exclusive_scan(values, offsets=offsets, out=values, **options)
         assert_array_equal(values, expected)
+
+
+_OTHER_TYPES = "?", "i1", "u2", "i4", "u4", "i8", ml_dtypes.bfloat16, "f4", "f8", "m8[s]"
+
+
+@pytest.mark.parametrize("scan", [wb.inclusive_scan, wb.exclusive_scan])
+@pytest.mark.parametrize(
+    ("backend", "dtype"),
+    [
+        ("emulator", "f2"),
+        *(pytest.param("cuda", each, marks=pytest.mark.gpu) for each in ("f2", *_OTHER_TYPES)),
+    ],
+    indirect=["backend"],
+)
+def test_a_segment_may_start_at_any_of_a_threads_items(backend, dtype, scan, rng):
+    """Each type and operator is compiled apart, and ptxas has got one item of one of them wrong."""
+    values = rng.choice(np.array([-1, 1] if dtype != "?" else [0, 1]), (256, 67)).astype(dtype)
+    offsets = np.arange(67, values.size, 67)  # A prime, so the heads meet every place.
+    for op in "sum", "min", "max", *["product"] * (values.dtype.kind != "m"):
+        for items, options in (values, {"axis": 1}), (values.ravel(), {"offsets": offsets}):
+            got, expected = (
+                scan(items, op=op, backend=name, **options) for name in (backend.name, "numpy")
+            )
+            assert_array_equal(got, expected, strict=True)
 
 
 def test_a_float_scan_gives_the_same_bits_on_every_run_and_keeps_a_nan_to_its_row(backend, rng):
