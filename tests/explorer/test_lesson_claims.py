@@ -82,7 +82,7 @@ def test_04_scans(claim):
     claim("over five times as fast as one", (one / many).min() > 5)
     times = rows("scan", carry_algorithm=wb.CarryAlgorithm, size=[2**24, 2**26]).time_ms
     longer = times["RUNNING_PREFIX"] / times["LOOK_BACK"]
-    claim("takes 15 to 40% longer", longer.between(1.15, 1.4).all())
+    claim("takes about 40% longer", longer.between(1.35, 1.45).all())
 
 
 def test_05_rank_algorithms(claim):
