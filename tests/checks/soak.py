@@ -78,6 +78,10 @@ class Soak:
         wb.release_memory()
         call._plans.clear()  # These are bounded, but how full they are comes and goes.
         call.loaded_job.cache_clear()
+        if self.on_gpu:
+            from workbench.runtime import launches
+
+            launches._config.cache_clear()
         gc.collect()
         ctypes.CDLL(None).malloc_trim(0)
         used = {

@@ -1,5 +1,7 @@
 """A call reuses an earlier call's plan only where that is its own plan too."""
 
+import gc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -10,6 +12,7 @@ from workbench.arrays.array import Library
 from workbench.arrays.protocols import View
 from workbench.operations import Item, call, saved
 from workbench.operations.sort import Sort
+from workbench.operations.topk import TopK
 from workbench.runtime import open_backend
 from workbench.runtime.emulator import EmulatorQueue
 
@@ -162,3 +165,12 @@ def test_a_saved_policy_takes_over_a_planned_call_until_it_is_forgotten(launched
     finally:
         saved.forget(key)
     assert threads() == default
+
+
+def test_looking_for_the_saved_policy_of_ever_more_ks_takes_no_more_memory():
+    def keys_alive_after(ks):
+        for k in ks:
+            saved.saved_policy("GPU", TopK(inputs=(Item(np.dtype(np.int32)),), length=10**6, k=k))
+        return sum(type(each) is saved.Key for each in gc.get_objects())
+
+    assert keys_alive_after(range(1, 2000)) >= keys_alive_after(range(2000, 4000)) > 0

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -68,7 +68,7 @@ class Tuned:
 
 
 def saved_policy(gpu: str, operation: Operation) -> Policy | None:
-    """The files are read once in a process."""
+    """What was read is remembered, so another process's later save may go unseen."""
     return _current_policy(Key.of(gpu, operation)) if operation.is_tunable else None
 
 
@@ -158,7 +158,7 @@ def _reread() -> None:
     _current_policy.cache_clear()
 
 
-@cache
+@lru_cache(maxsize=1024)  # Each k of a top-k has its own key.
 def _current_policy(key: Key) -> Policy | None:
     tuned = _read(_path(key))
     return tuned.policy if tuned and tuned.is_current else None
