@@ -27,7 +27,8 @@ ROUNDS = 5
 BUSY_ROUNDS = (1, 3)
 THREADS = 8
 WATCHED_CALLS = 1000  # It is a hang if this many take too long.
-# Allowed from the end of the second round, by when every cache is full, to the end of the last.
+# Allowed from the end of the second round to the end of the last. Some growth is no leak: a few
+# programs are first used late, and the bounded cache of saved policies is still filling.
 ALLOWED_GROWTH = {"device bytes": 16 << 20, "host bytes": 32 << 20, "Python objects": 3000}
 
 
