@@ -24,13 +24,15 @@ def run_guarded(backend, operation, policy, *inputs):
     """Its outputs, after a check that it wrote nothing beyond them or its scratch."""
     job = operation.plan(backend.model, policy).load(backend)
     with backend.queue() as queue:
-        guards, length = Guards(queue), operation.length
+        guards = Guards(queue)
         scratch = guards.allocate("the scratch", job.scratch_bytes)
-        outputs = [guards.allocate("an output", length * item.nbytes) for item in operation.outputs]
+        counts = [operation.rows * length for length in operation.output_lengths]
+        shapes = list(zip(counts, operation.outputs, strict=True))
+        outputs = [guards.allocate("an output", count * item.nbytes) for count, item in shapes]
         guards.arm()
         job.enqueue(queue, scratch, *map(queue.to_device, inputs), *outputs)
         guards.check()
         return [
-            queue.to_host(address, length, item.dtype)
-            for address, item in zip(outputs, operation.outputs, strict=True)
+            queue.to_host(address, count, item.dtype)
+            for address, (count, item) in zip(outputs, shapes, strict=True)
         ]

@@ -9,11 +9,13 @@ from ragged_support import WILD_OFFSETS, random_offsets, run_guarded
 from sort_support import ONESWEEP, POLICIES, bits_of, random_keys, stable_order
 
 import workbench as wb
+from workbench.hardware import gpu_model
 from workbench.operations import Item
 from workbench.operations.offsets import Offsets
-from workbench.operations.sort import SortPairs, SortWithIndices, hybrid_shape
+from workbench.operations.sort import SortPairs, SortWithIndices, defaults, hybrid_shape
 from workbench.operations.sort.hybrid_shape import Level
 
+AUTO = wb.SortPolicy(strategy="AUTO")
 TILE = wb.SortPolicy(strategy="BLOCK", block_threads=64, items_per_thread=3)
 
 
@@ -72,6 +74,30 @@ def test_a_huge_segment_among_tiny_and_empty_ones(backend_name, rng):
     offsets = np.concatenate([np.repeat(np.arange(0, 3000, 3), 4), np.arange(43_000, 44_990)])
     got = wb.argsort(keys, offsets=offsets, backend=backend_name)
     assert_array_equal(got, ragged_order(keys, offsets))
+
+
+def test_a_huge_segment_has_large_tiles_whatever_its_neighbours():
+    def tiles(offset_count):
+        items = (Item(np.dtype("i4")),) * 2
+        pairs = SortPairs(inputs=items, length=2**26, offsets=Offsets(offset_count))
+        return [part.policy.tile_items for part in pairs.plan(gpu_model("h100"), AUTO).parts]
+
+    assert tiles(2) == tiles(2**25) == [512 * 42]
+
+
+@pytest.mark.parametrize("kind", [SortPairs, SortWithIndices])
+def test_huge_and_long_segments_are_listed_apart(backend, kind, rng, monkeypatch):
+    monkeypatch.setattr(defaults, "HUGE_SEGMENT", 2500)
+    for lengths in [2501] * 4, [3, 2500, 0, 2501, 193, 7000, 1], [2500] * 2:
+        offsets = np.cumsum([0, *lengths])
+        keys = rng.integers(0, 2**12, offsets[-1], "i4")
+        inputs = [keys, np.arange(keys.size, dtype="i4")][: len(kind.input_names)]
+        items = (Item(keys.dtype),) * len(inputs)
+        sort = kind(inputs=items, length=keys.size, offsets=Offsets(offsets.size))
+        assert sort.plan(backend.model, TILE).parts
+        got = run_guarded(backend, sort, TILE, *inputs, offsets)
+        assert_array_equal(got[1], order := ragged_order(keys, offsets))
+        assert_array_equal(got[0], keys[order])
 
 
 @pytest.mark.parametrize("draw", WILD_OFFSETS)

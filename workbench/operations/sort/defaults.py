@@ -61,6 +61,17 @@ _PASS_TILES = {
 # Keys that are too skewed for buckets write long runs anyway, and gain more from having more warps.
 _FALLBACK_TILES = {(4, False): (512, 30), (4, True): (1024, 15)}
 
+# A segment's last tile is partial, and slow. So only a huge one, of more items than this, gets the
+# large tiles of a whole sort.
+HUGE_SEGMENT = 2**21
+_LONG_SEGMENT_TILE = 512, 16
+
+
+class RaggedPolicies(NamedTuple):
+    short: SortPolicy  # a tile of the segments that fit in one
+    long: SortPolicy  # the onesweep of those that do not
+    huge: SortPolicy  # and that of the huge ones
+
 
 class Histogram(NamedTuple):
     threads: int
@@ -93,16 +104,17 @@ def fallback(gpu: GpuModel, problem: SortProblem, auto: SortPolicy) -> SortPolic
     return _fit_pass(gpu, problem, _filled(any_tile, SortStrategy.ONESWEEP, threads, items))
 
 
-def ragged(gpu: GpuModel, problem: SortProblem, given: SortPolicy) -> tuple[SortPolicy, SortPolicy]:
-    """The tile for short segments, and the onesweep for long ones. `given` is one or the other."""
+def ragged(gpu: GpuModel, problem: SortProblem, given: SortPolicy) -> RaggedPolicies:
+    """`given` is for all the long segments if it is a ONESWEEP, and otherwise for the short."""
     auto = SortPolicy(strategy=SortStrategy.AUTO)
     if given.strategy is SortStrategy.ONESWEEP:
-        return _filled(auto, SortStrategy.BLOCK, *MERGE_TILES[0]), given
-    # A segment's last tile is partial, and slow. So only very long ones get large tiles.
-    mean = problem.length // max(problem.offsets.length if problem.offsets else 1, 1)
-    tile = _pass_tile(problem) if mean > _SMALL_SORT else (512, 16)
-    passes = _fit_pass(gpu, problem, _filled(auto, SortStrategy.ONESWEEP, *tile))
-    return _filled(given, SortStrategy.BLOCK, *MERGE_TILES[0]), passes
+        return RaggedPolicies(_filled(auto, SortStrategy.BLOCK, *MERGE_TILES[0]), given, given)
+    huge_tile = _pass_tile(problem) if problem.length > HUGE_SEGMENT else _LONG_SEGMENT_TILE
+    long, huge = (
+        _fit_pass(gpu, problem, _filled(auto, SortStrategy.ONESWEEP, *tile))
+        for tile in (_LONG_SEGMENT_TILE, huge_tile)
+    )
+    return RaggedPolicies(_filled(given, SortStrategy.BLOCK, *MERGE_TILES[0]), long, huge)
 
 
 def _has_tile(auto: SortPolicy) -> bool:

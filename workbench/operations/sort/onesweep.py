@@ -1,6 +1,6 @@
 """The ONESWEEP strategy: one read to count, then one pass for each digit that varies."""
 
-from functools import partial
+from typing import Any
 
 from workbench.hardware import GpuModel
 from workbench.operations.sort import defaults
@@ -46,11 +46,11 @@ class OnesweepJob(SortJob):
 
     def __init__(self, gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> None:
         super().__init__(problem, policy)
-        self._passes = passes = Passes(gpu, problem, policy)
+        self.passes = passes = Passes(gpu, problem, policy)
         self.program = self._instantiate("device/sort/onesweep.cuh", **passes.definitions())
 
     def _lay_out_scratch(self) -> None:
-        problem, row_tiles = self.problem, self._passes.row_tiles
+        problem, row_tiles = self.problem, self.passes.row_tiles
         self._schedule = Schedule(self.module, "key_segment", problem.offset_bytes)
 
         # Short rows go in a few batches, or their tables would be large beside the items.
@@ -66,13 +66,19 @@ class OnesweepJob(SortJob):
 
     def sort(self, queue: Queue, scratch: int, arrays: SortArrays) -> None:
         problem, source = self.problem, self._source(queue, arrays)
-        launch = partial(self._launch, queue, schedule=self._schedule.argument(scratch))
+        schedule = self._schedule.argument(scratch)
+        listing = {"schedule": schedule, "length": problem.length, "source": source}
         for first in range(0, problem.rows, self._batch_rows):
             rows = min(self._batch_rows, problem.rows - first)
             data = self._data(self._from_row(first, arrays) if first else arrays, scratch)
-            launch("list_rows", (rows, _LISTING_THREADS), length=problem.length, source=source)
-            launch("count_digits", self._passes.count_shape, data=data)
-            launch("onesweep", self._passes.move_shape, self._passes.starts_early, data=data)
+            self._launch(queue, "list_rows", (rows, _LISTING_THREADS), **listing)
+            self.sort_listed(queue, data, schedule)
+
+    def sort_listed(self, queue: Queue, data: dict[str, Any], schedule: dict[str, int]) -> None:
+        """Sorts the segments of any schedule that has this job's tiles. It needs no scratch."""
+        passes, arguments = self.passes, {"data": data, "schedule": schedule}
+        self._launch(queue, "count_digits", passes.count_shape, **arguments)
+        self._launch(queue, "onesweep", passes.move_shape, passes.starts_early, **arguments)
 
     def _from_row(self, row: int, arrays: SortArrays) -> SortArrays:
         problem = self.problem

@@ -7,7 +7,7 @@ from workbench.hardware import GpuModel
 from workbench.operations.offsets import HeadFlags
 from workbench.operations.sort import defaults
 from workbench.operations.sort.job import SortArrays, SortJob, SortProblem
-from workbench.operations.sort.onesweep import Passes
+from workbench.operations.sort.onesweep import OnesweepJob, Passes
 from workbench.operations.sort.schedule import Schedule
 from workbench.policies import WARP_THREADS, PolicyError, SortPolicy
 from workbench.runtime import Queue, ceil_div
@@ -18,7 +18,7 @@ class RaggedJob(SortJob):
 
     def __init__(self, gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> None:
         assert problem.offsets
-        tile, passes = defaults.ragged(gpu, problem, policy)
+        tile, passes, huge = defaults.ragged(gpu, problem, policy)
         is_for_passes = policy.strategy is SortStrategy.ONESWEEP
         super().__init__(problem, passes if is_for_passes else tile)
         self.main_kernel = "onesweep" if is_for_passes else "sort_segments"
@@ -27,21 +27,31 @@ class RaggedJob(SortJob):
         self._tile, self._passes = tile, Passes(gpu, problem, passes)
         self._offsets = problem.offsets
         self._most_long = min(problem.length // (tile.tile_items + 1), problem.offsets.length)
+        # Huge segments have their own list and launches, unless they share the others' policy.
+        self._huge = None if huge == passes else OnesweepJob(gpu, problem, huge)
+        self._huge_length = defaults.HUGE_SEGMENT if self._huge else problem.length
+        self.parts = (self._huge,) if self._huge else ()
         self.program = self._instantiate(
             "device/sort/ragged.cuh",
             TilePolicy=tile,
             TILE_BLOCKS=defaults.resident_segment_blocks(gpu, problem, tile),
+            HUGE_TILE=huge.tile_items,
             **self._passes.definitions(),
         )
 
     def _lay_out_scratch(self) -> None:
-        problem, most_long = self.problem, self._most_long
+        problem = self.problem
         self._flags = HeadFlags(self._reserve, self._offsets, problem.length)
-        progress = self._reserve(self.module.size_of("progress"))
+        lists = [(self._passes, self._most_long)]
+        if self._huge:
+            lists.append((self._huge.passes, problem.length // (self._huge_length + 1)))
+        progresses = [self._reserve(self.module.size_of("progress")) for _ in lists]
         self._cleared_bytes = self.scratch_bytes
-        self._schedule = Schedule(self.module, "key_segment", problem.offset_bytes)
-        tiles = self._passes.row_tiles + most_long
-        self._schedule.reserve(self._reserve, most_long, tiles, progress=progress)
+        self._schedules = []
+        for (passes, most), progress in zip(lists, progresses, strict=True):
+            schedule = Schedule(self.module, "key_segment", problem.offset_bytes)
+            schedule.reserve(self._reserve, most, passes.row_tiles + most, progress=progress)
+            self._schedules.append(schedule)
         self._reserve_spares(1)
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
@@ -52,13 +62,19 @@ class RaggedJob(SortJob):
 
     def sort(self, queue: Queue, scratch: int, arrays: SortArrays) -> None:
         source, length = self._source(queue, arrays), self.problem.length
-        data, schedule = self._data(arrays, scratch), self._schedule.argument(scratch)
-        launch = partial(self._launch, queue, data=data, schedule=schedule)
+        data, schedules = (
+            self._data(arrays, scratch),
+            [s.argument(scratch) for s in self._schedules],
+        )
+        launch = partial(self._launch, queue, data=data, schedule=schedules[0])
         # The rest of the tile is for the last segment, which runs past the window's end.
         window = self._tile.tile_items * 15 // 17
         shape = ceil_div(length, window), self._tile.block_threads
-        flags = self._flags.argument(scratch)
-        launch("sort_segments", shape, flags=flags, length=length, window=window, source=source)
+        segments = {"flags": self._flags.argument(scratch), "length": length, "window": window}
+        huge = {"huge_schedule": schedules[-1], "huge_length": self._huge_length}
+        launch("sort_segments", shape, source=source, **segments, **huge)
         if self._most_long:
             launch("count_digits", self._passes.count_shape)
             launch("onesweep", self._passes.move_shape)
+        if self._huge:
+            self._huge.sort_listed(queue, data, schedules[-1])
