@@ -67,6 +67,8 @@ def default_jobs(gpu):
         name = f"default sort of {rows}x{length} {dtype} with {sum(widths)} bytes each"
         yield name, plan_sort(gpu, SortProblem(np.dtype(dtype), length, rows, *widths), AUTO)
     wide = {"inputs": (Item(np.dtype("f8")),), "length": 2**26}
+    rows = TopK(k=2048, inputs=wide["inputs"], rows=4096, length=8192)
+    yield "default topk of rows of f8", rows.plan(gpu, AUTO)
     for each in TopK(k=2048, **wide), Argsort(offsets=Offsets(1000), **wide):
         yield f"default {each.name} of f8", each.plan(gpu, AUTO)
     for dtype in ("f4", "u8") if gpu.arch == TUNED_FOR[0] else ():
@@ -79,6 +81,7 @@ def common_calls(key):
     long = {"inputs": (key,), "length": 2**26}
     for k in 8, 2048:
         yield f"top {k} of", TopK(k=k, **long)
+        yield f"top {k} of rows of", TopK(k=k, inputs=(key,), rows=4096, length=8192)
     yield "ragged argsort of", Argsort(offsets=Offsets(1000), **long)
     word = Item(np.dtype(f"u{key.nbytes}"))
     yield (

@@ -108,7 +108,8 @@ def _family(backend):
     for name, policy, dtype, options in [
         ("sort_pairs", tile, "i4", ragged),
         ("sort_with_indices", tile, "f8", ragged),
-        ("topk", tile, "f4", [{"k": 70}, {"k": 144, "row_length": 900}]),
+        ("topk", tile, "f4", [{"k": 70}, {"k": 560}, {"k": 9, "row_length": 2250}]),
+        ("topk", tile, "f8", [{"k": 70, "row_length": 1500}, {"k": 144, "row_length": 900}]),
         ("lexsort", passes, "i4", [{"columns": 3}]),
         ("unique", passes, "i4", [{"extras": "index+inverse+counts"}]),
         ("exclusive_scan", scan, "i8", [*ragged, {"row_length": 700}]),
@@ -117,7 +118,9 @@ def _family(backend):
         workloads = [dataclasses.replace(keys, options=tuple(each.items())) for each in options]
         primitive = PRIMITIVES[name]
         program = primitive.operation(workloads[0]).plan(backend.model, policy).programs[-1]
-        yield Exercise(f"family {name}", program, partial(run, primitive, policy, workloads))
+        yield Exercise(
+            f"family {name} of {dtype}", program, partial(run, primitive, policy, workloads)
+        )
 
     def with_dictionaries():
         """The first column's overflows, and the others' do not."""

@@ -35,15 +35,6 @@ struct BlockSelect {
     uint32_t flips;
   };
 
-  // Of the sorted lists that select_from_lists reads, those that may still have an item to offer.
-  template <int MOST_LISTS>
-  struct LiveLists {
-    static_assert(MOST_LISTS <= BATCH, "a batch must have room for an item of every list");
-    uint16_t numbers[MOST_LISTS];
-    int count;
-    Item warp_least[Shape::WARPS];
-  };
-
   TempStorage& storage;
   const int k;
   Item threshold = Item::largest();
@@ -54,17 +45,20 @@ struct BlockSelect {
   template <typename T, typename ItemOf>
   WB_DEVICE int select(const T* input, uint32_t length, ItemOf item_of) {
     estimate_threshold(input, length, item_of);
-    if (Shape::thread() == 0) storage.flips = scramble(clock64());
-    clear();
+    return select_below_threshold(input, length, item_of);
+  }
+
+  // The same for a caller that sets the first `threshold`. Fewer than k items may be below it.
+  template <typename T, typename ItemOf>
+  WB_DEVICE int select_below_threshold(const T* input, uint32_t length, ItemOf item_of) {
+    if (Shape::thread() == 0) storage.count = 0, storage.flips = scramble(clock64());
+    __syncthreads();
     // In input that is sorted the wrong way, each batch would beat all those before it. So the last
     // goes first, and the rest in bit-reversed order, which spreads the early ones evenly. Random
     // bits of that order are flipped, so no input can be built to improve along it.
     const uint32_t last = (length - 1) / BATCH, bits = 32 - __clz(last);
     const auto offer_batch = [&](uint32_t batch, auto valid) {
-      const uint32_t begin = batch * BATCH;
-      return offer(
-          valid, [&](int index) { return (input + begin)[index]; },
-          [&](T key, int index) { return item_of(key, begin + index); });
+      return offer(input, batch * BATCH, valid, item_of);
     };
     offer_batch(last, int(length - last * BATCH));
     uint32_t turn = 0;
@@ -77,41 +71,7 @@ struct BlockSelect {
     });
   }
 
-  // The same for sorted lists of k items each, which lie interleaved: all their first items, then
-  // all their second. A list is dropped once an item of it fails, since the rest would too. So when
-  // a few lists have all the winners, as with sorted input, only those are read.
-  template <typename Live>
-  WB_DEVICE int select_from_lists(const Item* input, int lists, Live& live) {
-    bound_by_last_items(input + (k - 1) * lists, lists, live.warp_least);
-    clear();
-    int rank = 0, width = find_live(input, lists, live);
-    if (width == 1) {  // That list is the answer as it stands.
-      for (int i = Shape::thread(); i < k; i += Shape::THREADS) {
-        storage.items[i] = input[i * lists + live.numbers[0]];
-      }
-      __syncthreads();
-      return k;
-    }
-    return keep_least([&] {
-      while (width) {
-        const int ranks = min(BATCH / width, k - rank);
-        const auto load = [&](uint32_t index) {
-          return input[(rank + index / width) * lists + live.numbers[index % width]];
-        };
-        if (!offer(ranks * width, load, [](Item item, int) { return item; })) return true;
-        rank += ranks;
-        width = rank < k ? find_live(input + rank * lists, lists, live) : 0;
-      }
-      return false;
-    });
-  }
-
  private:
-  WB_DEVICE void clear() {
-    if (Shape::thread() == 0) storage.count = 0;
-    __syncthreads();
-  }
-
   // Few items take a bitonic sort, on a power of two of threads. A merge sort would give them to
   // far fewer threads, and the whole block would wait for those.
   WB_DEVICE void sort(int count) {
@@ -190,53 +150,29 @@ struct BlockSelect {
       for (int i = Shape::thread(); i < k; i += Shape::THREADS) {
         most = greater(most, item_of(input[first + i], first + i));
       }
-      admit_up_to(BlockReduce<Item, Shape>{storage.warp_greatest[end]}.reduce(most, greater));
+      most = BlockReduce<Item, Shape>{storage.warp_greatest[end]}.reduce(most, greater);
+      if (most < threshold) threshold = Item::of(most.key(), most.index() + 1);
     }
   }
 
-  WB_DEVICE void admit_up_to(Item last) {
-    if (last < threshold) threshold = Item::of(last.key(), last.index() + 1);
-  }
-
-  // Any one list has k items up to its last, so none beyond the least of those can win.
-  WB_DEVICE void bound_by_last_items(const Item* lasts, int lists,
-                                     Item (&warp_least)[Shape::WARPS]) {
-    const auto lesser = [](Item a, Item b) { return b < a ? b : a; };
-    Item least = Item::largest();
-    for (int i = Shape::thread(); i < lists; i += Shape::THREADS) least = lesser(least, lasts[i]);
-    admit_up_to(BlockReduce<Item, Shape>{warp_least}.reduce(least, lesser));
-  }
-
-  // `heads` has each list's next item. Returns how many of them pass.
-  template <typename Live>
-  WB_DEVICE int find_live(const Item* heads, int lists, Live& live) const {
-    if (Shape::thread() == 0) live.count = 0;
-    __syncthreads();
-    for (int list = Shape::thread(); list < lists; list += Shape::THREADS) {
-      if (heads[list] < threshold) live.numbers[atomicAdd(&live.count, 1)] = list;
-    }
-    __syncthreads();
-    return live.count;
-  }
-
-  // A batch's item is `item_of(load(index), index)`.
   // Returns whether all the batch's items that pass found room. If not, it is offered again after
   // the sort, which meanwhile has the registers that held them.
-  template <typename Valid, typename Load, typename ItemOf>
-  WB_DEVICE bool offer(Valid valid, Load load, ItemOf item_of) {
+  template <typename T, typename Valid, typename ItemOf>
+  WB_DEVICE bool offer(const T* input, uint32_t begin, Valid valid, ItemOf item_of) {
     const auto for_each = [&](auto visit) {
       for_each_item<Arrangement::STRIPED, Shape, LOADS>(valid, visit);
     };
-    decltype(load(0)) own[LOADS] = {};
+    T own[LOADS] = {};
     uint32_t passing = 0;
-    for_each([&](int i, int index) { own[i] = load(index); });
-    for_each(
-        [&](int i, int index) { passing |= uint32_t(item_of(own[i], index) < threshold) << i; });
+    for_each([&](int i, int index) { own[i] = (input + begin)[index]; });
+    for_each([&](int i, int index) {
+      passing |= uint32_t(item_of(own[i], begin + index) < threshold) << i;
+    });
     if (pending &= passing) {
       int slot = atomicAdd(&storage.count, __popc(pending));
       for_each([&](int i, int index) {
         if (!(pending >> i & 1) || slot >= TILE) return;
-        storage.items[slot++] = item_of(own[i], index);
+        storage.items[slot++] = item_of(own[i], begin + index);
         pending ^= 1u << i;
       });
     }

@@ -1,15 +1,19 @@
 """Top-k is the first k of the stable sort, however it is found."""
 
+from math import comb
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from ragged_support import run_guarded
 from sort_support import ONESWEEP, bits_of, random_keys, stable_order
 
 import workbench as wb
 from workbench.hardware import gpu_model
 from workbench.operations import Item
-from workbench.operations.topk import TopK
+from workbench.operations.topk import TopK, jobs
+from workbench.operations.topk.sampling import GROUPS, plan_sampling
 
 SELECT = wb.SortPolicy(strategy="AUTO", block_threads=64, items_per_thread=3)
 
@@ -19,6 +23,11 @@ def check(keys, k, axis=-1, *, largest=True, **options):
     order = np.take(stable_order(keys, axis, largest), range(k), axis)
     assert_array_equal(indices, order)
     assert_array_equal(bits_of(values), bits_of(np.take_along_axis(keys, order, axis)))
+
+
+def main_kernel(gpu, rows, length, k, policy=None):
+    topk = TopK(inputs=(Item(np.dtype("f4")),), rows=rows, length=length, k=k)
+    return topk.plan(gpu, policy or topk.default_policy()).main_kernel
 
 
 def test_the_documented_cases(backend_name):
@@ -48,7 +57,8 @@ def test_ordered_keys(backend, largest):
         np.int32([int(f"{place // 192:05b}"[::-1], 2) for place in places]) * 192 + places % 192,
         *np.int32([[2**31 - 1], [-(2**31)]]) + 0 * places,
     ):
-        check(keys, 96, largest=largest, policy=SELECT, backend=backend.name)
+        for rows in keys, np.tile(keys, (7, 1)):  # sampled, and with a block for each row
+            check(rows, 96, largest=largest, policy=SELECT, backend=backend.name)
 
 
 @pytest.mark.parametrize("k", [3, 48, 49, 130])
@@ -61,20 +71,63 @@ def test_rows_shorter_than_a_batch(backend, k, rng):
         check(keys, k, policy=policy, backend=backend.name)
 
 
-@pytest.mark.parametrize("crowded_parts", [1, 2, 5])
-def test_a_few_parts_may_have_most_of_the_winners(backend, crowded_parts, rng):
-    """Every part has one large key, so none is dropped before its second."""
-    keys = rng.integers(0, 1000, (16, 384), "i8")
-    keys[rng.choice(16, crowded_parts, replace=False)] += 1000
+@pytest.mark.parametrize("crowded_batches", [1, 2, 5])
+def test_a_few_batches_may_have_most_of_the_winners(backend, crowded_batches, rng):
+    keys = rng.integers(0, 1000, (32, 192), "i8")
+    keys[rng.choice(32, crowded_batches, replace=False)] += 1000
     keys[:, 7] = 3000
     check(keys.ravel(), 96, policy=SELECT, backend=backend.name)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
+def test_sampled_rows_with_ranges_longer_than_a_tile(backend, dtype, rng):
+    for rows, length, k in (1, 1152, 1), (3, 3073, 384), (2, 16_000, 2000):
+        assert main_kernel(backend.model, rows, length, k, SELECT) == "filter_keys"
+        keys = random_keys(rng, dtype, (rows, length))
+        check(keys, k, largest=rng.random() < 0.5, policy=SELECT, backend=backend.name)
+
+
+@pytest.mark.parametrize(
+    "fault", [{"splitter_count": 1}, {"splitter_count": 4}, {"capacity": 150}, {"capacity": 0}]
+)
+def test_a_sample_that_passes_too_few_or_too_many(backend, fault, rng, monkeypatch):
+    monkeypatch.setattr(
+        jobs, "plan_sampling", lambda *shape: plan_sampling(*shape)._replace(**fault)
+    )
+    keys = rng.integers(0, 500, (2, 2500), "i4")
+    topk = TopK(inputs=(Item(keys.dtype),), rows=2, length=2500, k=130)
+    assert main_kernel(backend.model, 2, 2500, 130, SELECT) == "filter_keys"
+    for got, expected in zip(
+        run_guarded(backend, topk, SELECT, keys), topk.reference(keys), strict=True
+    ):
+        assert_array_equal(got, expected.ravel())
+
+
+def test_a_bad_sample_is_rare(rng):
+    def groups_among_the_least(count, length, sampling):
+        """The chance of each number of groups that draw one of the row's `count` least items."""
+        missed = (1 - count / length) ** sampling.group_size
+        return [
+            comb(GROUPS, n) * (1 - missed) ** n * missed ** (GROUPS - n) for n in range(GROUPS + 1)
+        ]
+
+    for _ in range(500):
+        rows, length = int(2 ** rng.uniform(0, 8)), int(2 ** rng.uniform(10, 32))
+        k = int((length // 8) ** rng.random())
+        sampling = plan_sampling(rows, length, k)
+        assert sampling.splitter_count <= GROUPS
+        too_few = groups_among_the_least(k, length, sampling)[sampling.splitter_count :]
+        too_many = groups_among_the_least(sampling.capacity, length, sampling)[
+            : sampling.splitter_count
+        ]
+        assert sum(too_few) + sum(too_many) < 1e-6
 
 
 def test_the_kth_key_may_be_read_long_after_those_that_beat_it(backend, rng):
     for place in range(0, 1400, 170):
         keys = rng.integers(0, 1000, 1500, "i4")
         keys[-4:], keys[place] = 2000, 1500
-        check(keys, 5, policy=SELECT, backend=backend.name)
+        check(np.stack([keys, keys[::-1]]), 5, policy=SELECT, backend=backend.name)
 
 
 @pytest.mark.parametrize("k", [1, 300, 500])
@@ -85,22 +138,22 @@ def test_a_strategy_sorts_the_whole_rows(backend, k, rng):
 @pytest.mark.parametrize(
     ("gpu", "rows", "length", "k", "kernel"),
     [
-        ("h100", 1, 2**28, 100, "select_keys"),
-        ("h100", 1, 2**24, 4096, "select_keys"),
-        ("h100", 1, 2**22, 2048, "select_keys"),
-        ("h100", 1, 2**21, 2048, "onesweep"),
-        ("h100", 1, 2**20, 512, "onesweep"),
-        ("h100", 1, 2**21, 512, "select_keys"),
-        ("h100", 1, 2**18, 257, "scatter_tiles"),
-        ("h100", 1, 2**18, 256, "select_keys"),
-        ("t4", 1, 2**24, 4096, "partition"),
+        ("h100", 1, 2**28, 100, "filter_keys"),
+        ("h100", 1, 2**18, 4096, "filter_keys"),
+        ("t4", 1, 2**24, 2**14, "filter_keys"),
+        ("h100", 64, 128_256, 50, "filter_keys"),
+        ("h100", 600, 128_256, 1024, "filter_keys"),
+        ("h100", 600, 128_256, 50, "select_keys"),
+        ("h100", 4096, 32_768, 256, "select_keys"),
+        ("h100", 1, 8192, 256, "select_keys"),
+        ("h100", 1, 8192, 257, "sort_ranges"),
+        ("h100", 1, 2**20, 2**14, "onesweep"),
         ("h100", 1, 2**24, 2**20, "partition"),
         ("h100", 2**16, 256, 8, "sort_rows"),
     ],
 )
-def test_the_default_selects_where_k_fits_a_tile(gpu, rows, length, k, kernel):
-    topk = TopK(inputs=(Item(np.dtype("f4")),), rows=rows, length=length, k=k)
-    assert topk.plan(gpu_model(gpu), topk.default_policy()).main_kernel == kernel
+def test_the_default_selects_where_k_is_small(gpu, rows, length, k, kernel):
+    assert main_kernel(gpu_model(gpu), rows, length, k) == kernel
 
 
 @pytest.mark.parametrize(
