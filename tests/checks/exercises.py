@@ -108,7 +108,7 @@ def _family(backend):
     for name, policy, dtype, options in [
         ("sort_pairs", tile, "i4", ragged),
         ("sort_with_indices", tile, "f8", ragged),
-        ("topk", tile, "f4", [{"k": 70}, {"k": 560}, {"k": 9, "row_length": 2250}]),
+        ("topk", tile, "f4", [{"k": 70}, {"k": 280}, {"k": 9, "row_length": 2250}]),
         ("topk", tile, "f8", [{"k": 70, "row_length": 1500}, {"k": 144, "row_length": 900}]),
         ("lexsort", passes, "i4", [{"columns": 3}]),
         ("unique", passes, "i4", [{"extras": "index+inverse+counts"}]),
@@ -133,6 +133,18 @@ def _family(backend):
     lexsort = PRIMITIVES["lexsort"].operation(Workload(np.dtype("f8"), 6))
     program = lexsort.plan(backend.model, passes).programs[-1]
     yield Exercise("family lexsort by dictionaries", program, with_dictionaries)
+
+    keys = Workload.of_keys(_bunched(np.random.default_rng(1), 4603).astype("i4"))
+    huge = dataclasses.replace(keys, options=(("segments", "1_to_3000"),))
+    as_if_huge = partial(mock.patch.object, defaults, "HUGE_SEGMENT", 2000)
+
+    def with_huge_segments():
+        with as_if_huge():
+            run(PRIMITIVES["sort_pairs"], tile, [huge])
+
+    with as_if_huge():
+        program = PRIMITIVES["sort_pairs"].operation(huge).plan(backend.model, tile).program
+    yield Exercise("family sort_pairs of huge segments", program, with_huge_segments)
 
 
 def _transposition(backend):

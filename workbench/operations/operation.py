@@ -113,6 +113,10 @@ class Operation(ABC):
         """How far rounding may take each item of the first output from what is expected."""
         return None
 
+    def shortest_row(self, policy: Policy) -> int:
+        """The fewest items on which a job's policy runs the kernels that it runs on these."""
+        return 1
+
     def check_policy(self, policy: object) -> None:
         """Refuses, on every back end, what can be refused with no GPU in mind."""
         if not isinstance(policy, self.policy_kinds):

@@ -75,9 +75,9 @@ class OperationSubject(Primitive[Policy]):
         return dataclasses.replace(workload, options=(*own, *shape))
 
     def small(self, policy: Policy, workload: Workload) -> Workload:
-        """Two tiles of each column, and no fewer keys than top-k keeps."""
+        """Two tiles of each column, or more if fewer would run other kernels."""
         operation, options = self.operation(workload), dict(workload.options)
-        count = max(2 * policy.tile_items, options.get("k", 0))
+        count = max(2 * policy.tile_items, operation.shortest_row(policy))
         if operation.length > count and "row_length" in options:
             options["row_length"] = count
         small = workload.at_most(count * options.get("columns", 1))

@@ -14,6 +14,8 @@ from workbench.hardware import gpu_model
 from workbench.operations import Item
 from workbench.operations.topk import TopK, jobs
 from workbench.operations.topk.sampling import GROUPS, plan_sampling
+from workbench.subjects import PRIMITIVES
+from workbench.subjects.workload import Workload
 
 SELECT = wb.SortPolicy(strategy="AUTO", block_threads=64, items_per_thread=3)
 
@@ -81,7 +83,7 @@ def test_a_few_batches_may_have_most_of_the_winners(backend, crowded_batches, rn
 
 @pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
 def test_sampled_rows_with_ranges_longer_than_a_tile(backend, dtype, rng):
-    for rows, length, k in (1, 1152, 1), (3, 3073, 384), (2, 16_000, 2000):
+    for rows, length, k in (1, 1152, 1), (3, 3073, 192), (1, 48_000, 3000):
         assert main_kernel(backend.model, rows, length, k, SELECT) == "filter_keys"
         keys = random_keys(rng, dtype, (rows, length))
         check(keys, k, largest=rng.random() < 0.5, policy=SELECT, backend=backend.name)
@@ -154,6 +156,22 @@ def test_a_strategy_sorts_the_whole_rows(backend, k, rng):
 )
 def test_the_default_selects_where_k_is_small(gpu, rows, length, k, kernel):
     assert main_kernel(gpu_model(gpu), rows, length, k) == kernel
+
+
+@pytest.mark.parametrize("k", [8, 2048, 2**14])
+@pytest.mark.parametrize("row_length", [2**14, 2**17, 2**26])
+def test_the_emulated_part_of_a_sweep_runs_the_kernel_that_its_row_names(k, row_length):
+    gpu, subject = gpu_model("h100"), PRIMITIVES["topk"]
+    workload = Workload(np.dtype("f4"), 2**26, options=(("k", k), ("row_length", row_length)))
+    whole = subject.build(subject.default, workload, gpu)
+    small = subject.small(whole.policy, workload)
+    assert small.size <= 2**18
+    assert subject.build(whole.policy, small, gpu).kernel == whole.kernel
+
+
+def test_a_large_tile_does_not_leave_a_long_row_to_one_block():
+    tile = wb.SortPolicy(strategy="AUTO", block_threads=1024, items_per_thread=15)
+    assert main_kernel(gpu_model("h100"), 1, 2**21, 7000, tile) == "filter_keys"
 
 
 @pytest.mark.parametrize(

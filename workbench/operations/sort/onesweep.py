@@ -75,7 +75,7 @@ class OnesweepJob(SortJob):
             self.sort_listed(queue, data, schedule)
 
     def sort_listed(self, queue: Queue, data: dict[str, Any], schedule: dict[str, int]) -> None:
-        """Sorts the segments of any schedule that has this job's tiles. It needs no scratch."""
+        """Sorts the segments of any schedule that has this job's tiles, in the caller's scratch."""
         passes, arguments = self.passes, {"data": data, "schedule": schedule}
         self._launch(queue, "count_digits", passes.count_shape, **arguments)
         self._launch(queue, "onesweep", passes.move_shape, passes.starts_early, **arguments)

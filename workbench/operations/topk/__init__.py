@@ -16,7 +16,7 @@ from workbench.operations.sort import reference
 from workbench.operations.sort.job import SortJob, SortProblem
 from workbench.operations.sort.ordering import INDEX_AXIS, Ordering, checked_flag
 from workbench.operations.sort.plan import plan_sort
-from workbench.operations.topk.plan import plan_selection
+from workbench.operations.topk.plan import plan_selection, shortest_like
 from workbench.policies import Policy
 from workbench.runtime import Queue
 
@@ -65,6 +65,9 @@ class TopK(Ordering):
             return selection
         sort = plan_sort(gpu, problem, policy)
         return sort if self.k == self.length else SortedPrefixJob(sort, self.k)
+
+    def shortest_row(self, policy: Policy) -> int:
+        return shortest_like(self.rows, self.length, self.k, policy)
 
     def reference(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         order = reference.argsort(inputs[0], descending=self.largest)[:, : self.k]
