@@ -79,9 +79,9 @@ def default_jobs(gpu):
 def common_calls(key):
     """Their tiles differ from those of the largest sorts, and so do their spills."""
     long = {"inputs": (key,), "length": 2**26}
-    for k in 8, 2048:
-        yield f"top {k} of", TopK(k=k, **long)
-        yield f"top {k} of rows of", TopK(k=k, inputs=(key,), rows=4096, length=8192)
+    yield "top-k of", TopK(k=8, **long)
+    for k in 8, 2048, 3072, 4096, 6144:
+        yield f"top {k} of rows of", TopK(k=k, inputs=(key,), rows=4096, length=16_384)
     yield "ragged argsort of", Argsort(offsets=Offsets(1000), **long)
     word = Item(np.dtype(f"u{key.nbytes}"))
     yield (

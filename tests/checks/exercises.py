@@ -26,6 +26,8 @@ from workbench.operations.sort import defaults, hybrid, hybrid_shape
 from workbench.operations.sort.hybrid import HybridJob
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.sort.plan import plan_sort
+from workbench.operations.topk import jobs as topk_jobs
+from workbench.operations.topk.sampling import BlockSampling
 from workbench.runtime import Program
 from workbench.subjects import PRIMITIVES, Input, Workload
 from workbench.subjects.operations import OperationSubject
@@ -145,6 +147,16 @@ def _family(backend):
     with as_if_huge():
         program = PRIMITIVES["sort_pairs"].operation(huge).plan(backend.model, tile).program
     yield Exercise("family sort_pairs of huge segments", program, with_huge_segments)
+
+    rows = dataclasses.replace(keys, options=(("k", 150), ("row_length", 900)))
+
+    def with_unlucky_samples():
+        """Each row is read several times before enough of it passes."""
+        with mock.patch.object(topk_jobs, "plan_block_sampling", return_value=BlockSampling(2, 3)):
+            run(PRIMITIVES["topk"], tile, [rows])
+
+    program = PRIMITIVES["topk"].operation(rows).plan(backend.model, tile).program
+    yield Exercise("family topk by unlucky samples", program, with_unlucky_samples)
 
 
 def _transposition(backend):

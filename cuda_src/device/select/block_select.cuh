@@ -4,18 +4,24 @@
 #include <block/bitonic_sort.cuh>
 #include <block/for_each.cuh>
 #include <block/merge_sort.cuh>
-#include <block/reduce.cuh>
 #include <thread/scramble.cuh>
 #include <thread/sort_item.cuh>
 
 namespace wb {
+
+// Each thread keeps the least of `group_size` random items, and the `splitter_count`th least of
+// those is a first threshold. A count past the block's threads asks for none.
+struct BlockSampling {
+  static constexpr int MOST_DRAWS = 8;
+  int group_size, splitter_count;
+};
 
 // Items below a threshold gather in a tile of shared memory. When that is full it is sorted and cut
 // to its first k, the last of which is the new threshold. Of n items in random order only about
 // k ln(n / k) ever pass, so nearly all cost one comparison.
 //
 // Item is a SortItem with an index, so no two are equal, and the result does not depend on the
-// order in which they arrive. k is at most half a tile.
+// order in which they arrive. k is at most two thirds of a tile.
 template <typename Item, typename Shape, int ITEMS>
 struct BlockSelect {
   static constexpr int TILE = Shape::THREADS * ITEMS;
@@ -29,7 +35,6 @@ struct BlockSelect {
     union {
       Item items[TILE + 1];
       typename Bitonic::TempStorage bitonic;
-      Item warp_greatest[2][Shape::WARPS];
     };
     int count;  // It passes TILE when some found no room.
     uint32_t flips;
@@ -40,15 +45,21 @@ struct BlockSelect {
   Item threshold = Item::largest();
   uint32_t pending = ~0u;  // the thread's items of this batch that are not yet in the tile
 
-  // Leaves the least items in order at the start of `storage.items`, and returns how many there
-  // are: k, unless `length` is less. `item_of(input[i], i)` makes an item. The whole block calls.
+  // Leaves the k least items in order at the start of `storage.items`. `length` is at least k, and
+  // `item_of(input[i], i)` makes an item. The whole block calls.
   template <typename T, typename ItemOf>
-  WB_DEVICE int select(const T* input, uint32_t length, ItemOf item_of) {
-    estimate_threshold(input, length, item_of);
-    return select_below_threshold(input, length, item_of);
+  WB_DEVICE void select(const T* input, uint32_t length, BlockSampling sampling, ItemOf item_of) {
+    // An unlucky sample passes too few, and then the input is read again with a laxer one.
+    for (;; sampling.splitter_count += sampling.splitter_count / 2 + 1) {
+      const bool samples = sampling.splitter_count <= Shape::THREADS;
+      threshold = samples ? sample_threshold(input, length, sampling, item_of) : Item::largest();
+      if (select_below_threshold(input, length, item_of) == k) return;
+      __syncthreads();
+    }
   }
 
-  // The same for a caller that sets the first `threshold`. Fewer than k items may be below it.
+  // The same for a caller that sets the first `threshold`. Returns how many items it leaves, since
+  // fewer than k may be below that.
   template <typename T, typename ItemOf>
   WB_DEVICE int select_below_threshold(const T* input, uint32_t length, ItemOf item_of) {
     if (Shape::thread() == 0) storage.count = 0, storage.flips = scramble(clock64());
@@ -107,52 +118,29 @@ struct BlockSelect {
     }
   }
 
-  // Sorts only the least item of each group in a sample. At least k items lie below the (k + 1)th
-  // of those, so it is a safe threshold, and nearly what sorting the sample would give. The sample
-  // is from both ends of the input, so it has the winners if the input is in either order.
+  // The clock places the sample, so about as many items pass in any order of the input.
   template <typename T, typename ItemOf>
-  WB_DEVICE void estimate_threshold(const T* input, uint32_t length, ItemOf item_of) {
-    const int groups = ceil_div(2 * k, Shape::THREADS), group_items = LOADS / groups;
-    // It is of no use unless every group, the last one too, has two items to choose from.
-    if (group_items < 2) return bound_by_ends(input, length, item_of);
-    if (length < ((groups - 1) * group_items + 2) * Shape::THREADS) return;
+  WB_DEVICE Item sample_threshold(const T* input, uint32_t length, BlockSampling sampling,
+                                  ItemOf item_of) {
+    constexpr int DRAWS = BlockSampling::MOST_DRAWS;
+    const uint32_t seed =
+        scramble(clock64()) + (blockIdx.x * Shape::THREADS + Shape::thread()) * DRAWS;
     const auto for_each = [&](auto visit) {
 #pragma unroll
-      for (int i = 0; i < LOADS; ++i) {
-        const uint32_t from_end = i / 2 * Shape::THREADS + Shape::thread();
-        visit(i, i % 2 ? length - 1 - from_end : from_end, 2 * from_end + i % 2 < length);
+      for (int i = 0; i < DRAWS; ++i) {
+        if (i < sampling.group_size) visit(i, __umulhi(scramble(seed + i), length));
       }
     };
-    T own[LOADS];
-    for_each([&](int i, uint32_t index, bool is_held) { own[i] = input[is_held ? index : 0]; });
+    T own[DRAWS] = {};
+    for_each([&](int i, uint32_t index) { own[i] = input[index]; });
     Item least = Item::largest();
-    int count = 0, group_end = group_items;
-    for_each([&](int i, uint32_t index, bool is_held) {
-      if (const Item item = item_of(own[i], index); is_held && item < least) least = item;
-      if (i + 1 < group_end) return;
-      storage.items[count + Shape::thread()] = least;
-      least = Item::largest(), count += Shape::THREADS, group_end += group_items;
+    for_each([&](int i, uint32_t index) {
+      if (const Item item = item_of(own[i], index); item < least) least = item;
     });
+    storage.items[Shape::thread()] = least;
     __syncthreads();
-    sort(count);
-    threshold = storage.items[k];
-  }
-
-  // No item beyond the greatest of the first k, or of the last k, can win. That leaves only the
-  // winners if the input is in either order.
-  template <typename T, typename ItemOf>
-  WB_DEVICE void bound_by_ends(const T* input, uint32_t length, ItemOf item_of) {
-    const auto greater = [](Item a, Item b) { return a < b ? b : a; };
-#pragma unroll 1
-    for (int end = 0; end < 2 && length > k; ++end) {
-      const uint32_t first = end * (length - k);
-      Item most = Item::of(0, 0);
-      for (int i = Shape::thread(); i < k; i += Shape::THREADS) {
-        most = greater(most, item_of(input[first + i], first + i));
-      }
-      most = BlockReduce<Item, Shape>{storage.warp_greatest[end]}.reduce(most, greater);
-      if (most < threshold) threshold = Item::of(most.key(), most.index() + 1);
-    }
+    sort(Shape::THREADS);
+    return storage.items[sampling.splitter_count - 1];
   }
 
   // Returns whether all the batch's items that pass found room. If not, it is offered again after

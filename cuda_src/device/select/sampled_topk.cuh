@@ -7,6 +7,7 @@
 // Needs: those of selection.cuh; a sample's GROUPS; FILTER_BLOCKS on each SM.
 #pragma once
 
+#include <block/reduce.cuh>
 #include <device/select/selection.cuh>
 #include <warp/scan.cuh>
 

@@ -13,7 +13,12 @@ import workbench as wb
 from workbench.hardware import gpu_model
 from workbench.operations import Item
 from workbench.operations.topk import TopK, jobs
-from workbench.operations.topk.sampling import GROUPS, plan_sampling
+from workbench.operations.topk.sampling import (
+    GROUPS,
+    BlockSampling,
+    plan_block_sampling,
+    plan_sampling,
+)
 from workbench.subjects import PRIMITIVES
 from workbench.subjects.workload import Workload
 
@@ -63,9 +68,8 @@ def test_ordered_keys(backend, largest):
             check(rows, 96, largest=largest, policy=SELECT, backend=backend.name)
 
 
-@pytest.mark.parametrize("k", [3, 48, 49, 130])
+@pytest.mark.parametrize("k", [3, 48, 130, 191])
 def test_rows_shorter_than_a_batch(backend, k, rng):
-    """The sample from both ends must count no key twice, or too few would pass its threshold."""
     policy = wb.SortPolicy(strategy="AUTO", block_threads=96, items_per_thread=9)
     for length in 191, 192, 193, 577, 671, 863, 864, 865:
         places = np.arange(length, dtype="i4")
@@ -105,14 +109,36 @@ def test_a_sample_that_passes_too_few_or_too_many(backend, fault, rng, monkeypat
         assert_array_equal(got, expected.ravel())
 
 
-def test_a_bad_sample_is_rare(rng):
-    def groups_among_the_least(count, length, sampling):
-        """The chance of each number of groups that draw one of the row's `count` least items."""
-        missed = (1 - count / length) ** sampling.group_size
-        return [
-            comb(GROUPS, n) * (1 - missed) ** n * missed ** (GROUPS - n) for n in range(GROUPS + 1)
-        ]
+@pytest.mark.parametrize("sampling", [(8, 1), (3, 2), (1, 64), (1, 65)])
+@pytest.mark.parametrize("k", [1, 128])
+def test_a_block_whose_sample_passes_too_few_or_too_many(backend, sampling, k, rng, monkeypatch):
+    monkeypatch.setattr(jobs, "plan_block_sampling", lambda *_: BlockSampling(*sampling))
+    places = np.arange(700, dtype="i4")
+    keys = np.stack([places, -places, 0 * places, rng.permutation(places)])
+    topk = TopK(inputs=(Item(keys.dtype),), rows=4, length=700, k=k)
+    assert main_kernel(backend.model, 4, 700, k, SELECT) == "select_keys"
+    for got, expected in zip(
+        run_guarded(backend, topk, SELECT, keys), topk.reference(keys), strict=True
+    ):
+        assert_array_equal(got, expected.ravel())
 
+
+def groups_among_the_least(count, length, sampling, groups=GROUPS):
+    """The chance of each number of groups that draw one of the row's `count` least items."""
+    missed = (1 - count / length) ** sampling.group_size
+    return [comb(groups, n) * (1 - missed) ** n * missed ** (groups - n) for n in range(groups + 1)]
+
+
+def test_a_block_seldom_reads_its_row_again(rng):
+    for _ in range(300):
+        threads, length = int(2 ** rng.integers(5, 11)), int(2 ** rng.uniform(6, 22))
+        k = int(min(length, 10 * threads) ** rng.random())
+        sampling = plan_block_sampling(threads, length, k)
+        too_few = groups_among_the_least(k, length, sampling, threads)[sampling.splitter_count :]
+        assert sum(too_few) < 1 / 2000
+
+
+def test_a_bad_sample_is_rare(rng):
     for _ in range(500):
         rows, length = int(2 ** rng.uniform(0, 8)), int(2 ** rng.uniform(10, 32))
         k = int((length // 8) ** rng.random())
@@ -144,8 +170,12 @@ def test_a_strategy_sorts_the_whole_rows(backend, k, rng):
         ("h100", 1, 2**18, 4096, "filter_keys"),
         ("t4", 1, 2**24, 2**14, "filter_keys"),
         ("h100", 64, 128_256, 50, "filter_keys"),
-        ("h100", 600, 128_256, 1024, "filter_keys"),
+        ("h100", 600, 128_256, 6144, "select_keys"),
+        ("t4", 600, 128_256, 6144, "filter_keys"),  # No tile of its has room.
         ("h100", 600, 128_256, 50, "select_keys"),
+        ("h100", 132, 32_768, 4096, "select_keys"),
+        ("h100", 2**16, 1024, 256, "select_keys"),
+        ("h100", 2**16, 1024, 512, "sort_rows"),
         ("h100", 4096, 32_768, 256, "select_keys"),
         ("h100", 1, 8192, 256, "select_keys"),
         ("h100", 1, 8192, 257, "sort_ranges"),
@@ -158,8 +188,21 @@ def test_the_default_selects_where_k_is_small(gpu, rows, length, k, kernel):
     assert main_kernel(gpu_model(gpu), rows, length, k) == kernel
 
 
-@pytest.mark.parametrize("k", [8, 2048, 2**14])
-@pytest.mark.parametrize("row_length", [2**14, 2**17, 2**26])
+@pytest.mark.parametrize(
+    ("rows", "k", "tile"),
+    [
+        *((4096, 256, (128, 15)), (264, 256, (256, 15)), (32, 256, (512, 9))),
+        *((4096, 2048, (256, 15)), (4096, 4096, (512, 15)), (4096, 6144, (1024, 9))),
+    ],
+)
+def test_a_row_gets_the_smallest_block_that_has_room_and_keeps_the_gpu_busy(rows, k, tile):
+    topk = TopK(inputs=(Item(np.dtype("f4")),), rows=rows, length=16_384, k=k)
+    policy = topk.plan(gpu_model("h100"), topk.default_policy()).policy
+    assert (policy.block_threads, policy.items_per_thread) == tile
+
+
+@pytest.mark.parametrize("k", [8, 2048, 6144, 2**14])
+@pytest.mark.parametrize("row_length", [2**14, 2**17, 2**20, 2**26])
 def test_the_emulated_part_of_a_sweep_runs_the_kernel_that_its_row_names(k, row_length):
     gpu, subject = gpu_model("h100"), PRIMITIVES["topk"]
     workload = Workload(np.dtype("f4"), 2**26, options=(("k", k), ("row_length", row_length)))

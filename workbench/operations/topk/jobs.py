@@ -9,7 +9,7 @@ from workbench.operations.job import Job
 from workbench.operations.sort.defaults import resident_blocks
 from workbench.operations.sort.job import SortProblem, word_type
 from workbench.operations.sort.order import key_order
-from workbench.operations.topk.sampling import GROUPS, plan_sampling
+from workbench.operations.topk.sampling import GROUPS, plan_block_sampling, plan_sampling
 from workbench.policies import WARP_THREADS, SortPolicy
 from workbench.runtime import Program, Queue, ceil_div
 
@@ -42,7 +42,7 @@ class SelectJob(Job):
 
 
 class RowSelectJob(SelectJob):
-    """A block for each row. Its tile holds at least 2k items."""
+    """A block for each row. Its tile holds at least 1.5 k items."""
 
     main_kernel = "select_keys"
 
@@ -53,10 +53,12 @@ class RowSelectJob(SelectJob):
         shared_bytes = policy.tile_items * problem.item_bytes
         resident = resident_blocks(gpu, policy.block_threads, registers, shared_bytes)
         self.program = self._instantiate("device/select/row_topk.cuh", BLOCKS=resident)
+        self._sampling = plan_block_sampling(policy.block_threads, problem.length, k)._asdict()
 
     def enqueue(self, queue: Queue, scratch: int, *arrays: int) -> None:
         shape = self._problem.rows, self.policy.block_threads
-        self._launch(queue, "select_keys", shape, job=self._selection(*arrays))
+        job = self._selection(*arrays)
+        self._launch(queue, "select_keys", shape, job=job, sampling=self._sampling)
 
 
 class SampledSelectJob(SelectJob):

@@ -2,7 +2,10 @@
 
 import dataclasses
 from bisect import bisect_left
+from collections.abc import Sequence
+from functools import partial
 from math import sqrt
+from typing import TypeVar
 
 from workbench.algorithms import SortStrategy
 from workbench.hardware import GpuModel
@@ -10,44 +13,47 @@ from workbench.operations.sort.job import SortProblem
 from workbench.operations.topk.jobs import RowSelectJob, SampledSelectJob, SelectJob
 from workbench.policies import Policy, SortPolicy
 
-_TILES = (256, 15), (1024, 9)  # (threads, items per thread)
+_Tile = TypeVar("_Tile", bound=Policy)
+
+# (threads, items per thread). Sampled rows take the first that fits.
+_TILES = (256, 15), (128, 15), (512, 9), (512, 15), (1024, 9)
 _SMALL_SHARED_BYTES = 512  # that a block needs beside its tile
-_SHORT_ROW = 1024  # A block sorts several of these in the time that it would select from one.
+_TILE_PER_K = 1.5  # A block's sample passes more than k items, which should fit its tile.
+_SHORT_ROW = 512  # A block sorts this many keys, and those that would pass, as fast as it selects.
+_BUSY_THREADS = 512  # of an SM. Blocks are as small as give it these, since sorts leave some idle.
 _FEWEST_SAMPLED_TILES = 4  # A shorter row takes one block less time than three launches.
 _FEWEST_KEYS_PER_WINNER = 16  # or the candidates would take more memory than the keys
 # A block for each row takes less time than sampling, unless the rows are so long beside their
-# number that the GPU would be idle, or so long beside k that their tiles would often fill.
-_SAMPLED_LENGTH_PER_ROW, _SAMPLED_LENGTH_TIMES_K = 1024, 2**24
+# number that the GPU would be idle.
+_SAMPLED_LENGTH_PER_ROW = 1024
 # Each range reads all the candidates for each half tile that it writes, so past the first k here
 # their time grows as k squared. It stays below a sort's up to the second, times the row's root.
-_LINEAR_K, _K_PER_ROOT = 5120, 4
+_LINEAR_K, _K_PER_ROOT = 6144, 4
 _K_PER_GIVEN_TILE = 16  # A policy that gives a tile asks for it to be used, even at some cost.
-# In the time that a block takes to select a large k, each SM sorts this many times k keys, and
-# never fewer than a tile of its own.
-_SORTED_PER_K, _FEWEST_SORTED, _LARGE_K = 12, 8192, 256
-# A tile should hold so many times k. Few rows wait for its sorts, which more threads shorten.
-_ROOM, _FEW_ROWS_ROOM = 5, 15
+# While a block reads its row the GPU sorts so many rows, and while it sorts a large k each SM
+# sorts about k keys more.
+_SORTED_ROWS, _LARGE_K = 6, 256
 
 
 def plan_selection(gpu: GpuModel, problem: SortProblem, policy: Policy, k: int) -> SelectJob | None:
     """None if the rows are to be sorted."""
     if not isinstance(policy, SortPolicy) or policy.strategy is not SortStrategy.AUTO:
         return None
-    has_many_short_rows = problem.length <= _SHORT_ROW and problem.rows > 4 * gpu.sm_count
-    if has_many_short_rows or problem.length >= 2**32:  # An item's index has 32 bits.
+    rows, length = problem.rows, problem.length
+    has_many_short_rows = length < _SHORT_ROW + _TILE_PER_K * k and rows > 4 * gpu.sm_count
+    if has_many_short_rows or length >= 2**32:  # An item's index has 32 bits.
         return None
     tiles = _tiles_that_fit(gpu, problem, policy)
-    if tiles and _suits_sampling(problem.rows, problem.length, k, tiles[0], policy):
+    if tiles and _suits_sampling(rows, length, k, tiles, policy):
         return SampledSelectJob(gpu, problem, tiles[0], k)
 
-    keys_per_sm = problem.rows * problem.length / gpu.sm_count
-    has_few_keys = keys_per_sm <= max(_SORTED_PER_K * k, _FEWEST_SORTED)
-    tiles = [tile for tile in tiles if 2 * k <= tile.tile_items]
+    has_few_keys = (rows - _SORTED_ROWS) * length <= gpu.sm_count * k
+    tiles = sorted(_with_room(k, tiles), key=lambda tile: tile.block_threads)
     if not tiles or (has_few_keys and k > _LARGE_K and not policy.tile_items):
         return None
-    room = _FEW_ROWS_ROOM if problem.rows <= gpu.sm_count else _ROOM
-    roomy = (tile for tile in tiles if room * k <= tile.tile_items)
-    return RowSelectJob(gpu, problem, next(roomy, tiles[-1]), k)
+    threads = _BUSY_THREADS * min(gpu.sm_count / rows, 1)
+    busy = (tile for tile in tiles if tile.block_threads >= threads)
+    return RowSelectJob(gpu, problem, next(busy, tiles[-1]), k)
 
 
 def _tiles_that_fit(gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> list[SortPolicy]:
@@ -63,18 +69,21 @@ def _tiles_that_fit(gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> 
     return [tile for tile in tiles if tile.tile_items <= most]
 
 
-def _suits_sampling(rows: int, length: int, k: int, tile: Policy, given: Policy) -> bool:
-    if length < max(_FEWEST_SAMPLED_TILES * tile.tile_items, _FEWEST_KEYS_PER_WINNER * k):
+def _with_room(k: int, tiles: Sequence[_Tile]) -> list[_Tile]:
+    return [tile for tile in tiles if _TILE_PER_K * k <= tile.tile_items]
+
+
+def _suits_sampling(rows: int, length: int, k: int, tiles: Sequence[Policy], given: Policy) -> bool:
+    if length < max(_FEWEST_SAMPLED_TILES * tiles[0].tile_items, _FEWEST_KEYS_PER_WINNER * k):
         return False
-    has_few_rows = length >= _SAMPLED_LENGTH_PER_ROW * rows
-    beats_blocks = has_few_rows or length * k >= _SAMPLED_LENGTH_TIMES_K
+    beats_blocks = length >= _SAMPLED_LENGTH_PER_ROW * rows or not _with_room(k, tiles)
     most = max(_LINEAR_K, _K_PER_ROOT * sqrt(length), _K_PER_GIVEN_TILE * given.tile_items)
     return beats_blocks and k <= most
 
 
 def shortest_like(rows: int, length: int, k: int, policy: Policy) -> int:
     """The length of a short row that is sampled if these are. `policy` is their job's."""
-    is_auto = getattr(policy, "strategy", None) is SortStrategy.AUTO
-    if not (is_auto and _suits_sampling(rows, length, k, policy, policy)):
+    is_sampled = partial(_suits_sampling, k=k, tiles=[policy], given=policy)
+    if getattr(policy, "strategy", None) is not SortStrategy.AUTO or not is_sampled(rows, length):
         return k
-    return bisect_left(range(length), True, key=lambda n: _suits_sampling(1, n, k, policy, policy))
+    return bisect_left(range(length), True, key=partial(is_sampled, 1))
