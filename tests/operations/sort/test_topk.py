@@ -37,6 +37,16 @@ def main_kernel(gpu, rows, length, k, policy=None):
     return topk.plan(gpu, policy or topk.default_policy()).main_kernel
 
 
+def check_guarded(backend, keys, k, kernel):
+    rows, length = keys.shape
+    topk = TopK(inputs=(Item(keys.dtype),), rows=rows, length=length, k=k)
+    assert main_kernel(backend.model, rows, length, k, SELECT) == kernel
+    for got, expected in zip(
+        run_guarded(backend, topk, SELECT, keys), topk.reference(keys), strict=True
+    ):
+        assert_array_equal(got, expected.ravel())
+
+
 def test_the_documented_cases(backend_name):
     options = {"policy": SELECT, "backend": backend_name}
     least = wb.topk(np.int32([-(2**31), 5, 3]), 2, largest=False, **options)
@@ -68,7 +78,7 @@ def test_ordered_keys(backend, largest):
             check(rows, 96, largest=largest, policy=SELECT, backend=backend.name)
 
 
-@pytest.mark.parametrize("k", [3, 48, 130, 191])
+@pytest.mark.parametrize("k", [3, 48, 49, 130, 191])
 def test_rows_shorter_than_a_batch(backend, k, rng):
     policy = wb.SortPolicy(strategy="AUTO", block_threads=96, items_per_thread=9)
     for length in 191, 192, 193, 577, 671, 863, 864, 865:
@@ -101,12 +111,7 @@ def test_a_sample_that_passes_too_few_or_too_many(backend, fault, rng, monkeypat
         jobs, "plan_sampling", lambda *shape: plan_sampling(*shape)._replace(**fault)
     )
     keys = rng.integers(0, 500, (2, 2500), "i4")
-    topk = TopK(inputs=(Item(keys.dtype),), rows=2, length=2500, k=130)
-    assert main_kernel(backend.model, 2, 2500, 130, SELECT) == "filter_keys"
-    for got, expected in zip(
-        run_guarded(backend, topk, SELECT, keys), topk.reference(keys), strict=True
-    ):
-        assert_array_equal(got, expected.ravel())
+    check_guarded(backend, keys, 130, "filter_keys")
 
 
 @pytest.mark.parametrize("sampling", [(8, 1), (3, 2), (1, 64), (1, 65)])
@@ -115,12 +120,7 @@ def test_a_block_whose_sample_passes_too_few_or_too_many(backend, sampling, k, r
     monkeypatch.setattr(jobs, "plan_block_sampling", lambda *_: BlockSampling(*sampling))
     places = np.arange(700, dtype="i4")
     keys = np.stack([places, -places, 0 * places, rng.permutation(places)])
-    topk = TopK(inputs=(Item(keys.dtype),), rows=4, length=700, k=k)
-    assert main_kernel(backend.model, 4, 700, k, SELECT) == "select_keys"
-    for got, expected in zip(
-        run_guarded(backend, topk, SELECT, keys), topk.reference(keys), strict=True
-    ):
-        assert_array_equal(got, expected.ravel())
+    check_guarded(backend, keys, k, "select_keys")
 
 
 def groups_among_the_least(count, length, sampling, groups=GROUPS):
@@ -170,6 +170,7 @@ def test_a_strategy_sorts_the_whole_rows(backend, k, rng):
         ("h100", 1, 2**18, 4096, "filter_keys"),
         ("t4", 1, 2**24, 2**14, "filter_keys"),
         ("h100", 64, 128_256, 50, "filter_keys"),
+        ("h100", 600, 128_256, 1024, "select_keys"),
         ("h100", 600, 128_256, 6144, "select_keys"),
         ("t4", 600, 128_256, 6144, "filter_keys"),  # No tile of its has room.
         ("h100", 600, 128_256, 50, "select_keys"),

@@ -2,18 +2,14 @@
 
 import dataclasses
 from bisect import bisect_left
-from collections.abc import Sequence
 from functools import partial
 from math import sqrt
-from typing import TypeVar
 
 from workbench.algorithms import SortStrategy
 from workbench.hardware import GpuModel
 from workbench.operations.sort.job import SortProblem
 from workbench.operations.topk.jobs import RowSelectJob, SampledSelectJob, SelectJob
 from workbench.policies import Policy, SortPolicy
-
-_Tile = TypeVar("_Tile", bound=Policy)
 
 # (threads, items per thread). Sampled rows take the first that fits.
 _TILES = (256, 15), (128, 15), (512, 9), (512, 15), (1024, 9)
@@ -69,11 +65,11 @@ def _tiles_that_fit(gpu: GpuModel, problem: SortProblem, policy: SortPolicy) -> 
     return [tile for tile in tiles if tile.tile_items <= most]
 
 
-def _with_room(k: int, tiles: Sequence[_Tile]) -> list[_Tile]:
+def _with_room(k: int, tiles: list[SortPolicy]) -> list[SortPolicy]:
     return [tile for tile in tiles if _TILE_PER_K * k <= tile.tile_items]
 
 
-def _suits_sampling(rows: int, length: int, k: int, tiles: Sequence[Policy], given: Policy) -> bool:
+def _suits_sampling(rows: int, length: int, k: int, tiles: list[SortPolicy], given: Policy) -> bool:
     if length < max(_FEWEST_SAMPLED_TILES * tiles[0].tile_items, _FEWEST_KEYS_PER_WINNER * k):
         return False
     beats_blocks = length >= _SAMPLED_LENGTH_PER_ROW * rows or not _with_room(k, tiles)
@@ -83,7 +79,9 @@ def _suits_sampling(rows: int, length: int, k: int, tiles: Sequence[Policy], giv
 
 def shortest_like(rows: int, length: int, k: int, policy: Policy) -> int:
     """The length of a short row that is sampled if these are. `policy` is their job's."""
+    if not isinstance(policy, SortPolicy) or policy.strategy is not SortStrategy.AUTO:
+        return k
     is_sampled = partial(_suits_sampling, k=k, tiles=[policy], given=policy)
-    if getattr(policy, "strategy", None) is not SortStrategy.AUTO or not is_sampled(rows, length):
+    if not is_sampled(rows, length):
         return k
     return bisect_left(range(length), True, key=partial(is_sampled, 1))
